@@ -1,0 +1,155 @@
+//! A request or an answer as selectors and fingerprints see it.
+
+use std::cell::OnceCell;
+
+use bytes::Bytes;
+use http::HeaderMap;
+use http::header::CONTENT_TYPE;
+use mime::Mime;
+
+use crate::form::{self, Field};
+use crate::json::Json;
+use crate::{InvalidKey, Key, Selector, Source};
+
+/// How deep the arrays and objects of a guarded JSON body may nest.
+pub const MAX_JSON_DEPTH: usize = 128;
+/// How many fields a guarded form or query string may have.
+pub const MAX_FORM_FIELDS: usize = 10_000;
+
+/// Content past a limit on its structure.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum TooComplex {
+    #[error("the JSON is nested more than {MAX_JSON_DEPTH} levels deep")]
+    Json,
+    #[error("the form or query has more than {MAX_FORM_FIELDS} fields")]
+    Form,
+}
+
+/// Headers, query and body. The body is parsed at most once, and only if something reads it.
+pub struct Content<'a> {
+    pub(crate) headers: &'a HeaderMap,
+    pub(crate) query: &'a str,
+    /// `None` for a body that has not been read, or not to its end.
+    pub(crate) body: Option<&'a Bytes>,
+    media_type: OnceCell<Option<Mime>>,
+    json: OnceCell<Option<Json<'a>>>,
+    form: OnceCell<Result<Option<Vec<Field<'a>>>, TooComplex>>,
+}
+
+impl<'a> Content<'a> {
+    pub fn request(headers: &'a HeaderMap, query: &'a str, body: Option<&'a Bytes>) -> Self {
+        let (media_type, json, form) = Default::default();
+        Self { headers, query, body, media_type, json, form }
+    }
+
+    pub fn answer(headers: &'a HeaderMap, body: Option<&'a Bytes>) -> Self {
+        Self::request(headers, "", body)
+    }
+
+    /// Whether the body would have to be read to know what `selector` finds.
+    pub fn needs_body(&self, selector: &Selector) -> bool {
+        match selector.source() {
+            Source::Form(_) => self.is_urlencoded() || self.boundary().is_some(),
+            other => other.is_body(),
+        }
+    }
+
+    /// The value that `selector` names, unless it is absent or given more than once.
+    pub fn value(&self, selector: &Selector) -> Option<String> {
+        let [value] = self.first_two(selector).ok()?.try_into().ok()?;
+        Some(value)
+    }
+
+    /// The key that the first of `selectors` to find anything names.
+    pub fn key(
+        &self,
+        selectors: &[Selector],
+    ) -> Result<Option<Result<Key, InvalidKey>>, TooComplex> {
+        for selector in selectors {
+            match self.first_two(selector)?.as_slice() {
+                [] => {}
+                [text] => return Ok(Some(text.parse())),
+                _ => return Ok(Some(Err(InvalidKey::Repeated))),
+            }
+        }
+        Ok(None)
+    }
+
+    fn first_two(&self, selector: &Selector) -> Result<Vec<String>, TooComplex> {
+        let mut values = Vec::new();
+        self.each(selector, |value| {
+            if values.len() < 2 {
+                values.push(value.to_owned());
+            }
+        })?;
+        Ok(values)
+    }
+
+    /// Gives `found` every value that `selector` names.
+    pub(crate) fn each(
+        &self,
+        selector: &Selector,
+        mut found: impl FnMut(&str),
+    ) -> Result<(), TooComplex> {
+        let mut bytes = |value: &[u8]| found(&String::from_utf8_lossy(value));
+        let mut named = |fields: &[Field<'_>], name: &str| {
+            fields
+                .iter()
+                .filter(|field| field.name == name.as_bytes())
+                .for_each(|f| bytes(&f.value))
+        };
+        match selector.source() {
+            Source::Query(name) => named(&form::urlencoded(self.query.as_bytes())?, name),
+            Source::Form(name) => named(self.form()?.unwrap_or_default(), name),
+            Source::Header(name) => {
+                self.headers.get_all(name).iter().for_each(|value| bytes(value.as_bytes()));
+            }
+            // Whatever the declared type: `fetch` labels JSON as plain text unless it is told.
+            Source::Json(pointer) => {
+                self.json().into_iter().for_each(|json| json.select(pointer, &mut found));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn json(&self) -> Option<Json<'a>> {
+        *self.json.get_or_init(|| Json::parse(self.body?))
+    }
+
+    pub(crate) fn form(&self) -> Result<Option<&[Field<'a>]>, TooComplex> {
+        let fields = self.form.get_or_init(|| match (self.body, self.boundary()) {
+            (Some(body), Some(boundary)) => form::multipart(body, boundary),
+            (Some(body), None) if self.is_urlencoded() => form::urlencoded(body).map(Some),
+            _ => Ok(None),
+        });
+        fields.as_ref().map(Option::as_deref).map_err(|error| *error)
+    }
+
+    pub(crate) fn is_declared_json(&self) -> bool {
+        self.media_type().is_some_and(|media| {
+            media.subtype() == mime::JSON || media.suffix() == Some(mime::JSON)
+        })
+    }
+
+    pub fn is_event_stream(&self) -> bool {
+        self.is(&mime::TEXT_EVENT_STREAM)
+    }
+
+    fn is_urlencoded(&self) -> bool {
+        self.is(&mime::APPLICATION_WWW_FORM_URLENCODED)
+    }
+
+    fn boundary(&self) -> Option<&str> {
+        let media = self.media_type().filter(|_| self.is(&mime::MULTIPART_FORM_DATA))?;
+        media.get_param(mime::BOUNDARY).map(|boundary| boundary.as_str())
+    }
+
+    fn is(&self, wanted: &Mime) -> bool {
+        self.media_type().is_some_and(|media| media.essence_str() == wanted.essence_str())
+    }
+
+    fn media_type(&self) -> Option<&Mime> {
+        let parse = || self.headers.get(CONTENT_TYPE)?.to_str().ok()?.parse().ok();
+        self.media_type.get_or_init(parse).as_ref()
+    }
+}

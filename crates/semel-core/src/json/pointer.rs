@@ -1,0 +1,58 @@
+//! JSON pointers (RFC 6901).
+
+use std::str::FromStr;
+
+use super::Json;
+use super::reader::{Reader, unquote};
+use crate::Invalid;
+
+/// A path of member names and array indexes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pointer(pub(super) Vec<String>);
+
+impl FromStr for Pointer {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        if text.split('~').skip(1).any(|after| !after.starts_with(['0', '1'])) {
+            return Err(Invalid::new("in a JSON pointer, write ~ as ~0 and / as ~1"));
+        }
+        let steps = text.split('/').skip(1);
+        Ok(Self(steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect()))
+    }
+}
+
+impl Json<'_> {
+    /// Gives `found` each value at `pointer`; a repeated member makes that more than one. A string
+    /// gives its text, `null` nothing, and any other value its JSON as written.
+    pub(crate) fn select(self, pointer: &Pointer, found: &mut impl FnMut(&str)) {
+        visit(&mut Reader::new(self), &pointer.0, found);
+    }
+}
+
+fn visit(reader: &mut Reader<'_>, steps: &[String], found: &mut impl FnMut(&str)) {
+    match (steps.split_first(), reader.peek()) {
+        (None, _) => match reader.value() {
+            "null" => {}
+            quoted if quoted.starts_with('"') => found(&unquote(quoted).unwrap_or(quoted.into())),
+            other => found(other),
+        },
+        (Some((step, rest)), Some(open @ (b'[' | b'{'))) => {
+            reader.token();
+            let mut index = 0_usize;
+            while reader.next_item() {
+                let wanted = match open {
+                    b'[' => step.parse() == Ok(index),
+                    _ => unquote(reader.member_name()).is_some_and(|name| name == *step),
+                };
+                if wanted {
+                    visit(reader, rest, found);
+                } else {
+                    reader.value();
+                }
+                index += 1;
+            }
+        }
+        _ => drop(reader.value()),
+    }
+}

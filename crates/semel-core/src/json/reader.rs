@@ -1,0 +1,85 @@
+//! A cursor over valid JSON. It finds where tokens end, and checks nothing.
+
+use super::Json;
+
+pub(super) struct Reader<'a> {
+    rest: &'a str,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(json: Json<'a>) -> Self {
+        Self { rest: json.0 }
+    }
+
+    /// The first byte of the next token.
+    pub(super) fn peek(&mut self) -> Option<u8> {
+        self.rest = self.rest.trim_ascii_start();
+        self.rest.bytes().next()
+    }
+
+    /// The next token: a bracket, a separator, a quoted string, a number or a literal.
+    pub(super) fn token(&mut self) -> &'a str {
+        let len = match self.peek() {
+            None => 0,
+            Some(b'[' | b']' | b'{' | b'}' | b',' | b':') => 1,
+            Some(b'"') => {
+                let mut escaped = false;
+                let inside = self.rest.bytes().skip(1).take_while(|&byte| {
+                    let ends = byte == b'"' && !escaped;
+                    escaped = byte == b'\\' && !escaped;
+                    !ends
+                });
+                inside.count() + 2
+            }
+            Some(_) => {
+                let in_scalar = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+                self.rest.bytes().take_while(in_scalar).count()
+            }
+        };
+        let (token, rest) = self.rest.split_at(len);
+        self.rest = rest;
+        token
+    }
+
+    /// Moves to the next item of the open array or object; at its end, closes it and gives `false`.
+    pub(super) fn next_item(&mut self) -> bool {
+        let next = self.peek();
+        if matches!(next, Some(b',' | b']' | b'}')) {
+            self.token();
+        }
+        !matches!(next, None | Some(b']' | b'}'))
+    }
+
+    /// A member's name, still quoted. Leaves the cursor at its value.
+    pub(super) fn member_name(&mut self) -> &'a str {
+        let name = self.token();
+        self.token();
+        name
+    }
+
+    /// The whole of the next value, however deep it is.
+    pub(super) fn value(&mut self) -> &'a str {
+        self.peek();
+        let start = self.rest;
+        let mut depth = 0_usize;
+        loop {
+            match self.token() {
+                "[" | "{" => depth += 1,
+                "]" | "}" => depth -= 1,
+                _ => {}
+            }
+            if depth == 0 {
+                return &start[..start.len() - self.rest.len()];
+            }
+        }
+    }
+}
+
+/// The text of a quoted string. `None` if it holds half of a surrogate pair, which is no text.
+pub(super) fn unquote(quoted: &str) -> Option<std::borrow::Cow<'_, str>> {
+    if quoted.contains('\\') {
+        serde_json::from_str::<String>(quoted).ok().map(Into::into)
+    } else {
+        Some(quoted[1..quoted.len() - 1].into())
+    }
+}

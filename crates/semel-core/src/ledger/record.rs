@@ -1,0 +1,155 @@
+//! What the ledger holds for one key.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::time::Moment;
+use crate::{Fingerprint, Invalid, Name, Owner, Verdict};
+
+/// What is known of a key's effect.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    NotDone,
+    Running,
+    Unknown,
+    Done,
+    Rejected,
+    /// Abandoned by its client, so that a request still in transit cannot run.
+    Void,
+}
+
+impl State {
+    pub const ALL: [Self; 6] =
+        [Self::NotDone, Self::Running, Self::Unknown, Self::Done, Self::Rejected, Self::Void];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::NotDone => "not-done",
+            Self::Running => "running",
+            Self::Unknown => "unknown",
+            Self::Done => "done",
+            Self::Rejected => "rejected",
+            Self::Void => "void",
+        }
+    }
+
+    /// Whether the outcome is still to be learned. An open record never expires.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Running | Self::Unknown)
+    }
+
+    /// Whether repeats get the first answer.
+    pub fn is_replayed(self) -> bool {
+        matches!(self, Self::Done | Self::Rejected)
+    }
+}
+
+impl From<Verdict> for State {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Done => Self::Done,
+            Verdict::Rejected => Self::Rejected,
+            Verdict::NotDone => Self::NotDone,
+            Verdict::Unknown => Self::Unknown,
+        }
+    }
+}
+
+impl FromStr for State {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let found = Self::ALL.into_iter().find(|state| state.as_str().eq_ignore_ascii_case(text));
+        found.ok_or_else(|| {
+            Invalid::new(format!("expected one of {}", Self::ALL.map(Self::as_str).join(", ")))
+        })
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// Random bytes that name one attempt. Every write about an attempt is conditional on them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Token(pub [u8; 16]);
+
+/// Values that settings chose to record, by name.
+pub type Fields = BTreeMap<String, String>;
+
+/// What is kept of a request: no body and no credentials.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Request {
+    pub fingerprint: Option<Fingerprint>,
+    /// `None` where the caller is part of the record's name, which already keeps others out.
+    pub owner: Option<Owner>,
+    /// A label for people. Nothing is decided by it.
+    pub route: String,
+    pub method: String,
+    pub path: String,
+    pub fields: Fields,
+}
+
+/// The latest attempt under a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Attempt {
+    pub token: Token,
+    /// Counts from 1 each time the key is claimed while free, so above 1 an earlier one is unknown.
+    pub number: u32,
+    pub deadline: Moment,
+    /// Until then the receiver could still be working, so "it did not happen" is not believed.
+    pub settles_at: Moment,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Record {
+    pub name: Name,
+    /// The state as it was last written. Read it through [`Record::state_at`].
+    pub state: State,
+    pub request: Request,
+    pub attempt: Attempt,
+    /// The status of the answer that settled the key. It outlives the answer.
+    pub status: Option<u16>,
+    /// When attempt 1 was claimed.
+    pub started_at: Moment,
+    /// When `state` was last written.
+    pub changed_at: Moment,
+    /// When background work should next look at an open record.
+    pub due_at: Option<Moment>,
+    pub expires_at: Option<Moment>,
+    /// How many steps its history has.
+    pub steps: u32,
+}
+
+impl Record {
+    /// The state as it reads at `now`. Time alone makes two changes, and needs no write for them:
+    /// an attempt past its deadline is unknown, and a key past its retention is free.
+    pub fn state_at(&self, now: Moment) -> State {
+        match self.state {
+            State::Running if now >= self.attempt.deadline => State::Unknown,
+            _ if self.expires_at.is_some_and(|expiry| now >= expiry) => State::NotDone,
+            state => state,
+        }
+    }
+}
+
+/// How long settled records are kept, counted from when they were settled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Retention {
+    /// How long a key stays used. The default is 35 days.
+    pub keep_keys: Duration,
+    /// How long an answer can be replayed, at most `keep_keys`. The default is 3 days.
+    pub keep_bodies: Duration,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+        Self { keep_keys: 35 * DAY, keep_bodies: 3 * DAY }
+    }
+}

@@ -1,0 +1,28 @@
+//! Semel's rules, with no I/O and no clock: `now` is always an argument.
+//!
+//! This crate is an implementation detail of the `semel` crate. Only what `semel`
+//! re-exports is a stable interface; the rest may change in any release.
+
+mod content;
+mod digest;
+mod fingerprint;
+mod form;
+mod json;
+mod key;
+pub mod ledger;
+mod name;
+mod rules;
+mod selector;
+mod template;
+mod text;
+pub mod time;
+
+pub use content::{Content, MAX_FORM_FIELDS, MAX_JSON_DEPTH, TooComplex};
+pub use fingerprint::{Fingerprint, Owner, Target};
+pub use json::Pointer;
+pub use key::{InvalidKey, Key};
+pub use name::{Caller, Id, Name, Scope};
+pub use rules::{Basis, Judgement, OUTCOME_HEADER, Rule, Verdict, judge_answer, judge_lookup};
+pub use selector::{FieldSelector, Selector, Source};
+pub use template::{UrlTemplate, parse_http_url};
+pub use text::{Invalid, deserialize_parsed, one_or_many};

@@ -1,0 +1,97 @@
+//! How a record is named: by scope, caller and key, and by an id made from those.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::digest::Digest;
+use crate::{Invalid, Key};
+
+/// The part of Semel that a key belongs to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Scope {
+    Gateway,
+    /// A scope that this release stores and lists but does not act on.
+    Other(String),
+}
+
+impl Scope {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Gateway => "gateway",
+            Self::Other(scope) => scope,
+        }
+    }
+}
+
+impl From<&str> for Scope {
+    fn from(text: &str) -> Self {
+        if text == Self::Gateway.as_str() { Self::Gateway } else { Self::Other(text.into()) }
+    }
+}
+
+/// A verified user id that survives a new login. Each caller has its own keys.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Caller(String);
+
+impl Caller {
+    const MAX_LEN: usize = 255;
+
+    /// Takes 1 to 255 bytes of text without control characters.
+    pub fn new(id: impl Into<String>) -> Result<Self, Invalid> {
+        let id = id.into();
+        if id.is_empty() || id.len() > Self::MAX_LEN || id.contains(char::is_control) {
+            let rule = format!("1 to {} bytes of text without control characters", Self::MAX_LEN);
+            return Err(Invalid::new(format!("a caller's id must be {rule}")));
+        }
+        Ok(Self(id))
+    }
+
+    /// The id as it was given.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// What names a record. Names are compared byte for byte.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Name {
+    pub scope: Scope,
+    pub caller: Option<Caller>,
+    pub key: Key,
+}
+
+impl Name {
+    /// The caller as it is stored and hashed: empty for a key that belongs to no user.
+    pub fn caller_text(&self) -> &str {
+        self.caller.as_ref().map_or("", Caller::as_str)
+    }
+
+    pub fn id(&self) -> Id {
+        let mut digest = Digest::new("semel id");
+        digest.item(self.scope.as_str()).item(self.caller_text()).item(self.key.as_str());
+        Id(digest.finish())
+    }
+}
+
+/// A digest of a [`Name`].
+///
+/// It is written in hexadecimal, which is safe in a URL, on a command line, and in a unique column
+/// whose collation ignores case.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Id(pub [u8; 16]);
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032x}", u128::from_be_bytes(self.0))
+    }
+}
+
+impl FromStr for Id {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        hex::FromHex::from_hex(text.trim())
+            .map(Self)
+            .map_err(|_| Invalid::new("an id is 32 hexadecimal digits"))
+    }
+}

@@ -1,0 +1,226 @@
+//! Turning an answer into a verdict: the user's rules, then the receiver's word, then the defaults.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use http::header::RETRY_AFTER;
+use http::{HeaderName, StatusCode};
+use serde::Deserialize;
+use wildcard::WildcardBuilder;
+
+use crate::json::Json;
+use crate::ledger::State;
+use crate::{Content, Invalid, Selector, one_or_many};
+
+/// Carries a key's [`State`], from Semel to a client or from a receiver to Semel.
+pub const OUTCOME_HEADER: HeaderName = HeaderName::from_static("semel-outcome");
+
+/// What an answer says of its attempt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// The effect happened.
+    Done,
+    /// A final no, such as a declined card. It is replayed like a success.
+    Rejected,
+    /// The effect certainly did not happen, so the key may run again.
+    NotDone,
+    /// The effect may have happened.
+    Unknown,
+}
+
+/// What a [`Verdict`] rests on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Basis {
+    Rule,
+    Header,
+    Default,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub basis: Basis,
+}
+
+impl Judgement {
+    pub fn by_default(verdict: Verdict) -> Self {
+        Self { verdict, basis: Basis::Default }
+    }
+}
+
+/// Gives a [`Verdict`] to the answers that meet all of its conditions.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "WrittenRule")]
+pub struct Rule {
+    statuses: Vec<RangeInclusive<u16>>,
+    when: Vec<(Selector, Vec<Scalar>)>,
+    then: Verdict,
+}
+
+impl Rule {
+    /// A rule that matches every answer, until conditions are added.
+    pub fn new(then: Verdict) -> Self {
+        Self { statuses: Vec::new(), when: Vec::new(), then }
+    }
+
+    /// Requires a status in this range, or in another that was added.
+    #[must_use]
+    pub fn status(mut self, statuses: RangeInclusive<u16>) -> Self {
+        self.statuses.push(statuses);
+        self
+    }
+
+    /// Requires that `selector` finds `pattern`, in which `*` matches any text.
+    #[must_use]
+    pub fn when(mut self, selector: Selector, pattern: impl Into<String>) -> Self {
+        self.when.push((selector, vec![Scalar::Text(pattern.into())]));
+        self
+    }
+
+    fn reads_body(&self) -> bool {
+        self.when.iter().any(|(selector, _)| selector.source().is_body())
+    }
+
+    /// `None` if that depends on a body which did not arrive whole.
+    fn matches(&self, status: StatusCode, answer: &Content<'_>) -> Option<bool> {
+        let status = status.as_u16();
+        if !self.statuses.is_empty() && !self.statuses.iter().any(|it| it.contains(&status)) {
+            return Some(false);
+        }
+        let mut readable = true;
+        for (selector, patterns) in &self.when {
+            let mut found = false;
+            let read =
+                answer.each(selector, |value| found |= patterns.iter().any(|p| p.fits(value)));
+            if read.is_err() || (selector.source().is_body() && answer.body.is_none()) {
+                readable = false;
+            } else if !found {
+                return Some(false);
+            }
+        }
+        readable.then_some(true)
+    }
+}
+
+/// The verdict on an app's answer to a guarded request.
+pub fn judge_answer(rules: &[Rule], status: StatusCode, answer: &Content<'_>) -> Judgement {
+    stated(rules, status, answer).unwrap_or_else(|| {
+        Judgement::by_default(match status.as_u16() {
+            // Otherwise a mistyped pointer would approve everything.
+            200..=299 if rules.iter().any(Rule::reads_body) => Verdict::Unknown,
+            200..=299 | 301..=303 => Verdict::Done,
+            307 | 308 | 400 | 401 | 403..=405 | 413 | 415 | 419 | 422 | 425 | 429 => {
+                Verdict::NotDone
+            }
+            503 if answer.headers.contains_key(RETRY_AFTER) => Verdict::NotDone,
+            // Timeout wrappers and proxies send 408 and a bare 503 while the work goes on.
+            408 => Verdict::Unknown,
+            402..=499 => Verdict::Rejected,
+            _ => Verdict::Unknown,
+        })
+    })
+}
+
+/// The verdict on a lookup's answer. It has no defaults: a mistyped URL also gives 404 or 200.
+pub fn judge_lookup(rules: &[Rule], status: StatusCode, answer: &Content<'_>) -> Verdict {
+    stated(rules, status, answer).map_or(Verdict::Unknown, |judgement| judgement.verdict)
+}
+
+/// The verdict that the first matching rule, or else the receiver's own header, states.
+fn stated(rules: &[Rule], status: StatusCode, answer: &Content<'_>) -> Option<Judgement> {
+    for rule in rules {
+        match rule.matches(status, answer) {
+            Some(true) => return Some(Judgement { verdict: rule.then, basis: Basis::Rule }),
+            Some(false) => {}
+            None => return Some(Judgement::by_default(Verdict::Unknown)),
+        }
+    }
+    let mut headers = answer.headers.get_all(OUTCOME_HEADER).iter();
+    let first = headers.next()?;
+    let agreed = first.to_str().ok().filter(|_| headers.all(|other| other == first));
+    let verdict = match agreed.and_then(|text| text.parse().ok()) {
+        Some(State::Done) => Verdict::Done,
+        Some(State::Rejected | State::Void) => Verdict::Rejected,
+        Some(State::NotDone) => Verdict::NotDone,
+        // A receiver that meant to overrule the defaults, and was not understood, settles nothing.
+        Some(State::Running | State::Unknown) | None => Verdict::Unknown,
+    };
+    Some(Judgement { verdict, basis: Basis::Header })
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged, expecting = "expected a string, a whole number, true or false")]
+enum Scalar {
+    Text(String),
+    Number(i64),
+    Flag(bool),
+}
+
+impl Scalar {
+    fn fits(&self, value: &str) -> bool {
+        match self {
+            Self::Text(pattern) => {
+                let stars_only = WildcardBuilder::new(pattern.as_bytes()).without_one_metasymbol();
+                stars_only.without_escape().build().is_ok_and(|it| it.is_match(value.as_bytes()))
+            }
+            Self::Number(number) => {
+                let meaning = |text: &str| Json::parse(text.as_bytes())?.canonical(&[]).ok();
+                meaning(value) == meaning(&number.to_string())
+            }
+            Self::Flag(flag) => value.parse() == Ok(*flag),
+        }
+    }
+
+    fn statuses(&self) -> Result<RangeInclusive<u16>, Invalid> {
+        let range = match self {
+            Self::Number(status) => u16::try_from(*status).ok().map(|status| status..=status),
+            Self::Text(text) => match text.to_ascii_lowercase().strip_suffix("xx") {
+                Some(class) => {
+                    class.parse::<u8>().ok().map(|c| u16::from(c) * 100).map(|c| c..=c + 99)
+                }
+                None => text.parse().ok().map(|status| status..=status),
+            },
+            Self::Flag(_) => None,
+        };
+        range.filter(|range| (200..600).contains(range.start())).ok_or_else(|| {
+            Invalid::new(r#"a status is a number from 200 to 599, or a class such as "4xx""#)
+        })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = r#"a rule such as { status = 429, then = "not-done" }"#)]
+struct WrittenRule {
+    status: Option<Scalars>,
+    #[serde(default)]
+    when: BTreeMap<String, Scalars>,
+    then: Verdict,
+}
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Scalars(#[serde(deserialize_with = "one_or_many")] Vec<Scalar>);
+
+impl Scalars {
+    /// An empty list could be read as "any" or as "none".
+    fn listed(self) -> Result<Vec<Scalar>, Invalid> {
+        if self.0.is_empty() { Err(Invalid::new("a rule has an empty list")) } else { Ok(self.0) }
+    }
+}
+
+impl TryFrom<WrittenRule> for Rule {
+    type Error = Invalid;
+
+    fn try_from(written: WrittenRule) -> Result<Self, Invalid> {
+        let mut rule = Self::new(written.then);
+        for status in written.status.map(Scalars::listed).transpose()?.unwrap_or_default() {
+            rule.statuses.push(status.statuses()?);
+        }
+        for (selector, patterns) in written.when {
+            rule.when.push((selector.parse::<Selector>()?.for_answer()?, patterns.listed()?));
+        }
+        Ok(rule)
+    }
+}

@@ -1,0 +1,83 @@
+//! Reading values from the text that people write in settings.
+
+use std::fmt::{self, Display};
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{self, Deserialize, Deserializer, IntoDeserializer, SeqAccess, Visitor};
+
+/// Text that is not a valid value. The message says what a valid one looks like.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(String);
+
+impl Invalid {
+    #[doc(hidden)]
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+/// Deserializes a string through [`FromStr`].
+pub fn deserialize_parsed<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr<Err: Display>,
+{
+    String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+}
+
+/// Implements `Deserialize` for types that settings spell as one string.
+#[macro_export]
+macro_rules! deserialize_from_str {
+    ($($type:ty),+) => {$(
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $crate::deserialize_parsed(deserializer)
+            }
+        }
+    )+};
+}
+
+/// Deserializes a list, which may be written without brackets when it has one item.
+///
+/// An untagged enum would do the same, but would replace the item's own error with a vague one.
+pub fn one_or_many<'de, D, T>(deserializer: D) -> Result<Vec<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+{
+    struct Items<T>(PhantomData<T>);
+
+    fn one<'de, T: Deserialize<'de>, E: de::Error>(
+        item: impl IntoDeserializer<'de, E>,
+    ) -> Result<Vec<T>, E> {
+        T::deserialize(item.into_deserializer()).map(|item| vec![item])
+    }
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a value or a list of values")
+        }
+        fn visit_str<E: de::Error>(self, item: &str) -> Result<Vec<T>, E> {
+            one(item)
+        }
+        fn visit_i64<E: de::Error>(self, item: i64) -> Result<Vec<T>, E> {
+            one(item)
+        }
+        fn visit_u64<E: de::Error>(self, item: u64) -> Result<Vec<T>, E> {
+            one(item)
+        }
+        fn visit_bool<E: de::Error>(self, item: bool) -> Result<Vec<T>, E> {
+            one(item)
+        }
+        fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(items))
+        }
+    }
+
+    deserializer.deserialize_any(Items(PhantomData))
+}
