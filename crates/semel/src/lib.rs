@@ -1,1 +1,43 @@
+//! Semel makes an effect happen once. An attempt is *done*, *not done* or *unknown*, and an unknown
+//! one is never run again on a guess.
+//!
+//! - A [`Ledger`] keeps what became of each key.
+//! - The [`gateway`] is a tower layer that runs a repeated HTTP request once.
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `sqlite` | yes | a ledger in one SQLite file |
+//! | `gateway` | yes | the tower layer |
+//! | `jwt` | no | callers taken from a verified JSON Web Token |
 
+// The seam between stores and doors is unused in a build that lacks either side.
+#![cfg_attr(not(all(feature = "sqlite", feature = "gateway")), allow(dead_code, unused))]
+
+#[cfg(feature = "gateway")]
+mod body;
+#[cfg(feature = "gateway")]
+pub mod gateway;
+mod keys;
+mod ledger;
+#[cfg(feature = "gateway")]
+mod sender;
+mod store;
+
+#[cfg(feature = "gateway")]
+pub use body::Body;
+pub use ledger::Ledger;
+pub use semel_core::ledger::Retention;
+pub use semel_core::{Caller, FieldSelector, Invalid, Rule, Selector, UrlTemplate, Verdict};
+pub use store::StoreError;
+
+/// What the `semel` command shares with this crate. None of it is a stable interface.
+#[doc(hidden)]
+pub mod internal {
+    #[cfg(feature = "gateway")]
+    pub use crate::gateway::problem::too_many_connections;
+    pub use crate::keys::{Entry, Keys, SettleError, Settlement};
+    pub use crate::ledger::{Location, Missing};
+    #[cfg(feature = "gateway")]
+    pub use crate::sender::{SendError, Sender, drop_hop_by_hop};
+    pub use crate::store::Filter;
+}

@@ -1,0 +1,165 @@
+//! The settings file: TOML with `${NAME}` in strings, and errors that name their line.
+//!
+//! An error never quotes a line or a string of the file, since any of them may be a secret.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+type Node = Spanned<DeValue<'static>>;
+
+pub(super) struct Document {
+    path: PathBuf,
+    text: &'static str,
+    root: DeTable<'static>,
+}
+
+impl Document {
+    /// With no path, an empty document.
+    pub(super) fn read(path: Option<&Path>) -> Result<Self> {
+        let mut document = Self { path: PathBuf::new(), text: "", root: DeTable::new() };
+        let Some(path) = path else { return Ok(document) };
+        let bytes =
+            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(!malformed, "{} is not UTF-8; save it in that encoding", path.display());
+        // The tree borrows from the text, and a process reads one file once.
+        (document.path, document.text) = (path.into(), text.into_owned().leak());
+        let parsed = DeTable::parse(document.text);
+        document.root =
+            parsed.map_err(|it| document.error_at(it.span(), "", it.message()))?.into_inner();
+        Ok(document)
+    }
+
+    /// Where the file's relative paths start.
+    pub(super) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// Reads the top of the file, leaving out the named tables.
+    pub(super) fn top<T: DeserializeOwned>(&self, without: &[&str]) -> Result<T> {
+        let (_, rest) = partition(self.root.clone(), without);
+        self.deserialize(Spanned::new(0..0, DeValue::Table(rest)), "", &[])
+    }
+
+    /// Reads one table as two values: the first from `keys`, the second from all its other keys.
+    pub(super) fn split<A, B>(&self, table: &str, keys: &[&str]) -> Result<(A, B)>
+    where
+        A: DeserializeOwned,
+        B: DeserializeOwned,
+    {
+        let (span, whole) = match self.root.get(table).map(|node| (node.span(), node.get_ref())) {
+            None => (0..0, DeTable::new()),
+            Some((span, DeValue::Table(whole))) => (span, whole.clone()),
+            Some(_) => return Err(self.fault(table, format!("expected one table, [{table}]"))),
+        };
+        let (first, second) = partition(whole, keys);
+        let node = |part| Spanned::new(span.clone(), DeValue::Table(part));
+        Ok((
+            self.deserialize(node(first), table, &[])?,
+            self.deserialize(node(second), table, keys)?,
+        ))
+    }
+
+    /// An error about the setting at `key`, such as `gateway.route[0].lookup`. If the file does not
+    /// set it, the line is that of the nearest table around it.
+    pub(super) fn fault(&self, key: &str, message: impl Display) -> Error {
+        let mut steps = key.split(['.', '[', ']']).filter(|step| !step.is_empty());
+        let outermost = steps.next().and_then(|step| self.root.get(step));
+        let nodes = std::iter::successors(outermost, |node| match steps.next()? {
+            step if node.get_ref().is_array() => node.get_ref().get(step.parse::<usize>().ok()?),
+            step => node.get_ref().get(step),
+        });
+        self.error_at(nodes.last().map(Spanned::span), key, message)
+    }
+
+    fn deserialize<T: DeserializeOwned>(
+        &self,
+        mut node: Node,
+        at: &str,
+        also: &[&str],
+    ) -> Result<T> {
+        let mut expansions = Vec::new();
+        self.expand(&mut node, &mut expansions)?;
+        serde_path_to_error::deserialize(node.into_deserializer()).map_err(|error| {
+            let (path, error) = (error.path().clone(), error.into_inner());
+            let mut message =
+                without_strings(error.message()).replace("unknown field", "unknown key");
+            if message.starts_with("unknown key") && path.iter().len() == 1 {
+                message.extend(also.iter().map(|key| format!(", `{key}`")));
+            }
+            let span = error.span().unwrap_or_default();
+            for (_, written, value) in expansions.iter().filter(|(at, ..)| span.contains(at)) {
+                message = message.replace(value.trim(), written);
+            }
+            self.error_at(error.span(), format!("{at}.{path}").trim_matches('.'), message)
+        })
+    }
+
+    /// Replaces each `${NAME}`, and lists (position, text as written, text as read) for each string.
+    fn expand(&self, node: &mut Node, done: &mut Vec<(usize, String, String)>) -> Result<()> {
+        let span = node.span();
+        match node.get_mut() {
+            DeValue::Table(table) => table.iter_mut().try_for_each(|(_, it)| self.expand(it, done)),
+            DeValue::Array(items) => items.iter_mut().try_for_each(|it| self.expand(it, done)),
+            DeValue::String(text) if text.contains("${") => {
+                let read =
+                    expand(text).map_err(|why| self.error_at(Some(span.clone()), "", why))?;
+                done.push((span.start, text.to_string(), read.clone()));
+                *text = read.into();
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn error_at(&self, span: Option<Range<usize>>, key: &str, message: impl Display) -> Error {
+        let before = span.and_then(|span| self.text.get(..span.start));
+        let line = before.map(|before| before.split('\n').count());
+        let place = line.map(|line| format!("{}, line {line}: ", self.path.display()));
+        let separator = if key.is_empty() { "" } else { ": " };
+        anyhow!("{}{key}{separator}{message}", place.unwrap_or_default())
+    }
+}
+
+fn partition(table: DeTable<'static>, keys: &[&str]) -> (DeTable<'static>, DeTable<'static>) {
+    table.into_iter().partition(|(key, _)| keys.contains(&key.get_ref().as_ref()))
+}
+
+/// `$${` stands for a plain `${`.
+fn expand(text: &str) -> Result<String, String> {
+    let (mut expanded, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once("${") {
+        expanded.push_str(before);
+        if before.ends_with('$') {
+            expanded.push('{');
+            rest = after;
+            continue;
+        }
+        let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let named = after.split_once('}').filter(|(name, _)| is_name(name));
+        let (name, after) =
+            named.ok_or("write ${NAME} to read a variable, or $${ for a plain ${")?;
+        match std::env::var(name) {
+            Ok(value) if !value.trim().is_empty() => expanded.push_str(&value),
+            _ => return Err(format!("the environment variable {name} is not set, or is empty")),
+        }
+        rest = after;
+    }
+    Ok(expanded + rest)
+}
+
+/// serde writes `invalid type: string "the text", expected …`.
+fn without_strings(message: &str) -> String {
+    match (message.find("string \""), message.rfind("\", expected")) {
+        (Some(start), Some(end)) if message.starts_with("invalid") && start < end => {
+            format!("{}a string{}", &message[..start], &message[end + 1..])
+        }
+        _ => message.to_owned(),
+    }
+}

@@ -1,0 +1,100 @@
+//! Accepting clients' connections, within limits on their number and their slowness.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_io_timeout::TimeoutWriter;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::proxy::{Front, Proxy};
+
+/// Bounds a request's headers, and what one connection buffers in each direction.
+const MAX_BUFFER: usize = 64 * 1024;
+/// Connections past the limit that are being told so. Any more are closed without a word.
+const MAX_REFUSALS: usize = 256;
+const REFUSAL_TIME: Duration = Duration::from_secs(1);
+/// An error of `accept`, such as too many open files, would otherwise come back at once.
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
+
+pub(crate) struct Listener {
+    pub(crate) socket: TcpListener,
+    pub(crate) proxy: Proxy,
+    pub(crate) max_connections: u32,
+    pub(crate) idle_timeout: Duration,
+}
+
+impl Listener {
+    /// Serves until `stop`, and then until each connection has finished the request that it is on.
+    pub(crate) async fn run(self, stop: CancellationToken) {
+        let Self { socket, proxy, max_connections, idle_timeout } = self;
+        let places = Arc::new(Semaphore::new(max_connections as usize));
+        let refusals = Arc::new(Semaphore::new(MAX_REFUSALS));
+        let connections = TaskTracker::new();
+
+        while let Some(accepted) = stop.run_until_cancelled(socket.accept()).await {
+            let (stream, peer) = match accepted {
+                Ok(accepted) => accepted,
+                Err(error) => {
+                    tracing::error!(%error, "cannot accept a connection");
+                    sleep(PAUSE_AFTER_ERROR).await;
+                    continue;
+                }
+            };
+            if let Ok(place) = places.clone().try_acquire_owned() {
+                let front = proxy.front(peer.ip(), place);
+                connections.spawn(serve(stream, front, idle_timeout, stop.child_token()));
+                continue;
+            }
+            metrics::counter!("semel_connections_refused_total").increment(1);
+            if let Ok(turn) = refusals.clone().try_acquire_owned() {
+                tokio::spawn(timeout(REFUSAL_TIME, refuse(stream)).map(|_| drop(turn)));
+            }
+        }
+        drop(socket);
+        connections.close();
+        connections.wait().await;
+    }
+}
+
+async fn serve(stream: TcpStream, front: Front, idle_timeout: Duration, stop: CancellationToken) {
+    _ = stream.set_nodelay(true);
+    let mut stream = TimeoutWriter::new(stream);
+    stream.set_timeout(Some(idle_timeout));
+    let service = service_fn(|request| front.handle(request).map(Ok::<_, Infallible>));
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(idle_timeout)
+        .max_buf_size(MAX_BUFFER)
+        .serve_connection(TokioIo::new(Box::pin(stream)), service)
+        .with_upgrades();
+    let mut connection = pin!(connection);
+    let ended = tokio::select! {
+        ended = &mut connection => ended,
+        () = stop.cancelled() => {
+            connection.as_mut().graceful_shutdown();
+            connection.await
+        }
+    };
+    if let Err(error) = ended {
+        tracing::debug!(%error, "a client's connection ended badly");
+    }
+}
+
+/// Answers one request with 503, without looking at it.
+async fn refuse(stream: TcpStream) {
+    let refusal =
+        |_| std::future::ready(Ok::<_, Infallible>(semel::internal::too_many_connections()));
+    let mut http = http1::Builder::new();
+    let connection = http.keep_alive(false).max_buf_size(MAX_BUFFER);
+    _ = connection.serve_connection(TokioIo::new(stream), service_fn(refusal)).await;
+}

@@ -1,0 +1,141 @@
+//! The reverse proxy, in two halves with the guard between them.
+//!
+//! The front half cleans a request before the guard reads it, so that no client can have the
+//! guard's own headers dropped by naming them in `Connection`. The back half sends it to the app.
+
+mod forwarded;
+mod websocket;
+
+use std::fmt;
+use std::net::IpAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderValue, Method, Request, Response, StatusCode, Version, header};
+use http_body::Body as _;
+use hyper::body::Incoming;
+use semel::gateway::{Guard, Guarded};
+use semel::internal::{SendError, Sender, drop_hop_by_hop};
+use semel::{Body, Invalid};
+use tokio::sync::OwnedSemaphorePermit;
+use tower::{Layer, ServiceExt};
+use tower_http::timeout::TimeoutBody;
+
+use self::forwarded::Forwarded;
+use self::websocket::Handshake;
+use crate::config::{Config, Network, Origin};
+
+/// The app.
+#[derive(Clone)]
+pub(crate) struct Upstream {
+    origin: Arc<Origin>,
+    sender: Sender,
+    keep_host: bool,
+}
+
+impl Upstream {
+    pub(crate) fn new(
+        origin: Origin,
+        ca_file: Option<&Path>,
+        keep_host: bool,
+    ) -> Result<Self, Invalid> {
+        Ok(Self { sender: Sender::new(&origin.0, ca_file)?, origin: origin.into(), keep_host })
+    }
+
+    async fn send(self, mut request: Request<Body>) -> Result<Response<Body>, SendError> {
+        if !self.keep_host {
+            request.headers_mut().remove(header::HOST);
+        }
+        // Left alone, a GET whose body has no stated length would be sent without that body.
+        if !request.body().is_end_stream()
+            && !request.headers().contains_key(header::CONTENT_LENGTH)
+        {
+            request
+                .headers_mut()
+                .insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+        }
+        let handshake = Handshake::resume(&mut request);
+        let mut answer = self.sender.send(request).await?;
+        drop_hop_by_hop(answer.headers_mut());
+        *answer.version_mut() = Version::HTTP_11;
+        if let Some(handshake) = handshake {
+            handshake.complete(&mut answer);
+        }
+        Ok(answer)
+    }
+}
+
+impl fmt::Display for Upstream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.origin.0.to_string().trim_end_matches('/').fmt(f)
+    }
+}
+
+pub(crate) struct Proxy {
+    guarded: Guarded,
+    trusted_proxies: Vec<Network>,
+    idle_timeout: Duration,
+}
+
+impl Proxy {
+    pub(crate) fn new(config: &Config, guard: &Guard) -> Self {
+        let upstream = config.upstream.clone();
+        Self {
+            guarded: guard.layer(tower::service_fn(move |request| upstream.clone().send(request))),
+            trusted_proxies: config.trusted_proxies.clone(),
+            idle_timeout: config.idle_timeout,
+        }
+    }
+
+    /// `place` is the connection's share of `max_connections`, which a WebSocket goes on holding.
+    pub(crate) fn front(&self, peer: IpAddr, place: OwnedSemaphorePermit) -> Front {
+        Front {
+            guarded: self.guarded.clone(),
+            forwarded: Forwarded::new(peer, &self.trusted_proxies),
+            idle_timeout: self.idle_timeout,
+            place: place.into(),
+        }
+    }
+}
+
+/// The proxy as one client's connection sees it.
+pub(crate) struct Front {
+    guarded: Guarded,
+    forwarded: Forwarded,
+    idle_timeout: Duration,
+    place: Arc<OwnedSemaphorePermit>,
+}
+
+impl Front {
+    pub(crate) fn handle(
+        &self,
+        mut request: Request<Incoming>,
+    ) -> impl Future<Output = Response<Body>> + use<> {
+        Handshake::set_aside(&mut request, &self.place);
+        // A request that names its host in its first line overrules its `Host` header.
+        let named = request.uri().authority().and_then(|host| host.as_str().parse().ok());
+        let headers = request.headers_mut();
+        drop_hop_by_hop(headers);
+        if let Some(host) = named {
+            headers.insert(header::HOST, host);
+        }
+        self.forwarded.apply(headers);
+
+        let tunnel = request.method() == Method::CONNECT;
+        let request = request.map(|body| match body.is_end_stream() {
+            true => Body::default(),
+            false => Body::new(TimeoutBody::new(self.idle_timeout, body)),
+        });
+        let guarded = self.guarded.clone();
+        async move {
+            if tunnel {
+                let mut refusal = Response::default();
+                *refusal.status_mut() = StatusCode::NOT_IMPLEMENTED;
+                return refusal;
+            }
+            let Ok(answer) = guarded.oneshot(request).await;
+            answer
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Where this process's logs and metrics go.
+
+use std::io::{IsTerminal, stderr};
+use std::time::Duration;
+
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::config::{LogFormat, LogLevel};
+
+const SECONDS: [f64; 11] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0];
+/// Samples pile up until they are folded into their buckets, scraped or not.
+const FOLD_EVERY: Duration = Duration::from_secs(1);
+
+#[rustfmt::skip]
+const COUNTERS: [(&str, &str); 8] = [
+    ("semel_gateway_requests_total",       "Guarded requests, by result: ran, replayed or a problem's code."),
+    ("semel_gateway_unkeyed_writes_total", "Writes that passed unguarded because they had no key."),
+    ("semel_gateway_attempts_total",       "Attempts that have ended, by verdict."),
+    ("semel_gateway_lookups_total",        "Lookups, by verdict."),
+    ("semel_gateway_contradictions_total", "Answers that came after their key had been settled otherwise."),
+    ("semel_connections_refused_total",    "Connections past max_connections."),
+    ("semel_store_commits_total",          "Write transactions, each shared by the requests that were waiting."),
+    ("semel_store_errors_total",           "Calls to the store that failed or timed out."),
+];
+
+#[rustfmt::skip]
+const GAUGES: [(&str, &str); 3] = [
+    ("semel_gateway_unknown_keys", "Keys in the ledger whose outcome is unknown."),
+    ("semel_gateway_in_flight",    "Guarded requests under way."),
+    ("semel_gateway_waiters",      "Duplicates waiting for a first attempt."),
+];
+
+pub(crate) fn start_logs(LogLevel(level): LogLevel, format: Option<LogFormat>) {
+    // Libraries' own debug lines can quote headers, so the level applies to Semel alone.
+    let filter = Targets::new().with_default(level.min(Level::WARN)).with_target("semel", level);
+    let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false);
+    // A log that cannot be written, as on a full disk, must not stop a request.
+    let lines = lines.log_internal_errors(false);
+    let unset = if stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json };
+    let lines = match format.unwrap_or(unset) {
+        LogFormat::Text => lines.boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(filter).init();
+}
+
+pub(crate) fn start_metrics() -> anyhow::Result<PrometheusHandle> {
+    let handle = PrometheusBuilder::new().set_buckets(&SECONDS)?.install_recorder()?;
+    COUNTERS.into_iter().for_each(|(name, help)| metrics::describe_counter!(name, help));
+    GAUGES.into_iter().for_each(|(name, help)| metrics::describe_gauge!(name, help));
+    metrics::describe_histogram!(
+        "semel_gateway_attempt_seconds",
+        "How long the app took to answer."
+    );
+    // An alert on an increase needs the zero before it.
+    for alarm in ["semel_gateway_contradictions_total", "semel_store_errors_total"] {
+        metrics::counter!(alarm).increment(0);
+    }
+
+    let folded = handle.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::time::sleep(FOLD_EVERY).await;
+            folded.run_upkeep();
+        }
+    });
+    Ok(handle)
+}

@@ -1,0 +1,134 @@
+//! The first look at a request: let it through, or hand it to a task that outlives its connection.
+
+use std::sync::Arc;
+
+use http::{HeaderMap, HeaderName, Request, Response};
+use semel_core::ledger::State;
+use tokio::sync::oneshot;
+use tower::ServiceExt;
+
+use super::intake::{self, Intake};
+use super::layer::App;
+use super::page::is_navigation;
+use super::plan::Policy;
+use super::problem::{Code, Problem};
+use super::{CALLER_HEADER, Gateway, ID_HEADER, flow};
+use crate::Body;
+use crate::sender::SendError;
+
+/// What a guarded request's task tells its connection.
+pub(super) enum Reply {
+    /// The app's own answer, to the attempt that this request made.
+    Ran(Response<Body>),
+    Replayed(Response<Body>),
+    Refused(Problem),
+    /// The key would have been in the body, and there was none.
+    Unkeyed(Box<(App, Request<Body>)>),
+}
+
+/// The way back to a client, which may have gone. Only its first use counts.
+pub(super) struct Client(Option<oneshot::Sender<Reply>>);
+
+impl Client {
+    pub(super) fn tell(&mut self, reply: Reply) {
+        if let Some(client) = self.0.take() {
+            _ = client.send(reply);
+        }
+    }
+
+    pub(super) fn refuse(&mut self, problem: Problem) {
+        self.tell(Reply::Refused(problem));
+    }
+}
+
+pub(super) async fn admit(
+    gateway: Arc<Gateway>,
+    app: App,
+    mut request: Request<Body>,
+) -> Response<Body> {
+    drop_semel_headers(request.headers_mut());
+    let page = is_navigation(request.headers()).then_some(&gateway.plan.page);
+    let answer = match gateway.plan.routes.find(request.method().as_str(), request.uri().path()) {
+        None => pass(app, request).await,
+        Some(policy) => write(&gateway, policy, app, request).await,
+    };
+    answer.unwrap_or_else(|problem| problem.respond(page))
+}
+
+async fn write(
+    gateway: &Arc<Gateway>,
+    policy: &Arc<Policy>,
+    app: App,
+    request: Request<Body>,
+) -> Result<Response<Body>, Problem> {
+    let reply = if policy.require_key || intake::may_have_key(policy, &request) {
+        guard(gateway, policy, app, request).await
+    } else {
+        Reply::Unkeyed(Box::new((app, request)))
+    };
+    let route = policy.name.clone();
+    let (result, answer) = match reply {
+        Reply::Unkeyed(unkeyed) => {
+            policy.unkeyed_writes.increment(1);
+            return pass(unkeyed.0, unkeyed.1).await;
+        }
+        Reply::Ran(answer) => ("ran", Ok(answer)),
+        Reply::Replayed(answer) => ("replayed", Ok(answer)),
+        Reply::Refused(problem) => (problem.code.as_str(), Err(problem)),
+    };
+    tracing::debug!(%route, result, "answered a guarded request");
+    metrics::counter!("semel_gateway_requests_total", "route" => route, "result" => result)
+        .increment(1);
+    answer
+}
+
+async fn guard(
+    gateway: &Arc<Gateway>,
+    policy: &Arc<Policy>,
+    app: App,
+    request: Request<Body>,
+) -> Reply {
+    let Ok(place) = gateway.in_flight.clone().try_acquire_owned() else {
+        let (head, body) = request.into_parts();
+        intake::discard(&head, body);
+        let detail = "Too many guarded requests are under way, or Semel is shutting down.";
+        return Reply::Refused(Problem::new(Code::Overloaded, detail));
+    };
+    let (gateway, policy) = (gateway.clone(), policy.clone());
+    let (client, reply) = oneshot::channel();
+    tokio::spawn(async move {
+        let mut client = Client(Some(client));
+        match intake::take_in(&gateway, &policy, request).await {
+            Ok(Intake::Keyed(keyed)) => flow::serve(&gateway, &policy, app, keyed, &mut client).await,
+            Ok(Intake::Unkeyed(request)) => client.tell(Reply::Unkeyed(Box::new((app, request)))),
+            Err(problem) => client.refuse(problem),
+        }
+        drop(place);
+    });
+    reply.await.unwrap_or_else(|_| {
+        let problem = Problem::new(Code::OutcomeUnknown, "Semel was interrupted.");
+        Reply::Refused(problem.outcome(State::Unknown).status(http::StatusCode::BAD_GATEWAY))
+    })
+}
+
+async fn pass(app: App, request: Request<Body>) -> Result<Response<Body>, Problem> {
+    app.oneshot(request).await.map_err(|error| {
+        tracing::warn!(%error, "an unguarded request failed");
+        let problem = match error.downcast_ref() {
+            Some(SendError::NeverWritten(_)) => Problem::upstream_unavailable(),
+            _ => Problem::new(Code::UpstreamFailed, "The app gave no answer."),
+        };
+        problem.without_outcome()
+    })
+}
+
+/// Only Semel may say these to the app. Servers in the CGI tradition read `_` as `-`.
+fn drop_semel_headers(headers: &mut HeaderMap) {
+    let is_semels = |name: &&HeaderName| {
+        name.as_str().starts_with("semel")
+            && [ID_HEADER, CALLER_HEADER].iter().any(|ours| *ours == *name.as_str().replace('_', "-"))
+    };
+    for name in headers.keys().filter(is_semels).cloned().collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+}

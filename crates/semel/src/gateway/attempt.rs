@@ -1,0 +1,183 @@
+//! One attempt: send the request, judge what comes back, and put that on disk before telling anyone.
+
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use http::{Request, StatusCode};
+use semel_core::ledger::{Event, Fields, Finish, Record, State, StepKind, Token};
+use semel_core::time::Moment;
+use semel_core::{Id, Judgement, Verdict, judge_answer};
+use tokio::time::{Instant, timeout_at};
+use tower::ServiceExt;
+
+use super::admission::{Client, Reply};
+use super::layer::App;
+use super::plan::Policy;
+use super::problem::{Code, Problem};
+use super::receive::Received;
+use super::{Gateway, intake};
+use crate::Body;
+use crate::ledger::CALL_TIMEOUT;
+use crate::sender::{SendBy, SendError};
+use crate::store::{Answer, Applied};
+
+/// The right to make one attempt. Only a claim that is on disk gives one.
+pub(super) struct Grant {
+    id: Id,
+    token: Token,
+    started_at: Moment,
+    deadline: Instant,
+}
+
+impl Grant {
+    /// `asked_at` came before `now` on the store's clock, so the deadline here is never the later.
+    pub(super) fn new(id: Id, record: &Record, now: Moment, asked_at: Instant) -> Self {
+        let deadline = asked_at + record.attempt.deadline.since(now);
+        Self { id, token: record.attempt.token, started_at: record.started_at, deadline }
+    }
+
+    fn finish(&self, verdict: Verdict, detail: String) -> Finish {
+        Finish { started_at: Some(self.started_at), ..unanswered(self.token, verdict, detail) }
+    }
+}
+
+fn unanswered(token: Token, verdict: Verdict, detail: String) -> Finish {
+    let judgement = Judgement::by_default(verdict);
+    Finish { token, started_at: None, judgement, status: None, fields: Fields::new(), detail }
+}
+
+/// Takes back a claim that may be on disk, and under which nothing was sent.
+pub(super) async fn withdraw(gateway: &Gateway, id: Id, token: Token) {
+    let detail = "nothing was sent: the store did not confirm the claim".into();
+    gateway.ledger.insist(id, Event::Finish(unanswered(token, Verdict::NotDone, detail)), None).await;
+}
+
+pub(super) async fn make(
+    gateway: &Gateway,
+    policy: &Policy,
+    grant: Grant,
+    app: App,
+    request: Request<Body>,
+    client: &mut Client,
+) {
+    let Grant { id, deadline, .. } = grant;
+    let listen_until = deadline + policy.settle_after;
+    let started = Instant::now();
+    // If the last attempt's entry is still there, duplicates wake with it and then poll.
+    let mut work = gateway.attempts.begin(id).ok();
+
+    let mut exchange = pin!(exchange(gateway, app, request, deadline, listen_until));
+    let ending = match timeout_at(deadline, &mut exchange).await {
+        Ok(ending) => ending,
+        Err(_) => {
+            let detail = format!("no answer within {:?}", policy.timeout);
+            tracing::warn!(%id, route = %policy.name, detail, "an attempt is unknown");
+            // One try is enough: past its deadline a running record reads as unknown anyway.
+            let timed_out = Event::Finish(grant.finish(Verdict::Unknown, detail));
+            _ = gateway.ledger.apply(id, Arc::new(timed_out), None).await;
+            work = None;
+            client.refuse(Problem::timed_out(policy.timeout).about(id));
+            exchange.await
+        }
+    };
+    metrics::histogram!("semel_gateway_attempt_seconds").record(started.elapsed());
+
+    let (finish, answer) = judge(policy, &grant, &ending);
+    let (verdict, detail) = (finish.judgement.verdict, finish.detail.clone());
+    let mut storing = pin!(gateway.ledger.insist(id, Event::Finish(finish), answer));
+    let patience = deadline.max(Instant::now() + CALL_TIMEOUT);
+    let applied = match timeout_at(patience, &mut storing).await {
+        Ok(applied) => applied,
+        Err(_) => {
+            tracing::error!(%id, ?verdict, detail, "an outcome cannot be stored yet; trying on");
+            work = None;
+            client.refuse(Problem::not_stored().about(id));
+            storing.await
+        }
+    };
+    drop(work);
+    report(policy, id, verdict, &detail, &applied);
+
+    let state = applied.after.state();
+    match ending {
+        Ok(received) => {
+            let (answer, rest) = received.into_response(state);
+            client.tell(Reply::Ran(answer));
+            if let Some(rest) = rest {
+                rest.pump(listen_until).await;
+            }
+        }
+        Err(SendError::NeverWritten(_)) => {
+            tracing::warn!(%id, route = %policy.name, detail, "the app is unavailable");
+            client.refuse(Problem::upstream_unavailable().about(id).outcome(state));
+        }
+        Err(SendError::Broken(_)) => {
+            let detail = "The app gave no answer, and may have acted. Retry with the same key.";
+            let problem = Problem::new(Code::OutcomeUnknown, detail).status(StatusCode::BAD_GATEWAY);
+            client.refuse(problem.about(id).outcome(state));
+        }
+    }
+}
+
+async fn exchange(
+    gateway: &Gateway,
+    app: App,
+    mut request: Request<Body>,
+    deadline: Instant,
+    listen_until: Instant,
+) -> Result<Received, SendError> {
+    // The process may have been paused since its claim. A sender checks again once it has connected.
+    SendBy(deadline).check()?;
+    request.extensions_mut().insert(SendBy(deadline));
+
+    let call = AssertUnwindSafe(app.oneshot(request)).catch_unwind();
+    let response = timeout_at(listen_until, call)
+        .await
+        .map_err(|_| SendError::Broken("there was still no answer after settle_after".into()))?
+        .map_err(|_| SendError::Broken("the handler panicked".into()))?
+        .map_err(|error| error.downcast().map_or_else(SendError::Broken, |error| *error))?;
+    Ok(Received::read(gateway, response, listen_until).await)
+}
+
+fn judge(
+    policy: &Policy,
+    grant: &Grant,
+    ending: &Result<Received, SendError>,
+) -> (Finish, Option<Answer>) {
+    let received = match ending {
+        Ok(received) => received,
+        Err(error) => {
+            let unsent = matches!(error, SendError::NeverWritten(_));
+            let verdict = if unsent { Verdict::NotDone } else { Verdict::Unknown };
+            return (grant.finish(verdict, error.to_string()), None);
+        }
+    };
+    let content = received.content();
+    let judgement = judge_answer(&policy.rules, received.status(), &content);
+    let finish = Finish {
+        judgement,
+        status: Some(received.status().as_u16()),
+        fields: intake::recorded(&policy.answer_fields, &content),
+        ..grant.finish(judgement.verdict, format!("the app {received}"))
+    };
+    (finish, received.to_store(&policy.unstored_headers))
+}
+
+fn report(policy: &Policy, id: Id, verdict: Verdict, detail: &str, applied: &Applied) {
+    let (route, state) = (policy.name.clone(), applied.after.state());
+    let took = |kind| applied.steps.iter().any(|step| step.kind == kind);
+    let lost_success = verdict == Verdict::Done && applied.after.record.is_none();
+    if took(StepKind::Contradiction) || lost_success {
+        metrics::counter!("semel_gateway_contradictions_total").increment(1);
+        tracing::error!(%id, %route, ?verdict, detail, %state, "an answer came after its key had been settled otherwise");
+    } else if took(StepKind::LateAnswer) {
+        tracing::info!(%id, %route, detail, %state, "a late answer came");
+    } else if state == State::Unknown {
+        tracing::warn!(%id, %route, detail, "an attempt is unknown");
+    }
+    let verdict = State::from(verdict).as_str();
+    metrics::counter!("semel_gateway_attempts_total", "route" => route, "verdict" => verdict)
+        .increment(1);
+}

@@ -1,0 +1,101 @@
+//! Bodies held in memory, and the budget that bounds them all together.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// A body up to this size draws on no budget, so that a few uploads cannot shut out every order.
+/// The limit on requests in flight bounds these.
+const FREE: usize = crate::store::SMALL_ANSWER;
+
+pub(super) struct Budget(Arc<Semaphore>);
+
+/// Bytes taken from a [`Budget`], given back when this is dropped.
+pub(super) struct Room(OwnedSemaphorePermit);
+
+impl Budget {
+    pub(super) fn new(bytes: usize) -> Self {
+        Self(Arc::new(Semaphore::new(bytes.min(Semaphore::MAX_PERMITS))))
+    }
+
+    /// Waits until there are `bytes` to take.
+    pub(super) async fn take(&self, bytes: usize) -> Option<Room> {
+        self.0.clone().acquire_many_owned(bytes.try_into().ok()?).await.ok().map(Room)
+    }
+
+    fn try_take(&self, bytes: usize) -> Option<Room> {
+        self.0.clone().try_acquire_many_owned(bytes.try_into().ok()?).ok().map(Room)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Buffer {
+    data: Vec<u8>,
+    room: Option<Room>,
+}
+
+impl Buffer {
+    pub(super) fn len(&self) -> usize {
+        self.data.len()
+    }
+
+    fn held(&self) -> usize {
+        self.room.as_ref().map_or(0, |room| room.0.num_permits())
+    }
+
+    fn fits(&self, more: usize) -> bool {
+        self.len() + more <= self.held().max(FREE)
+    }
+
+    /// Makes room for `more` bytes if the budget has it now, growing towards `ceiling`.
+    pub(super) fn try_make_room(&mut self, budget: &Budget, more: usize, ceiling: usize) -> bool {
+        if self.fits(more) {
+            return true;
+        }
+        let size = (self.held() * 2).min(ceiling).max(self.len() + more);
+        let Some(extra) = budget.try_take(size - self.held()) else { return false };
+        match &mut self.room {
+            Some(room) => room.0.merge(extra.0),
+            None => self.room = Some(extra),
+        }
+        self.data.reserve_exact(size - self.len());
+        true
+    }
+
+    /// Waits for room for `more` bytes. It takes all of `ceiling` at once, so that no two buffers
+    /// can each hold a part and wait for the other.
+    pub(super) async fn make_room(&mut self, budget: &Budget, more: usize, ceiling: usize) {
+        if !self.fits(more) && self.room.is_none() {
+            self.room = budget.take(ceiling).await;
+        }
+    }
+
+    pub(super) fn push(&mut self, chunk: &[u8]) {
+        self.data.extend_from_slice(chunk);
+    }
+
+    /// The room is given back when the last copy of the bytes is dropped.
+    pub(super) fn freeze(mut self) -> Bytes {
+        let Some(mut room) = self.room else { return self.data.into() };
+        self.data.shrink_to_fit();
+        drop(room.0.split(room.0.num_permits().saturating_sub(self.data.len())));
+        room.hold(self.data.into())
+    }
+}
+
+impl Room {
+    /// Ties this room to `bytes`.
+    pub(super) fn hold(self, bytes: Bytes) -> Bytes {
+        struct Held {
+            bytes: Bytes,
+            _room: Room,
+        }
+        impl AsRef<[u8]> for Held {
+            fn as_ref(&self) -> &[u8] {
+                &self.bytes
+            }
+        }
+        Bytes::from_owner(Held { bytes, _room: self })
+    }
+}

@@ -1,0 +1,146 @@
+//! What a keyed request gets: an attempt of its own, the first one's answer, or the truth about it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use semel_core::ledger::{Claim, Event, Refusal, State, Token};
+use semel_core::Id;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::admission::{Client, Reply};
+use super::attempt::{self, Grant};
+use super::intake::Keyed;
+use super::layer::App;
+use super::plan::Policy;
+use super::problem::{Code, Problem};
+use super::{Gateway, lookup, replay};
+use crate::StoreError;
+use crate::store::Snapshot;
+
+/// How often a duplicate looks again when the first attempt belongs to another process.
+const POLL_EVERY: Duration = Duration::from_millis(100);
+
+enum Turn {
+    Granted(Grant),
+    Answered(Reply),
+}
+
+pub(super) async fn serve(
+    gateway: &Gateway,
+    policy: &Policy,
+    app: App,
+    Keyed { id, name, summary, request }: Keyed,
+    client: &mut Client,
+) {
+    let mut token = Token([0; 16]);
+    if let Err(error) = getrandom::fill(&mut token.0) {
+        tracing::error!(%error, "the system gave no random bytes");
+        return client.refuse(Problem::new(Code::Overloaded, "Semel cannot start an attempt."));
+    }
+    let claim = Arc::new(Event::Claim(Claim {
+        name,
+        request: summary,
+        token,
+        timeout: policy.timeout,
+        settle_after: policy.settle_after,
+        idempotent_for: policy.idempotent_for,
+    }));
+
+    let mut contender = Contender { gateway, policy, id, token, claim, in_doubt: false };
+    match contender.take_turn().await {
+        Ok(Turn::Granted(grant)) => {
+            // Boxed, since it is large and a replay has no use for it.
+            return Box::pin(attempt::make(gateway, policy, grant, app, request, client)).await;
+        }
+        Ok(Turn::Answered(Reply::Refused(problem))) => client.refuse(problem.about(id)),
+        Ok(Turn::Answered(reply)) => client.tell(reply),
+        Err(_) => client.refuse(Problem::store_unavailable().about(id)),
+    }
+    if contender.in_doubt {
+        drop(request);
+        Box::pin(attempt::withdraw(gateway, id, token)).await;
+    }
+}
+
+/// A request on its way to a claim or an answer.
+struct Contender<'a> {
+    gateway: &'a Gateway,
+    policy: &'a Policy,
+    id: Id,
+    token: Token,
+    claim: Arc<Event>,
+    /// A claim went unacknowledged, and may be on disk all the same.
+    in_doubt: bool,
+}
+
+impl Contender<'_> {
+    async fn take_turn(&mut self) -> Result<Turn, StoreError> {
+        let Self { gateway, policy, id, .. } = *self;
+        let wait_until = Instant::now() + policy.wait;
+        let mut place = None;
+        let mut lookup = policy.lookup.as_ref();
+
+        // Every turn starts from the store: what was true before a wait need not be true after it.
+        let problem = loop {
+            let (refusal, seen) = match self.claim().await? {
+                Ok(grant) => return Ok(Turn::Granted(grant)),
+                Err(refused) => refused,
+            };
+            match (refusal, seen.state(), &seen.record) {
+                (Refusal::OtherOwner, earlier, _) => break Problem::caller_changed(earlier),
+                (Refusal::OtherRequest, earlier, _) => break Problem::key_reused(earlier),
+                (_, State::Done | State::Rejected, Some(record)) => {
+                    return replay::answer(gateway, id, record, seen.answer).await.map(Turn::Answered);
+                }
+                (_, State::Running, _) => {
+                    place = place.or_else(|| gateway.waiters.try_acquire().ok());
+                    if place.is_none() || Instant::now() >= wait_until {
+                        break Problem::in_progress();
+                    }
+                    _ = timeout_at(wait_until, change(gateway, id)).await;
+                }
+                (_, State::Unknown, Some(record)) => match lookup.take() {
+                    Some(_) => Box::pin(lookup::ask(gateway, policy, record, seen.now)).await,
+                    None => break Problem::still_unknown(),
+                },
+                (_, State::Void, _) => break Problem::key_void(),
+                (_, state, _) => return Err(StoreError::new(format!("a {state} key was refused"))),
+            }
+        };
+        Ok(Turn::Answered(Reply::Refused(problem)))
+    }
+
+    async fn claim(&mut self) -> Result<Result<Grant, (Refusal, Snapshot)>, StoreError> {
+        let ledger = &self.gateway.ledger;
+        let seen = ledger.read(self.id).await?;
+        if let Some(refusal) = ledger.would_refuse(&seen, &self.claim) {
+            return Ok(Err((refusal, seen)));
+        }
+        let apply = async || {
+            let asked_at = Instant::now();
+            ledger.apply(self.id, self.claim.clone(), None).await.map(|applied| (applied, asked_at))
+        };
+        // If only the acknowledgement was lost, the second try finds its own token and goes on.
+        let (applied, asked_at) = match apply().await {
+            Ok(applied) => applied,
+            Err(_) => {
+                self.in_doubt = true;
+                apply().await?
+            }
+        };
+        Ok(match (applied.refusal, &applied.after.record) {
+            (None, Some(record)) if record.attempt.token == self.token => {
+                Ok(Grant::new(self.id, record, applied.after.now, asked_at))
+            }
+            (refusal, _) => Err((refusal.unwrap_or(Refusal::Stale), applied.after)),
+        })
+    }
+}
+
+/// Ends when the running attempt may have.
+async fn change(gateway: &Gateway, id: Id) {
+    match gateway.attempts.end_of(id) {
+        Some(end) => end.wait().await,
+        None => sleep(POLL_EVERY).await,
+    }
+}

@@ -1,0 +1,224 @@
+//! Learning what a request is: its key, its caller, its body and its fingerprint.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{self, HeaderValue};
+use http::request::Parts;
+use http::Request;
+use http_body::Body as _;
+use semel_core::ledger::{self, Fields, State};
+use semel_core::{Content, Fingerprint, Id, Key, Name, Scope, Selector, Target, TooComplex};
+use tokio::time::timeout;
+
+use super::buffer::Buffer;
+use super::plan::Policy;
+use super::problem::{Code, Problem};
+use super::{Gateway, ID_HEADER, KEY_HEADER};
+use crate::Body;
+use crate::sender::drop_hop_by_hop;
+
+/// A larger body is parsed on another thread, where it cannot hold up other requests.
+const MAX_INLINE_PARSE: usize = 64 * 1024;
+/// A longer value is not recorded. Cutting it short could make a lookup find another's order.
+const MAX_FIELD_LEN: usize = 512;
+/// How long the rest of a refused body is read and thrown away.
+const LINGER: Duration = Duration::from_secs(5);
+
+#[expect(clippy::large_enum_variant, reason = "moved once, and the large case is the usual one")]
+pub(super) enum Intake {
+    Keyed(Keyed),
+    Unkeyed(Request<Body>),
+}
+
+/// A request that is ready to be claimed and sent.
+pub(super) struct Keyed {
+    pub(super) id: Id,
+    pub(super) name: Name,
+    pub(super) summary: ledger::Request,
+    pub(super) request: Request<Body>,
+}
+
+/// `false` if the head alone shows that there is no key.
+pub(super) fn may_have_key(policy: &Policy, request: &Request<Body>) -> bool {
+    let head = Content::request(request.headers(), request.uri().query().unwrap_or_default(), None);
+    policy.key.iter().any(|selector| head.needs_body(selector))
+        || !matches!(head.key(&policy.key), Ok(None))
+}
+
+pub(super) async fn take_in(
+    gateway: &Gateway,
+    policy: &Arc<Policy>,
+    request: Request<Body>,
+) -> Result<Intake, Problem> {
+    let (head, body) = request.into_parts();
+    let mut arrival = Arrival { gateway, policy, head: Arc::new(head), unread: Some(body), body: None };
+
+    let Some(key) = arrival.key().await? else {
+        if policy.require_key {
+            let places: Vec<_> = policy.key.iter().map(Selector::to_string).collect();
+            let detail = format!("This request needs an idempotency key, in {}.", places.join(" or "));
+            return Err(Problem::new(Code::KeyMissing, detail).outcome(State::NotDone));
+        }
+        return Ok(Intake::Unkeyed(arrival.into_request()));
+    };
+
+    // Before the body where the key allows, so that a stranger cannot make Semel hold one.
+    let visitor = gateway.plan.callers.identify(&arrival.head, policy.anonymous).await?;
+    let name = Name { scope: Scope::Gateway, caller: visitor.key_space(), key };
+    let id = name.id();
+    let (fingerprint, fields) = match arrival.describe().await {
+        Ok(described) => described,
+        Err(problem) => {
+            let state = gateway.ledger.read(id).await.map_or(State::Unknown, |seen| seen.state());
+            return Err(problem.about(id).outcome(state));
+        }
+    };
+    let summary = ledger::Request {
+        fingerprint: Some(fingerprint),
+        owner: gateway.plan.callers.owner(&visitor, id, &arrival.head.headers),
+        route: policy.name.to_string(),
+        method: arrival.head.method.to_string(),
+        path: arrival.head.uri.path().to_owned(),
+        fields,
+    };
+
+    let mut request = arrival.into_request();
+    let headers = request.headers_mut();
+    // A stored answer must be readable by rules, and by whichever client repeats the request.
+    headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    for (name, value) in [(KEY_HEADER, &*name.key.to_header()), (ID_HEADER, &id.to_string())] {
+        headers.extend(HeaderValue::from_str(value).map(|value| (name, value)));
+    }
+    Ok(Intake::Keyed(Keyed { id, name, summary, request }))
+}
+
+/// The values that `selectors` find, by name.
+pub(super) fn recorded(selectors: &[(String, Selector)], content: &Content<'_>) -> Fields {
+    let value = |selector| content.value(selector).filter(|value| value.len() <= MAX_FIELD_LEN);
+    selectors.iter().filter_map(|(name, selector)| Some((name.clone(), value(selector)?))).collect()
+}
+
+/// Reads away a refused body. Closing on a client that is still writing resets the connection, and
+/// it would never see the refusal.
+pub(super) fn discard(head: &Parts, mut body: Body) {
+    // A client that expects `100 Continue` has sent nothing yet, and reading would ask it to.
+    if !body.is_end_stream() && !head.headers.contains_key(header::EXPECT) {
+        tokio::spawn(timeout(LINGER, async move { while let Ok(Some(_)) = body.chunk().await {} }));
+    }
+}
+
+struct Arrival<'a> {
+    gateway: &'a Gateway,
+    policy: &'a Arc<Policy>,
+    head: Arc<Parts>,
+    unread: Option<Body>,
+    body: Option<Bytes>,
+}
+
+impl Arrival<'_> {
+    async fn key(&mut self) -> Result<Option<Key>, Problem> {
+        let in_body = {
+            let head = Content::request(&self.head.headers, "", None);
+            self.policy.key.iter().any(|selector| head.needs_body(selector))
+        };
+        if in_body {
+            self.read_body().await?;
+        }
+        let found = self.parse(|policy, _, content| content.key(&policy.key)).await?;
+        found.transpose().map_err(|fault| {
+            let detail = format!("The idempotency key is not valid: {fault}.");
+            Problem::new(Code::KeyInvalid, detail).outcome(State::NotDone)
+        })
+    }
+
+    async fn describe(&mut self) -> Result<(Fingerprint, Fields), Problem> {
+        self.read_body().await?;
+        self.parse(|policy, head, content| {
+            let authority = head.uri.authority().map(|authority| authority.as_str());
+            let host = authority.or_else(|| head.headers.get(header::HOST)?.to_str().ok());
+            let (method, path) = (head.method.as_str(), head.uri.path());
+            let target = Target { method, host: host.unwrap_or_default(), path };
+            let print = Fingerprint::of_request(target, content, &policy.ignore, &policy.include)?;
+            Ok((print, recorded(&policy.request_fields, content)))
+        })
+        .await
+    }
+
+    async fn read_body(&mut self) -> Result<(), Problem> {
+        let Some(body) = &mut self.unread else { return Ok(()) };
+        let limit = self.gateway.plan.settings.body_timeout;
+        let late = |_| Problem::new(Code::BodyIncomplete, format!("The body took over {limit:?}."));
+        self.body = Some(timeout(limit, collect(self.gateway, &self.head, body)).await.map_err(late)??);
+        self.unread = None;
+        Ok(())
+    }
+
+    async fn parse<T: Send + 'static>(
+        &mut self,
+        read: fn(&Policy, &Parts, &Content<'_>) -> Result<T, TooComplex>,
+    ) -> Result<T, Problem> {
+        let (policy, head, body) = (self.policy.clone(), self.head.clone(), self.body.clone());
+        let large = body.as_ref().is_some_and(|body| body.len() > MAX_INLINE_PARSE);
+        let parse = move || {
+            let query = head.uri.query().unwrap_or_default();
+            read(&policy, &head, &Content::request(&head.headers, query, body.as_ref()))
+        };
+        let parsed = if large {
+            let _turn = self.gateway.parsers.acquire().await;
+            let interrupted = |_| Problem::new(Code::Overloaded, "Semel was interrupted.");
+            tokio::task::spawn_blocking(parse).await.map_err(interrupted)?
+        } else {
+            parse()
+        };
+        parsed.map_err(|fault| Problem::new(Code::BodyTooComplex, format!("Refused: {fault}.")))
+    }
+
+    fn into_request(mut self) -> Request<Body> {
+        let (unread, body) = (self.unread.take(), self.body.take());
+        let head = self.head.clone();
+        drop(self);
+        let mut head = Arc::unwrap_or_clone(head);
+        if let Some(body) = &body {
+            drop_hop_by_hop(&mut head.headers);
+            head.headers.remove(header::EXPECT);
+            head.headers.insert(header::CONTENT_LENGTH, body.len().into());
+        }
+        Request::from_parts(head, body.map(Body::from).or(unread).unwrap_or_default())
+    }
+}
+
+impl Drop for Arrival<'_> {
+    fn drop(&mut self) {
+        if let Some(body) = self.unread.take() {
+            discard(&self.head, body);
+        }
+    }
+}
+
+async fn collect(gateway: &Gateway, head: &Parts, body: &mut Body) -> Result<Bytes, Problem> {
+    let limit = gateway.plan.settings.max_body;
+    let too_large = || {
+        let limit = bytesize::ByteSize(limit as u64);
+        Problem::new(Code::BodyTooLarge, format!("A guarded body may be at most {limit}."))
+    };
+    let declared = head.headers.get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
+    let ceiling = declared.unwrap_or(limit);
+    if ceiling > limit {
+        return Err(too_large());
+    }
+    let broken = |_| Problem::new(Code::BodyIncomplete, "The body broke off before its end.");
+    let mut buffer = Buffer::default();
+    while let Some(chunk) = body.chunk().await.map_err(broken)? {
+        if buffer.len() + chunk.len() > limit {
+            return Err(too_large());
+        }
+        // Room is taken as bytes arrive: a declared length costs its sender nothing.
+        if !buffer.try_make_room(&gateway.request_budget, chunk.len(), ceiling) {
+            return Err(Problem::new(Code::Overloaded, "Too many large bodies are under way."));
+        }
+        buffer.push(&chunk);
+    }
+    Ok(buffer.freeze())
+}

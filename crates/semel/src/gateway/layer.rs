@@ -1,0 +1,125 @@
+//! The guard as tower sees it, and the life of its background work.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http::{Request, Response};
+use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
+use tower::util::BoxCloneSyncService;
+use tower::{BoxError, Layer, Service, ServiceExt};
+
+use super::buffer::Budget;
+use super::plan::Plan;
+use super::{Gateway, InvalidSettings, Settings, admission, review};
+use crate::{Body, Ledger};
+
+const MAX_PARSERS: usize = 2;
+
+/// The service behind the guard.
+pub(super) type App = BoxCloneSyncService<Request<Body>, Response<Body>, BoxError>;
+
+/// The tower layer. See the [module](super) for what it promises and how to mount it.
+#[derive(Clone)]
+pub struct Guard {
+    gateway: Arc<Gateway>,
+    background: Arc<AbortOnDropHandle<()>>,
+}
+
+impl Guard {
+    /// Checks `settings`, and starts the background work that looks into unknown attempts and
+    /// removes expired keys. That work ends when the last clone is dropped.
+    ///
+    /// # Panics
+    ///
+    /// Outside a Tokio runtime.
+    pub fn new(ledger: Ledger, settings: &Settings) -> Result<Self, InvalidSettings> {
+        let gateway = Arc::new(Gateway {
+            ledger,
+            plan: Plan::new(settings)?,
+            in_flight: Arc::new(Semaphore::new(settings.max_in_flight as usize)),
+            waiters: Semaphore::new(settings.max_waiters as usize),
+            parsers: Semaphore::new(MAX_PARSERS),
+            request_budget: Budget::new(settings.max_buffered),
+            answer_budget: Budget::new(settings.max_buffered),
+            attempts: Default::default(),
+            lookups: Default::default(),
+        });
+        let shared = gateway.clone();
+        let background = tokio::spawn(async move {
+            tokio::join!(review::keep_reviewing(&shared), shared.ledger.keep_sweeping());
+        });
+        Ok(Self { gateway, background: Arc::new(AbortOnDropHandle::new(background)) })
+    }
+
+    /// Waits until every guarded request under way has its outcome on disk, including those whose
+    /// clients have gone. From the moment it is called, new ones are refused with 503.
+    ///
+    /// An attempt can take `timeout` and `settle_after` together, so bound this with a timeout. What
+    /// is still running when the process ends reads as unknown.
+    pub async fn drain(&self) {
+        let Gateway { in_flight, plan, .. } = &*self.gateway;
+        if let Ok(_all) = in_flight.acquire_many(plan.settings.max_in_flight).await {
+            in_flight.close();
+        }
+        self.background.abort();
+    }
+}
+
+impl<S, B> Layer<S> for Guard
+where
+    S: Service<Request<Body>, Response = Response<B>> + Clone + Send + Sync + 'static,
+    S::Error: Into<BoxError>,
+    S::Future: Send,
+    B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Service = Guarded;
+
+    fn layer(&self, app: S) -> Guarded {
+        let app = app.map_response(|answer: Response<B>| answer.map(Body::new)).map_err(Into::into);
+        Guarded { guard: self.clone(), app: App::new(app) }
+    }
+}
+
+/// A service behind a [`Guard`]. It never fails: an error of that service becomes an answer.
+#[derive(Clone)]
+pub struct Guarded {
+    guard: Guard,
+    app: App,
+}
+
+impl<B> Service<Request<B>> for Guarded
+where
+    B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Response = Response<Body>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response<Body>, Infallible>>;
+
+    /// Always ready, since a replay needs nothing of the app. Each attempt waits for it by itself.
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let (gateway, app) = (self.guard.gateway.clone(), self.app.clone());
+        let request = request.map(Body::new);
+        Box::pin(async move { Ok(admission::admit(gateway, app, request).await) })
+    }
+}
+
+impl fmt::Debug for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Guard").field("ledger", &self.gateway.ledger).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Guarded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Guarded").field("guard", &self.guard).finish_non_exhaustive()
+    }
+}

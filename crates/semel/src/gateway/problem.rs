@@ -1,0 +1,218 @@
+//! Semel's own answers: what happened, whether the effect ran, and what to do next.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{self, HeaderName, HeaderValue};
+use http::{Response, StatusCode};
+use semel_core::ledger::State;
+use semel_core::{Id, OUTCOME_HEADER};
+use serde_json::json;
+
+use super::page::Page;
+use super::replay::REPLAYED;
+use crate::Body;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Code {
+    KeyMissing,
+    KeyInvalid,
+    BodyTooComplex,
+    CallerMissing,
+    BodyIncomplete,
+    InProgress,
+    OutcomeUnknown,
+    KeyVoid,
+    BodyTooLarge,
+    KeyReused,
+    CallerChanged,
+    UpstreamFailed,
+    UpstreamUnavailable,
+    StoreUnavailable,
+    Overloaded,
+    AnswerNotKept,
+}
+
+/// What a client should do next. Stripe's SDKs, and those made like them, read it from a header.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Next {
+    Retry,
+    Stop,
+}
+
+impl Code {
+    /// The code, its usual status, its title, the next step, and its `type` in Stripe's vocabulary.
+    #[rustfmt::skip]
+    fn facts(self) -> (&'static str, u16, &'static str, Next, &'static str) {
+        use Next::{Retry, Stop};
+        let (request, key, server) = ("invalid_request_error", "idempotency_error", "api_error");
+        match self {
+            Self::KeyMissing          => ("key_missing",          400, "The request has no key",          Stop,  key),
+            Self::KeyInvalid          => ("key_invalid",          400, "The request's key is not valid",  Stop,  key),
+            Self::BodyTooComplex      => ("body_too_complex",     400, "The request is too complex",      Stop,  request),
+            Self::CallerMissing       => ("caller_missing",       401, "You are not signed in",           Stop,  request),
+            Self::BodyIncomplete      => ("body_incomplete",      408, "The request did not arrive whole", Retry, request),
+            Self::InProgress          => ("in_progress",          409, "This is still being worked on",   Retry, key),
+            Self::OutcomeUnknown      => ("outcome_unknown",      409, "We do not know yet whether this went through", Retry, server),
+            Self::KeyVoid             => ("key_void",             410, "This was cancelled",              Stop,  key),
+            Self::BodyTooLarge        => ("body_too_large",       413, "The request is too large",        Stop,  request),
+            Self::KeyReused           => ("key_reused",           422, "This was sent before with other details", Stop, key),
+            Self::CallerChanged       => ("caller_changed",       422, "This was sent before under another sign-in", Stop, key),
+            Self::UpstreamFailed      => ("upstream_failed",      502, "The service did not answer",      Stop,  server),
+            Self::UpstreamUnavailable => ("upstream_unavailable", 503, "The service cannot be reached",   Retry, server),
+            Self::StoreUnavailable    => ("store_unavailable",    503, "The service is unavailable",      Retry, server),
+            Self::Overloaded          => ("overloaded",           503, "The service is busy",             Retry, server),
+            Self::AnswerNotKept       => ("answer_not_kept",      200, "This was already handled",        Stop,  key),
+        }
+    }
+
+    pub(super) fn as_str(self) -> &'static str {
+        self.facts().0
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Problem {
+    pub(super) code: Code,
+    status: Option<StatusCode>,
+    detail: Cow<'static, str>,
+    /// The state of this request's key.
+    outcome: Option<State>,
+    /// The state of the other request that holds the key.
+    earlier: Option<State>,
+    id: Option<Id>,
+}
+
+impl Problem {
+    /// The outcome starts as unknown: that this request was refused says nothing of an earlier try.
+    pub(super) fn new(code: Code, detail: impl Into<Cow<'static, str>>) -> Self {
+        let (detail, outcome) = (detail.into(), Some(State::Unknown));
+        Self { code, status: None, detail, outcome, earlier: None, id: None }
+    }
+
+    pub(super) fn status(self, status: StatusCode) -> Self {
+        Self { status: Some(status), ..self }
+    }
+
+    pub(super) fn outcome(self, state: State) -> Self {
+        Self { outcome: Some(state), ..self }
+    }
+
+    pub(super) fn without_outcome(self) -> Self {
+        Self { outcome: None, ..self }
+    }
+
+    pub(super) fn about(self, id: Id) -> Self {
+        Self { id: Some(id), ..self }
+    }
+
+    pub(super) fn in_progress() -> Self {
+        let detail = "The first request with this key is still running. Retry with the same key.";
+        Self::new(Code::InProgress, detail).outcome(State::Running)
+    }
+
+    pub(super) fn timed_out(timeout: Duration) -> Self {
+        let detail = format!(
+            "The app did not answer within {timeout:?}, and may still act. Retry with the same key."
+        );
+        Self::new(Code::OutcomeUnknown, detail).status(StatusCode::GATEWAY_TIMEOUT)
+    }
+
+    pub(super) fn not_stored() -> Self {
+        let detail = "The outcome could not be recorded yet. Retry with the same key.";
+        Self::new(Code::OutcomeUnknown, detail).status(StatusCode::GATEWAY_TIMEOUT)
+    }
+
+    pub(super) fn still_unknown() -> Self {
+        let detail = "An earlier request with this key may have run, so this one was not sent. \
+                      Retry later with the same key; a new key could repeat the effect.";
+        Self::new(Code::OutcomeUnknown, detail)
+    }
+
+    pub(super) fn key_void() -> Self {
+        let detail = "This key was abandoned and will never run. Send the request with a new key.";
+        Self::new(Code::KeyVoid, detail).outcome(State::Void)
+    }
+
+    pub(super) fn key_reused(earlier: State) -> Self {
+        let detail = format!(
+            "This key was used for a different request, which is {earlier}. This one was not sent. \
+             A retry must repeat the request exactly; a new request needs a new key."
+        );
+        Self { earlier: Some(earlier), ..Self::new(Code::KeyReused, detail).without_outcome() }
+    }
+
+    pub(super) fn caller_changed(earlier: State) -> Self {
+        let detail = format!(
+            "This key was used with other credentials, and that request is {earlier}. This one was \
+             not sent. Only those credentials can see the answer."
+        );
+        Self { earlier: Some(earlier), ..Self::new(Code::CallerChanged, detail).without_outcome() }
+    }
+
+    pub(super) fn upstream_unavailable() -> Self {
+        let detail = "The app could not be reached, and this request was not sent. Retry shortly.";
+        Self::new(Code::UpstreamUnavailable, detail)
+    }
+
+    pub(super) fn store_unavailable() -> Self {
+        let detail = "The ledger cannot be used, so this request was not sent. Retry with the same key.";
+        Self::new(Code::StoreUnavailable, detail)
+    }
+
+    pub(super) fn answer_not_kept(state: State) -> Self {
+        let detail = format!(
+            "The first request with this key is {state}, but its answer is not kept. It will not run \
+             again; do not repeat it with a new key unless you mean to."
+        );
+        Self::new(Code::AnswerNotKept, detail).outcome(state)
+    }
+
+    /// As a page if one is given, and otherwise as a problem document.
+    pub(super) fn respond(self, page: Option<&Page>) -> Response<Body> {
+        let (code, usual_status, title, next, kind) = self.code.facts();
+        let status = self.status.or(usual_status.try_into().ok()).unwrap_or_default();
+        let optional = [
+            ("outcome", self.outcome.map(|state| state.to_string())),
+            ("earlier", self.earlier.map(|state| state.to_string())),
+            ("id", self.id.map(|id| id.to_string())),
+        ];
+        let mut members = vec![("code", code.into()), ("title", title.into())];
+        members.push(("detail", self.detail.to_string()));
+        members.extend(optional.into_iter().filter_map(|(name, value)| Some((name, value?))));
+
+        let html = page.and_then(|page| page.render(status, &members));
+        let (media_type, text) = html.map(|html| ("text/html; charset=utf-8", html)).unwrap_or_else(|| {
+            let mut problem = serde_json::Value::from_iter(members);
+            problem["status"] = status.as_u16().into();
+            problem["error"] = json!({ "type": kind, "code": code, "message": self.detail });
+            ("application/problem+json", problem.to_string())
+        });
+
+        let bodiless = matches!(status.as_u16(), 204 | 205 | 304);
+        let mut response = Response::new(if bodiless { Body::default() } else { Bytes::from(text).into() });
+        *response.status_mut() = status;
+        let mut set = |name, value| response.headers_mut().insert(name, HeaderValue::from_static(value));
+        set(header::CONTENT_TYPE, media_type);
+        set(header::CACHE_CONTROL, "no-store");
+        let should_retry = if next == Next::Retry { "true" } else { "false" };
+        set(HeaderName::from_static("stripe-should-retry"), should_retry);
+        set(HeaderName::from_static("x-should-retry"), should_retry);
+        if next == Next::Retry {
+            set(header::RETRY_AFTER, "1");
+        }
+        if let Some(outcome) = self.outcome {
+            set(OUTCOME_HEADER, outcome.as_str());
+        }
+        if self.code == Code::AnswerNotKept {
+            response.headers_mut().insert(REPLAYED.0, REPLAYED.1);
+        }
+        response
+    }
+}
+
+/// The answer for a connection that is past the server's limit.
+pub fn too_many_connections() -> Response<Body> {
+    Problem::new(Code::Overloaded, "Too many connections are open.").respond(None)
+}

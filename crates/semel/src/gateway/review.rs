@@ -1,0 +1,76 @@
+//! Background work on unknown attempts, so that they settle with no retry from a client.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use semel_core::Scope;
+use semel_core::ledger::{Event, Record, State};
+use tokio::time::{MissedTickBehavior, interval};
+
+use super::{Gateway, lookup};
+
+const TICK: Duration = Duration::from_millis(250);
+/// Bounds the load that an outage's worth of unknowns puts on an app that has just come back.
+const MAX_REVIEWS: usize = 32;
+const GAUGES_EVERY: Duration = Duration::from_secs(1);
+
+pub(super) async fn keep_reviewing(gateway: &Gateway) {
+    tokio::join!(review_due(gateway), keep_gauges(gateway));
+}
+
+async fn review_due(gateway: &Gateway) {
+    let ledger = &gateway.ledger;
+    let mut reviews = FuturesUnordered::new();
+    loop {
+        let room = (MAX_REVIEWS - reviews.len()) as u32;
+        let due = ledger.bounded(ledger.store().due(Scope::Gateway, room)).await;
+        reviews.extend(due.into_iter().flatten().map(|record| review(gateway, record)));
+        let finish_all = async {
+            while reviews.next().await.is_some() {}
+            std::future::pending::<()>().await;
+        };
+        _ = tokio::time::timeout(TICK, finish_all).await;
+    }
+}
+
+async fn review(gateway: &Gateway, record: Record) {
+    let (id, request) = (record.name.id(), &record.request);
+    // By method and path, so a lookup that was set up after the attempt applies to it too.
+    let policy = gateway.plan.routes.find(&request.method, &request.path);
+    let lookup = policy.and_then(|policy| policy.lookup.as_ref());
+    let patience = lookup.map_or(Duration::ZERO, |(lookup, _)| lookup.give_up_after);
+
+    let taken = gateway.ledger.apply(id, Arc::new(Event::Review { patience }), None).await;
+    let Some(seen) = taken.ok().filter(|it| it.refusal.is_none()).map(|it| it.after) else { return };
+    let Some(taken) = &seen.record else { return };
+    if record.state == State::Running {
+        tracing::warn!(%id, route = request.route, "an attempt passed its deadline, and is unknown");
+    }
+    if let Some(policy) = policy {
+        lookup::ask(gateway, policy, taken, seen.now).await;
+    }
+    if taken.due_at.is_none()
+        && gateway.ledger.read(id).await.is_ok_and(|seen| seen.state() == State::Unknown)
+    {
+        tracing::error!(%id, route = request.route, "an attempt stays unknown, and needs a person");
+    }
+}
+
+async fn keep_gauges(gateway: &Gateway) {
+    let Gateway { ledger, plan, in_flight, waiters, .. } = gateway;
+    let mut ticks = interval(GAUGES_EVERY);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        ticks.tick().await;
+        for (gauge, limit, free) in [
+            ("semel_gateway_in_flight", plan.settings.max_in_flight, &**in_flight),
+            ("semel_gateway_waiters", plan.settings.max_waiters, waiters),
+        ] {
+            metrics::gauge!(gauge).set(f64::from(limit) - free.available_permits() as f64);
+        }
+        if let Ok(unknown) = ledger.bounded(ledger.store().count_unknown(Scope::Gateway)).await {
+            metrics::gauge!("semel_gateway_unknown_keys").set(unknown);
+        }
+    }
+}

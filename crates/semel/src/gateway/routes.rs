@@ -1,0 +1,61 @@
+//! Finding the route that a method and a path belong to.
+
+use std::borrow::Cow;
+
+use http::Method;
+use matchit::{InsertError, Router};
+
+const GUARDED: [Method; 4] = [Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
+
+pub(super) struct Routes<T> {
+    /// One for each guarded method, then one for the patterns that name none.
+    routers: [Router<T>; GUARDED.len() + 1],
+    fallback: T,
+}
+
+impl<T> Routes<T> {
+    pub(super) fn new(fallback: T) -> Self {
+        Self { routers: std::array::from_fn(|_| Router::new()), fallback }
+    }
+
+    pub(super) fn add(&mut self, pattern: &str, route: T) -> Result<(), String> {
+        let (router, path) = match *pattern.split_whitespace().collect::<Vec<_>>() {
+            [path] if path.starts_with('/') => (GUARDED.len(), path),
+            [method, path] if path.starts_with('/') => {
+                let found = GUARDED.iter().position(|it| it.as_str().eq_ignore_ascii_case(method));
+                (found.ok_or("only POST, PUT, PATCH and DELETE are guarded")?, path)
+            }
+            _ => return Err(r#"expected a method and a path, such as "POST /orders""#.into()),
+        };
+        if path.contains(['?', '#']) {
+            return Err("a route matches a path, without its query".into());
+        }
+        // Other routers' spellings would be taken as plain text here, and never match.
+        if path.split('/').any(|segment| segment.starts_with([':', '*', '<'])) {
+            return Err("write {name} for one segment, and {*rest} for all that remain".into());
+        }
+        self.routers[router].insert(normal(path), route).map_err(|error| match error {
+            InsertError::Conflict { with } => format!("an earlier route already matches {with}"),
+            other => other.to_string(),
+        })
+    }
+
+    /// `None` for a method that is not guarded.
+    pub(super) fn find(&self, method: &str, path: &str) -> Option<&T> {
+        let own = &self.routers[GUARDED.iter().position(|guarded| guarded == method)?];
+        let path = normal(path);
+        let found = [own, &self.routers[GUARDED.len()]].into_iter().find_map(|it| it.at(&path).ok());
+        Some(found.map_or(&self.fallback, |found| found.value))
+    }
+}
+
+/// Apps take `/orders/` and `/%6Frders` for `/orders`, so its route must apply to them too. An
+/// escaped slash stays escaped, and so inside its segment.
+fn normal(path: &str) -> Cow<'_, str> {
+    let path = path.strip_suffix('/').filter(|rest| !rest.is_empty()).unwrap_or(path);
+    if !path.contains('%') {
+        return path.into();
+    }
+    let decode = |segment| percent_encoding::percent_decode_str(segment).decode_utf8_lossy();
+    path.split('/').map(|it| decode(it).replace('/', "%2F")).collect::<Vec<_>>().join("/").into()
+}

@@ -1,0 +1,207 @@
+//! The gateway's settings, as code or a file gives them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+use semel_core::one_or_many;
+use semel_core::time::{duration, some_duration};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+use super::{CallerSource, Credential};
+use crate::{FieldSelector, Rule, Selector, UrlTemplate};
+
+const MIB: usize = 1024 * 1024;
+
+/// How a [`Guard`](super::Guard) behaves. Start from [`Settings::default`], or deserialize it: it
+/// has the form of the `[gateway]` table in the `semel` command's file.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table of settings")]
+#[non_exhaustive]
+pub struct Settings {
+    /// Where a request's verified user id comes from. Without one, keys share one space.
+    pub caller: Option<CallerSource>,
+    /// What a request proves its user with. Default: `Authorization`, `X-Api-Key` and `Cookie`.
+    #[serde(deserialize_with = "one_or_many")]
+    pub credentials: Vec<Credential>,
+    /// How long a duplicate waits for the first attempt. Default: 10 s.
+    #[serde(deserialize_with = "duration")]
+    pub wait: Duration,
+    /// How long an attempt may take before it is unknown. Default: 30 s.
+    #[serde(deserialize_with = "duration")]
+    pub timeout: Duration,
+    /// How long past `timeout` the app could still be working. Default: 90 s.
+    #[serde(deserialize_with = "duration")]
+    pub settle_after: Duration,
+    /// How long an `idempotent` route's app remembers a key. Default: 23 h.
+    #[serde(deserialize_with = "duration")]
+    pub idempotent_for: Duration,
+    /// Rules for every route, tried after the route's own.
+    pub rules: Vec<Rule>,
+    /// The largest guarded body, in bytes. Default: 10 MiB.
+    #[serde(deserialize_with = "size")]
+    pub max_body: usize,
+    /// The largest answer that is kept for replay, in bytes. Default: 1 MiB.
+    #[serde(deserialize_with = "size")]
+    pub max_answer: usize,
+    /// The bytes that all large bodies may hold at once. Answers get as much again. Default: 32 MiB.
+    #[serde(deserialize_with = "size")]
+    pub max_buffered: usize,
+    /// How many guarded requests may be under way at once. Default: 4096.
+    pub max_in_flight: u32,
+    /// How many duplicates may wait at once. Default: 1024.
+    pub max_waiters: u32,
+    /// How long a client may take to send a guarded body. Default: 30 s.
+    #[serde(deserialize_with = "duration")]
+    pub body_timeout: Duration,
+    /// A Jinja template to replace the page that a browser gets for Semel's own answers.
+    pub page: Option<PathBuf>,
+    /// PEM certificates to trust for HTTPS, besides the system's.
+    pub ca_file: Option<PathBuf>,
+    /// Requests that need settings of their own. All others are guarded too, with the defaults.
+    #[serde(rename = "route")]
+    pub routes: Vec<Route>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            caller: None,
+            credentials: Credential::defaults(),
+            wait: Duration::from_secs(10),
+            timeout: Duration::from_secs(30),
+            settle_after: Duration::from_secs(90),
+            idempotent_for: Duration::from_secs(23 * 60 * 60),
+            rules: Vec::new(),
+            max_body: 10 * MIB,
+            max_answer: MIB,
+            max_buffered: 32 * MIB,
+            max_in_flight: 4096,
+            max_waiters: 1024,
+            body_timeout: Duration::from_secs(30),
+            page: None,
+            ca_file: None,
+            routes: Vec::new(),
+        }
+    }
+}
+
+/// Settings for the requests that match one pattern.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table of route settings")]
+#[non_exhaustive]
+pub struct Route {
+    /// A method and a path, such as `POST /carts/{id}/order`. `{name}` matches one segment and
+    /// `{*rest}` all that remain. A path alone matches every guarded method.
+    #[serde(rename = "match")]
+    pub pattern: String,
+    /// A label for logs, metrics and the ledger. Default: the pattern.
+    pub name: Option<String>,
+    /// Where the key is; the first that finds one wins. If empty: the `Idempotency-Key` header.
+    #[serde(deserialize_with = "one_or_many")]
+    pub key: Vec<Selector>,
+    /// Refuse a request that has no key, where it would otherwise pass unguarded.
+    pub require_key: bool,
+    /// Values that may differ between repeats of one request.
+    #[serde(deserialize_with = "one_or_many")]
+    pub ignore: Vec<Selector>,
+    /// Headers that are part of what the request means.
+    #[serde(deserialize_with = "one_or_many")]
+    pub include: Vec<Selector>,
+    /// Values to keep with the key, by name.
+    pub record: BTreeMap<String, FieldSelector>,
+    /// The app drops repeats of a key by itself, so an unknown attempt may be sent again.
+    pub idempotent: bool,
+    /// How to ask the app what became of an unknown attempt.
+    pub lookup: Option<Lookup>,
+    /// Rules that turn the app's answer into a verdict. The first match wins.
+    pub rules: Vec<Rule>,
+    /// Take requests that have no caller. The route's keys then share one space, since a visitor
+    /// may log in or out between two tries.
+    pub anonymous: bool,
+    /// Store and replay the cookies and credentials that an answer hands out, as a login form needs.
+    pub replay_cookies: bool,
+    /// Replaces [`Settings::wait`].
+    #[serde(deserialize_with = "some_duration")]
+    pub wait: Option<Duration>,
+    /// Replaces [`Settings::timeout`].
+    #[serde(deserialize_with = "some_duration")]
+    pub timeout: Option<Duration>,
+    /// Replaces [`Settings::settle_after`].
+    #[serde(deserialize_with = "some_duration")]
+    pub settle_after: Option<Duration>,
+    /// Replaces [`Settings::idempotent_for`].
+    #[serde(deserialize_with = "some_duration")]
+    pub idempotent_for: Option<Duration>,
+}
+
+impl Route {
+    /// A route with the default settings. See [`Route::pattern`].
+    pub fn new(pattern: impl Into<String>) -> Self {
+        Self { pattern: pattern.into(), ..Self::default() }
+    }
+}
+
+/// A `GET` that asks the app what became of an attempt.
+///
+/// Only one of its `rules`, or a `Semel-Outcome` header on its answer, settles anything.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = r#"a table such as { url = "http://app/attempts/{id}" }"#)]
+#[non_exhaustive]
+pub struct Lookup {
+    /// May use `{id}`, `{key}`, `{caller}` and the fields that the route records from the request.
+    pub url: UrlTemplate,
+    /// Sent with each lookup. The client's own credentials never are.
+    #[serde(default, deserialize_with = "secret_headers")]
+    pub headers: HeaderMap,
+    /// Rules that turn the lookup's answer into a verdict.
+    #[serde(default)]
+    pub rules: Vec<Rule>,
+    /// How long one lookup may take. Default: 5 s.
+    #[serde(default = "Lookup::default_timeout", deserialize_with = "duration")]
+    pub timeout: Duration,
+    /// How long past `settle_after` to go on asking in the background. Default: 15 min.
+    #[serde(default = "Lookup::default_give_up_after", deserialize_with = "duration")]
+    pub give_up_after: Duration,
+}
+
+impl Lookup {
+    /// A lookup with no headers and no rules.
+    pub fn new(url: UrlTemplate) -> Self {
+        Self {
+            url,
+            headers: HeaderMap::new(),
+            rules: Vec::new(),
+            timeout: Self::default_timeout(),
+            give_up_after: Self::default_give_up_after(),
+        }
+    }
+
+    fn default_timeout() -> Duration {
+        Duration::from_secs(5)
+    }
+
+    fn default_give_up_after() -> Duration {
+        Duration::from_secs(15 * 60)
+    }
+}
+
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    let size = bytesize::ByteSize::deserialize(deserializer)
+        .map_err(|_| D::Error::custom(r#"expected a size such as "512 KiB" or "10 MiB""#))?;
+    Ok(usize::try_from(size.as_u64()).unwrap_or(usize::MAX))
+}
+
+/// The values are marked sensitive, which keeps them out of `Debug`, and no error repeats one.
+fn secret_headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::Error> {
+    let header = |(name, value): (String, String)| {
+        let parsed = name.parse::<HeaderName>().ok().zip(value.trim().parse::<HeaderValue>().ok());
+        let (name, mut value) =
+            parsed.ok_or_else(|| D::Error::custom(format!("`{name}` is not a valid header")))?;
+        value.set_sensitive(true);
+        Ok((name, value))
+    };
+    BTreeMap::deserialize(deserializer)?.into_iter().map(header).collect()
+}

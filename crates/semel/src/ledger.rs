@@ -1,0 +1,197 @@
+//! The handle on a store that every part of Semel shares.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use semel_core::ledger::{Decision, Event, Refusal, Retention, decide};
+use semel_core::{Id, Invalid};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::store::{Answer, Applied, Result, Snapshot, Store, StoreError};
+
+/// How long a request waits for one call to the store.
+pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The pauses between tries at a write that must not be lost double from the first to the second.
+const RETRY_PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(1));
+
+/// Small, because requests wait behind a sweep for the write lock.
+const SWEEP_BATCH: u32 = 256;
+const SWEEP_PAUSE_BUSY: Duration = Duration::from_millis(2);
+const SWEEP_PAUSE_IDLE: Duration = Duration::from_secs(1);
+
+/// The durable record of what became of each key. Clones share one set of connections.
+#[derive(Clone)]
+pub struct Ledger(Arc<Shared>);
+
+struct Shared {
+    store: Box<dyn Store>,
+    retention: Retention,
+    opened: Instant,
+    /// Seconds from `opened` until the next failure is worth a line in the log.
+    quiet_until: AtomicU64,
+}
+
+/// Where a ledger is kept.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Location {
+    Sqlite(PathBuf),
+}
+
+/// What to do if there is no ledger at a location.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Missing {
+    Create,
+    Refuse,
+}
+
+impl Ledger {
+    /// Opens the ledger in an SQLite file, making or migrating it if need be.
+    ///
+    /// The file may be the app's own database: Semel's tables all start with `semel_`.
+    pub async fn open(store: &str) -> Result<Self> {
+        Self::open_with(store, Retention::default()).await
+    }
+
+    /// Like [`Ledger::open`]. `retention` applies to the keys that are settled from now on.
+    pub async fn open_with(store: &str, retention: Retention) -> Result<Self> {
+        store.parse::<Location>().map_err(StoreError::new)?.open(Missing::Create, retention).await
+    }
+
+    /// Succeeds if the store takes a write in good time. Use it for a readiness probe.
+    pub async fn check(&self) -> Result<()> {
+        self.bounded(self.store().probe()).await
+    }
+
+    /// Waits for the writes under way and closes the store, for every clone.
+    ///
+    /// Nothing acknowledged depends on this. It leaves an SQLite ledger as one file, with no log.
+    pub async fn close(&self) {
+        self.store().close().await;
+    }
+
+    pub(crate) fn new(store: impl Store, retention: Retention) -> Self {
+        let (store, opened) = (Box::new(store), Instant::now());
+        Self(Arc::new(Shared { store, retention, opened, quiet_until: AtomicU64::new(0) }))
+    }
+
+    /// The store itself, with no bound on how long a call takes.
+    pub(crate) fn store(&self) -> &dyn Store {
+        &*self.0.store
+    }
+
+    pub(crate) async fn read(&self, id: Id) -> Result<Snapshot> {
+        self.bounded(self.store().read(id)).await
+    }
+
+    /// The refusal that `event` would have met at the moment of `seen`. It saves a repeat a write.
+    pub(crate) fn would_refuse(&self, seen: &Snapshot, event: &Event) -> Option<Refusal> {
+        match decide(seen.record.as_ref(), event, seen.now, self.0.retention) {
+            Decision::Refuse(refusal) => Some(refusal),
+            _ => None,
+        }
+    }
+
+    /// After an error, the event may or may not have been applied.
+    pub(crate) async fn apply(
+        &self,
+        id: Id,
+        event: Arc<Event>,
+        answer: Option<Answer>,
+    ) -> Result<Applied> {
+        self.bounded(self.store().apply(id, event, answer)).await
+    }
+
+    /// Tries until the store takes the event.
+    pub(crate) async fn insist(&self, id: Id, event: Event, answer: Option<Answer>) -> Applied {
+        let event = Arc::new(event);
+        let mut pause = RETRY_PAUSES.0;
+        loop {
+            if let Ok(applied) = self.apply(id, event.clone(), answer.clone()).await {
+                return applied;
+            }
+            sleep(pause).await;
+            pause = RETRY_PAUSES.1.min(pause * 2);
+        }
+    }
+
+    /// Removes what has expired, for as long as it is polled.
+    pub(crate) async fn keep_sweeping(&self) {
+        loop {
+            let swept = self.bounded(self.store().sweep(SWEEP_BATCH)).await.unwrap_or(0);
+            let more = swept == SWEEP_BATCH as usize;
+            sleep(if more { SWEEP_PAUSE_BUSY } else { SWEEP_PAUSE_IDLE }).await;
+        }
+    }
+
+    /// Bounds a call to the store in time, and counts its failure.
+    pub(crate) async fn bounded<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let silent = |_| Err(StoreError::new(format!("no answer within {CALL_TIMEOUT:?}")));
+        timeout(CALL_TIMEOUT, call).await.unwrap_or_else(silent).inspect_err(|error| {
+            metrics::counter!("semel_store_errors_total").increment(1);
+            // An outage fails every request. One line a second says as much.
+            let second = self.0.opened.elapsed().as_secs();
+            if self.0.quiet_until.fetch_max(second + 1, Ordering::Relaxed) <= second {
+                tracing::error!(%error, "the store failed");
+            }
+        })
+    }
+}
+
+impl fmt::Debug for Ledger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ledger").field("retention", &self.0.retention).finish_non_exhaustive()
+    }
+}
+
+impl Location {
+    /// Reads a relative path as starting from `folder`.
+    #[must_use]
+    pub fn relative_to(self, folder: &Path) -> Self {
+        let Self::Sqlite(path) = self;
+        Self::Sqlite(folder.join(path))
+    }
+
+    pub async fn open(&self, missing: Missing, retention: Retention) -> Result<Ledger> {
+        let opened = match self.clone() {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(path) => {
+                let open = move || crate::store::sqlite::Sqlite::open(&path, missing, retention);
+                let store = tokio::task::spawn_blocking(open).await.map_err(StoreError::new)?;
+                store.map(|store| Ledger::new(store, retention))
+            }
+            #[cfg(not(feature = "sqlite"))]
+            Self::Sqlite(_) => Err(StoreError::new("the `sqlite` feature is off")),
+        };
+        opened.map_err(|error: StoreError| StoreError::new(format!("cannot open {self}: {error}")))
+    }
+}
+
+/// An error never repeats the text, since a URL may hold a password.
+impl std::str::FromStr for Location {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let text = text.trim();
+        let path = text.strip_prefix("sqlite://").or(text.strip_prefix("sqlite:")).unwrap_or(text);
+        if path.contains("://") {
+            Err(Invalid::new("the store must be the path of an SQLite file"))
+        } else if path.is_empty() || path == ":memory:" {
+            Err(Invalid::new("the store must be a file: a ledger in memory forgets its keys"))
+        } else {
+            Ok(Self::Sqlite(path.into()))
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Sqlite(path) = self;
+        std::path::absolute(path).as_ref().unwrap_or(path).display().fmt(f)
+    }
+}
+
+semel_core::deserialize_from_str!(Location);

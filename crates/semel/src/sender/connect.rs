@@ -1,0 +1,83 @@
+//! Making one HTTP/1.1 connection, with TLS where the URL asks for it.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Uri;
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper_util::rt::TokioIo;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use semel_core::Invalid;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use tower::BoxError;
+
+use crate::Body;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Bounds an answer's headers, and what one connection reads ahead.
+const MAX_BUFFER: usize = 64 * 1024;
+
+pub(super) struct Connector {
+    host: String,
+    port: u16,
+    tls: Option<(TlsConnector, ServerName<'static>)>,
+}
+
+impl Connector {
+    pub(super) fn new(url: &Uri, ca_file: Option<&Path>) -> Result<Self, Invalid> {
+        let host = url.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
+        let secure = url.scheme() == Some(&http::uri::Scheme::HTTPS);
+        let tls = secure.then(|| Ok((tls(ca_file)?, ServerName::try_from(host.clone())?)));
+        let tls = tls.transpose().map_err(|error: BoxError| Invalid::new(error.to_string()))?;
+        Ok(Self { host, port: url.port_u16().unwrap_or(if secure { 443 } else { 80 }), tls })
+    }
+
+    pub(super) async fn connect(&self) -> Result<SendRequest<Body>, BoxError> {
+        let connect = async {
+            let stream = TcpStream::connect((self.host.as_str(), self.port)).await?;
+            stream.set_nodelay(true)?;
+            match &self.tls {
+                Some((tls, name)) => handshake(tls.connect(name.clone(), stream).await?).await,
+                None => handshake(stream).await,
+            }
+        };
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, connect).await;
+        connected.map_err(|_| format!("no connection within {CONNECT_TIMEOUT:?}"))?
+    }
+}
+
+async fn handshake(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) -> Result<SendRequest<Body>, BoxError> {
+    let (sender, connection) =
+        http1::Builder::new().max_buf_size(MAX_BUFFER).handshake(TokioIo::new(stream)).await?;
+    // Its errors reach the request that they concern.
+    tokio::spawn(connection.with_upgrades());
+    Ok(sender)
+}
+
+fn tls(ca_file: Option<&Path>) -> Result<TlsConnector, BoxError> {
+    let extra_roots = ca_file.map(certificates).transpose()?.unwrap_or_default();
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let verifier =
+        rustls_platform_verifier::Verifier::new_with_extra_roots(extra_roots, provider.clone())?;
+    // rustls files every verifier but its own under `dangerous`; this one is the system's.
+    let mut config = rustls::ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth();
+    config.alpn_protocols = vec![b"http/1.1".to_vec()];
+    Ok(Arc::new(config).into())
+}
+
+fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    match CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+        Ok(found) if found.is_empty() => Err(format!("{} holds no PEM certificate", file.display())),
+        found => found.map_err(|error| format!("cannot read {}: {error}", file.display())),
+    }
+}

@@ -1,0 +1,100 @@
+//! Idle connections to one origin.
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body::{Body as _, Frame, SizeHint};
+use hyper::body::Incoming;
+use hyper::client::conn::http1::SendRequest;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::Body;
+
+/// Apps close idle connections after 2 to 5 seconds, and a request written into one as it closes
+/// is a needless unknown. So ours are given up well before.
+const MAX_IDLE_TIME: Duration = Duration::from_secs(1);
+const MAX_IDLE_CONNECTIONS: usize = 256;
+
+type Connection = SendRequest<Body>;
+
+/// Oldest first.
+#[derive(Default)]
+pub(super) struct Pool(Mutex<VecDeque<(Instant, Connection)>>);
+
+impl Pool {
+    /// The connection that was used last, which is the least likely to be closing.
+    pub(super) fn take(&self) -> Option<Connection> {
+        let now = Instant::now();
+        let mut idle = self.0.lock();
+        while idle.pop_front_if(|(since, _)| now >= *since + MAX_IDLE_TIME).is_some() {}
+        idle.pop_back().map(|(_, connection)| connection)
+    }
+
+    /// Wraps an answer's body so that its connection comes back once it has been read to its end.
+    pub(super) fn lend(self: &Arc<Self>, connection: Connection, body: Incoming) -> Body {
+        if body.is_end_stream() {
+            self.clone().give_back(connection);
+            return Body::default();
+        }
+        Body::new(Lent { body, home: Some((self.clone(), connection)) })
+    }
+
+    fn give_back(self: Arc<Self>, mut connection: Connection) {
+        let since = Instant::now();
+        if connection.is_ready() {
+            self.put(since, connection);
+        } else if !connection.is_closed() {
+            // The app may have answered before it read all of the request.
+            tokio::spawn(async move {
+                if let Ok(Ok(())) = tokio::time::timeout(MAX_IDLE_TIME, connection.ready()).await {
+                    self.put(since, connection);
+                }
+            });
+        }
+    }
+
+    fn put(&self, since: Instant, connection: Connection) {
+        let mut idle = self.0.lock();
+        let place = idle.partition_point(|(other, _)| *other <= since);
+        idle.insert(place, (since, connection));
+        if idle.len() > MAX_IDLE_CONNECTIONS {
+            idle.pop_front();
+        }
+    }
+}
+
+struct Lent {
+    body: Incoming,
+    home: Option<(Arc<Pool>, Connection)>,
+}
+
+impl http_body::Body for Lent {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
+        let frame = std::task::ready!(Pin::new(&mut self.body).poll_frame(cx));
+        if (frame.is_none() || self.body.is_end_stream())
+            && let Some((pool, connection)) = self.home.take()
+        {
+            pool.give_back(connection);
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}

@@ -1,0 +1,107 @@
+//! The seam between the ledger's rules and a database.
+//!
+//! A store promises that each call is atomic, that what it acknowledges is on disk, and that it
+//! shows nothing that is not. It holds no rule: [`semel_core::ledger::decide`] says what an event
+//! does. SQL lives only in a store's own folder, and every store passes `conformance`.
+
+mod answer;
+#[cfg(test)]
+mod conformance;
+#[cfg(feature = "sqlite")]
+pub(crate) mod sqlite;
+
+use std::fmt;
+use std::sync::Arc;
+
+use semel_core::ledger::{Event, Record, Refusal, State, Step, Token};
+use semel_core::time::Moment;
+use semel_core::{Id, Scope};
+
+pub(crate) use answer::{Answer, Kept, SMALL_ANSWER};
+
+#[async_trait::async_trait]
+pub(crate) trait Store: Send + Sync + 'static {
+    /// Decides `event` under the record's lock and writes the result, with `answer` if the decision
+    /// keeps one. After an error the write may or may not have happened.
+    async fn apply(&self, id: Id, event: Arc<Event>, answer: Option<Answer>) -> Result<Applied>;
+
+    async fn read(&self, id: Id) -> Result<Snapshot>;
+
+    /// The whole of a [`Kept::Large`] answer, if the record still belongs to that attempt.
+    async fn answer(&self, id: Id, token: Token) -> Result<Option<Answer>>;
+
+    /// A record with its history, oldest step first.
+    async fn history(&self, id: Id) -> Result<(Snapshot, Vec<Step>)>;
+
+    /// Newest first, with the time at which they were read.
+    async fn list(&self, filter: Filter) -> Result<(Vec<Record>, Moment)>;
+
+    /// Up to `limit` open records whose `due_at` has come, the longest overdue first.
+    async fn due(&self, scope: Scope, limit: u32) -> Result<Vec<Record>>;
+
+    async fn count_unknown(&self, scope: Scope) -> Result<u32>;
+
+    /// Removes up to `limit` expired answers and `limit` expired records; gives the larger count.
+    async fn sweep(&self, limit: u32) -> Result<usize>;
+
+    /// Succeeds if a write would.
+    async fn probe(&self) -> Result<()>;
+
+    /// Finishes the calls under way and lets go of the database.
+    async fn close(&self);
+}
+
+pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+/// A key as it stood at one moment of the store's clock.
+#[derive(Debug, Clone)]
+pub(crate) struct Snapshot {
+    pub(crate) record: Option<Record>,
+    pub(crate) answer: Kept,
+    pub(crate) now: Moment,
+}
+
+impl Snapshot {
+    pub(crate) fn state(&self) -> State {
+        self.record.as_ref().map_or(State::NotDone, |record| record.state_at(self.now))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Applied {
+    pub(crate) refusal: Option<Refusal>,
+    /// The steps that the event added to the history.
+    pub(crate) steps: Vec<Step>,
+    /// The key after the event. It has the stored answer only if the event was refused.
+    pub(crate) after: Snapshot,
+}
+
+/// Which records to list. Every part that is set must hold.
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    pub state: Option<State>,
+    pub key: Option<String>,
+    pub caller: Option<String>,
+    pub route: Option<String>,
+    /// A recorded field's name and value.
+    pub field: Option<(String, String)>,
+    pub limit: u32,
+}
+
+/// The store could not be opened, read or written.
+#[derive(Debug, Clone)]
+pub struct StoreError(Arc<str>);
+
+impl StoreError {
+    pub(crate) fn new(cause: impl fmt::Display) -> Self {
+        Self(cause.to_string().into())
+    }
+}
+
+impl fmt::Display for StoreError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for StoreError {}

@@ -1,0 +1,97 @@
+//! Opening the ledger's file, and noticing when it is no longer there.
+
+use std::fs::OpenOptions;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use crate::store::{Result, StoreError};
+
+/// How long to wait for another process's write lock.
+const LOCK_WAIT: Duration = Duration::from_secs(5);
+
+/// Pages in the write-ahead log that start a checkpoint. The longer the log, the more often one
+/// write of an index page serves several keys; at 4 KiB a page it stays near 64 MiB on disk.
+const CHECKPOINT_PAGES: u32 = 16_000;
+
+pub(super) fn connect(path: &Path, cache_kib: i32) -> Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_timeout(LOCK_WAIT)?;
+    connection.set_prepared_statement_cache_capacity(32);
+    connection.pragma_update(None, "synchronous", "FULL")?;
+    // On macOS a plain sync does not reach the disk.
+    connection.pragma_update(None, "fullfsync", true)?;
+    connection.pragma_update(None, "cache_size", -cache_kib)?;
+    connection.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES)?;
+    connection.pragma_update(None, "journal_size_limit", 2 * CHECKPOINT_PAGES * 4096)?;
+    Ok(connection)
+}
+
+pub(super) fn use_write_ahead_log(connection: &Connection) -> Result<()> {
+    let started = Instant::now();
+    loop {
+        let mode = connection
+            .pragma_update_and_check(None, "journal_mode", "WAL", |row| row.get::<_, String>(0));
+        match mode {
+            Ok(mode) if mode == "wal" => return Ok(()),
+            Ok(_) => return Err(StoreError::new("it cannot have a write-ahead log")),
+            // This switch fails at once, whatever the busy timeout, if two processes make it together.
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && started.elapsed() < LOCK_WAIT =>
+            {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
+
+/// Makes the file if there is none. It will hold customers' answers, so only its owner may read it.
+pub(super) fn create(path: &Path) -> io::Result<()> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    // An existing file is never opened here: closing it would drop this process's locks on it.
+    match options.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Which file a path led to.
+///
+/// SQLite goes on committing to a file that was deleted or replaced, and no restart would find
+/// those commits. Windows refuses to delete an open file, so only Unix needs the check.
+pub(super) struct Identity {
+    path: PathBuf,
+    inode: (u64, u64),
+}
+
+impl Identity {
+    pub(super) fn of(path: &Path) -> io::Result<Self> {
+        Ok(Self { path: path.into(), inode: inode(path)? })
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if inode(&self.path).is_ok_and(|inode| inode == self.inode) {
+            Ok(())
+        } else {
+            Err(StoreError::new("the ledger's file was moved, deleted or replaced"))
+        }
+    }
+}
+
+#[cfg(unix)]
+fn inode(path: &Path) -> io::Result<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    path.metadata().map(|file| (file.dev(), file.ino()))
+}
+
+#[cfg(not(unix))]
+fn inode(path: &Path) -> io::Result<(u64, u64)> {
+    path.metadata().map(|_| (0, 0))
+}

@@ -1,0 +1,191 @@
+//! The ledger in one SQLite file: a write-ahead log, a sync on every commit, and the writes of many
+//! requests committed together.
+//!
+//! Reads have a connection of their own, so a replay never waits for a sync or for the write lock,
+//! and still works on a full disk. Several processes on one machine may share the file.
+
+mod batcher;
+mod file;
+mod rows;
+mod schema;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rusqlite::{Connection, named_params, params};
+use semel_core::ledger::{Decision, Event, Record, Retention, State, Step, Token, decide};
+use semel_core::time::Moment;
+use semel_core::{Id, Scope};
+
+use self::batcher::{Access, Batcher};
+use self::rows::{Seq, select_records};
+use super::{Answer, Applied, Filter, Kept, Result, SMALL_ANSWER, Snapshot, Store, StoreError};
+use crate::ledger::Missing;
+
+const WRITER_CACHE_KIB: i32 = 8 * 1024;
+/// SQLite empties a reader's cache at each commit, so a large one would seldom fill.
+const READER_CACHE_KIB: i32 = 2 * 1024;
+
+pub(crate) struct Sqlite {
+    reader: Batcher,
+    writer: Batcher,
+    retention: Retention,
+}
+
+impl Sqlite {
+    /// Blocks while it opens the file and migrates it.
+    pub(crate) fn open(path: &Path, missing: Missing, retention: Retention) -> Result<Self> {
+        // Absolute, so that SQLite takes no name for a URI or for a database in memory.
+        let path = std::path::absolute(path).map_err(StoreError::new)?;
+        if missing == Missing::Create {
+            file::create(&path).map_err(StoreError::new)?;
+        }
+        let identity = file::Identity::of(&path).map_err(StoreError::new)?;
+        let mut writer = file::connect(&path, WRITER_CACHE_KIB)?;
+        if missing == Missing::Refuse && !schema::is_installed(&writer)? {
+            return Err(StoreError::new("it holds no ledger"));
+        }
+        file::use_write_ahead_log(&writer)?;
+        schema::migrate(&mut writer)?;
+        Ok(Self {
+            reader: Batcher::start(file::connect(&path, READER_CACHE_KIB)?, Access::Read)?,
+            writer: Batcher::start(writer, Access::Write(identity))?,
+            retention,
+        })
+    }
+}
+
+fn snapshot(db: &Connection, found: Option<(Seq, Record)>, now: Moment) -> Result<Snapshot> {
+    let answer = found.as_ref().map(|found| rows::answer(db, found, now, SMALL_ANSWER)).transpose()?;
+    let record = found.map(|(_, record)| record);
+    Ok(Snapshot { record, answer: answer.unwrap_or(Kept::Nothing), now })
+}
+
+#[async_trait::async_trait]
+impl Store for Sqlite {
+    async fn apply(&self, id: Id, event: Arc<Event>, answer: Option<Answer>) -> Result<Applied> {
+        let retention = self.retention;
+        let apply = move |db: &Connection, now| {
+            let found = rows::find(db, id)?;
+            let (seq, record) = found.as_ref().map(|(seq, record)| (*seq, record)).unzip();
+            let (record, steps) = match decide(record, &event, now, retention) {
+                Decision::Refuse(refusal) => {
+                    let after = snapshot(db, found, now)?;
+                    return Ok(Applied { refusal: Some(refusal), steps: Vec::new(), after });
+                }
+                Decision::Write(change) => {
+                    rows::save(db, id, seq, &change, answer.as_ref())?;
+                    (Some(change.record), change.steps)
+                }
+                Decision::Remove => {
+                    seq.map(|seq| rows::remove(db, seq)).transpose()?;
+                    (None, Vec::new())
+                }
+                Decision::Keep => (found.map(|(_, record)| record), Vec::new()),
+            };
+            Ok(Applied { refusal: None, steps, after: Snapshot { record, answer: Kept::Nothing, now } })
+        };
+        self.writer.call(apply).await
+    }
+
+    async fn read(&self, id: Id) -> Result<Snapshot> {
+        self.reader.call(move |db, now| snapshot(db, rows::find(db, id)?, now)).await
+    }
+
+    async fn answer(&self, id: Id, token: Token) -> Result<Option<Answer>> {
+        let read = move |db: &Connection, now| {
+            let found = rows::find(db, id)?.filter(|(_, record)| record.attempt.token == token);
+            Ok(match found.map(|found| rows::answer(db, &found, now, usize::MAX)).transpose()? {
+                Some(Kept::Small(answer)) => Some(answer),
+                _ => None,
+            })
+        };
+        self.reader.call(read).await
+    }
+
+    async fn history(&self, id: Id) -> Result<(Snapshot, Vec<Step>)> {
+        let read = move |db: &Connection, now| {
+            let found = rows::find(db, id)?;
+            let steps = found.as_ref().map(|(seq, _)| rows::history(db, *seq)).transpose()?;
+            Ok((snapshot(db, found, now)?, steps.unwrap_or_default()))
+        };
+        self.reader.call(read).await
+    }
+
+    async fn list(&self, filter: Filter) -> Result<(Vec<Record>, Moment)> {
+        let read = move |db: &Connection, now: Moment| {
+            let open_only = filter.state.is_some_and(State::is_open);
+            let mut statement = db.prepare(&format!(
+                "{} {} WHERE {}
+                   AND (:key IS NULL OR key = :key)
+                   AND (:caller IS NULL OR caller = :caller)
+                   AND (:route IS NULL OR route = :route)
+                   AND (:field IS NULL OR EXISTS (
+                       SELECT 1 FROM json_each(fields) f WHERE f.key = :field AND f.value = :value))
+                   AND (:state IS NULL OR state = :state OR state = 'running')
+                 ORDER BY seq DESC",
+                select_records!(""),
+                if open_only { "INDEXED BY semel_records_open" } else { "" },
+                if open_only { "state IN ('running', 'unknown')" } else { "TRUE" },
+            ))?;
+            let (field, value) = filter.field.clone().unzip();
+            let candidates = statement.query_and_then(
+                named_params! {
+                    ":key": filter.key, ":caller": filter.caller, ":route": filter.route,
+                    ":field": field, ":value": value, ":state": filter.state.map(State::as_str),
+                },
+                rows::record,
+            )?;
+            let wanted = |record: &Record| filter.state.is_none_or(|it| it == record.state_at(now));
+            let records = candidates.filter(|record| record.as_ref().map_or(true, wanted));
+            Ok((records.take(filter.limit as usize).collect::<Result<_>>()?, now))
+        };
+        self.reader.call(read).await
+    }
+
+    async fn due(&self, scope: Scope, limit: u32) -> Result<Vec<Record>> {
+        let read = move |db: &Connection, now: Moment| {
+            db.prepare_cached(select_records!(
+                "WHERE state IN ('running', 'unknown') AND due_at <= ? AND scope = ?
+                 ORDER BY due_at LIMIT ?"
+            ))?
+            .query_and_then(params![now.unix_millis(), scope.as_str(), limit], rows::record)?
+            .collect()
+        };
+        self.reader.call(read).await
+    }
+
+    async fn count_unknown(&self, scope: Scope) -> Result<u32> {
+        let read = move |db: &Connection, now: Moment| {
+            let mut statement = db.prepare_cached(
+                "SELECT count(*) FROM semel_records
+                 WHERE state IN ('running', 'unknown') AND (state = 'unknown' OR deadline <= ?)
+                   AND scope = ?",
+            )?;
+            Ok(statement.query_row(params![now.unix_millis(), scope.as_str()], |row| row.get(0))?)
+        };
+        self.reader.call(read).await
+    }
+
+    async fn sweep(&self, limit: u32) -> Result<usize> {
+        self.writer.call(move |db, now| rows::remove_expired(db, now, limit)).await
+    }
+
+    async fn probe(&self) -> Result<()> {
+        let write = "UPDATE semel_schema SET probes = probes + 1";
+        self.writer.call(move |db, _| Ok(db.execute_batch(write)?)).await
+    }
+
+    async fn close(&self) {
+        // The last connection to close folds the log into the file, which takes the writer.
+        self.reader.close().await;
+        self.writer.close().await;
+    }
+}
+
+#[doc(hidden)]
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::new(error)
+    }
+}
