@@ -16,6 +16,11 @@ use clap::{Parser, Subcommand};
 
 use crate::config::{Config, ServeFlags};
 
+/// A request's buffers are made on one thread and freed on another, which the system's allocator
+/// does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Makes an effect happen once. An attempt is done, not done or unknown, and an unknown one is
 /// never run again on a guess.
 #[derive(Parser)]
@@ -37,21 +42,32 @@ enum Command {
     Demo,
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    let result = match Cli::parse().command {
-        Command::Serve(flags) => serve::run(&flags).await,
-        Command::Check(flags) => check(&flags),
-        Command::Keys(command) => command.run().await,
-        Command::Demo => demo::run().await,
-    };
-    let Err(error) = result else { return ExitCode::SUCCESS };
+fn main() -> ExitCode {
+    let Err(error) = run(Cli::parse().command) else { return ExitCode::SUCCESS };
     // `semel keys list | head` is no failure.
     if error.downcast_ref().map(std::io::Error::kind) == Some(ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
     eprintln!("error: {error:#}");
     ExitCode::FAILURE
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    // One core is left to the store's thread, which every guarded request waits for.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(cores.max(2) - 1).enable_all().build()?;
+    let result = runtime.block_on(async {
+        match command {
+            Command::Serve(flags) => serve::run(&flags).await,
+            Command::Check(flags) => check(&flags),
+            Command::Keys(command) => command.run().await,
+            Command::Demo => demo::run().await,
+        }
+    });
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
 }
 
 fn check(flags: &ServeFlags) -> anyhow::Result<()> {

@@ -85,7 +85,7 @@ impl Keys {
             fields: Fields::new(),
             detail: settlement.note,
         };
-        let applied = self.0.store().apply(id, Arc::new(Event::Settle(finding)), None).await?;
+        let applied = self.0.apply(id, Arc::new(Event::Settle(finding)), None).await?;
         match applied.refusal {
             None => Ok(!applied.steps.is_empty()),
             Some(Refusal::TooEarly(until)) => Err(SettleError::TooEarly(until)),

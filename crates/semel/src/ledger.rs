@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use semel_core::ledger::{Decision, Event, Refusal, Retention, decide};
+use semel_core::ledger::{Event, Retention};
 use semel_core::{Id, Invalid};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -29,7 +29,6 @@ pub struct Ledger(Arc<Shared>);
 
 struct Shared {
     store: Box<dyn Store>,
-    retention: Retention,
     opened: Instant,
     /// Seconds from `opened` until the next failure is worth a line in the log.
     quiet_until: AtomicU64,
@@ -73,9 +72,9 @@ impl Ledger {
         self.store().close().await;
     }
 
-    pub(crate) fn new(store: impl Store, retention: Retention) -> Self {
+    pub(crate) fn new(store: impl Store) -> Self {
         let (store, opened) = (Box::new(store), Instant::now());
-        Self(Arc::new(Shared { store, retention, opened, quiet_until: AtomicU64::new(0) }))
+        Self(Arc::new(Shared { store, opened, quiet_until: AtomicU64::new(0) }))
     }
 
     /// The store itself, with no bound on how long a call takes.
@@ -85,14 +84,6 @@ impl Ledger {
 
     pub(crate) async fn read(&self, id: Id) -> Result<Snapshot> {
         self.bounded(self.store().read(id)).await
-    }
-
-    /// The refusal that `event` would have met at the moment of `seen`. It saves a repeat a write.
-    pub(crate) fn would_refuse(&self, seen: &Snapshot, event: &Event) -> Option<Refusal> {
-        match decide(seen.record.as_ref(), event, seen.now, self.0.retention) {
-            Decision::Refuse(refusal) => Some(refusal),
-            _ => None,
-        }
     }
 
     /// After an error, the event may or may not have been applied.
@@ -143,7 +134,7 @@ impl Ledger {
 
 impl fmt::Debug for Ledger {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ledger").field("retention", &self.0.retention).finish_non_exhaustive()
+        f.debug_struct("Ledger").finish_non_exhaustive()
     }
 }
 
@@ -161,7 +152,7 @@ impl Location {
             Self::Sqlite(path) => {
                 let open = move || crate::store::sqlite::Sqlite::open(&path, missing, retention);
                 let store = tokio::task::spawn_blocking(open).await.map_err(StoreError::new)?;
-                store.map(|store| Ledger::new(store, retention))
+                store.map(Ledger::new)
             }
             #[cfg(not(feature = "sqlite"))]
             Self::Sqlite(_) => Err(StoreError::new("the `sqlite` feature is off")),

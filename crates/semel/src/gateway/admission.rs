@@ -99,7 +99,9 @@ async fn guard(
     tokio::spawn(async move {
         let mut client = Client(Some(client));
         match intake::take_in(&gateway, &policy, request).await {
-            Ok(Intake::Keyed(keyed)) => flow::serve(&gateway, &policy, app, keyed, &mut client).await,
+            Ok(Intake::Keyed(keyed)) => {
+                flow::serve(&gateway, &policy, app, keyed, &mut client).await
+            }
             Ok(Intake::Unkeyed(request)) => client.tell(Reply::Unkeyed(Box::new((app, request)))),
             Err(problem) => client.refuse(problem),
         }
@@ -126,7 +128,9 @@ async fn pass(app: App, request: Request<Body>) -> Result<Response<Body>, Proble
 fn drop_semel_headers(headers: &mut HeaderMap) {
     let is_semels = |name: &&HeaderName| {
         name.as_str().starts_with("semel")
-            && [ID_HEADER, CALLER_HEADER].iter().any(|ours| *ours == *name.as_str().replace('_', "-"))
+            && [ID_HEADER, CALLER_HEADER]
+                .iter()
+                .any(|ours| *ours == *name.as_str().replace('_', "-"))
     };
     for name in headers.keys().filter(is_semels).cloned().collect::<Vec<_>>() {
         headers.remove(name);

@@ -51,7 +51,10 @@ fn unanswered(token: Token, verdict: Verdict, detail: String) -> Finish {
 /// Takes back a claim that may be on disk, and under which nothing was sent.
 pub(super) async fn withdraw(gateway: &Gateway, id: Id, token: Token) {
     let detail = "nothing was sent: the store did not confirm the claim".into();
-    gateway.ledger.insist(id, Event::Finish(unanswered(token, Verdict::NotDone, detail)), None).await;
+    gateway
+        .ledger
+        .insist(id, Event::Finish(unanswered(token, Verdict::NotDone, detail)), None)
+        .await;
 }
 
 pub(super) async fn make(
@@ -115,7 +118,8 @@ pub(super) async fn make(
         }
         Err(SendError::Broken(_)) => {
             let detail = "The app gave no answer, and may have acted. Retry with the same key.";
-            let problem = Problem::new(Code::OutcomeUnknown, detail).status(StatusCode::BAD_GATEWAY);
+            let problem =
+                Problem::new(Code::OutcomeUnknown, detail).status(StatusCode::BAD_GATEWAY);
             client.refuse(problem.about(id).outcome(state));
         }
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use semel_core::ledger::{Claim, Event, Refusal, State, Token};
 use semel_core::Id;
+use semel_core::ledger::{Claim, Event, Refusal, State, Token};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::admission::{Client, Reply};
@@ -90,7 +90,9 @@ impl Contender<'_> {
                 (Refusal::OtherOwner, earlier, _) => break Problem::caller_changed(earlier),
                 (Refusal::OtherRequest, earlier, _) => break Problem::key_reused(earlier),
                 (_, State::Done | State::Rejected, Some(record)) => {
-                    return replay::answer(gateway, id, record, seen.answer).await.map(Turn::Answered);
+                    return replay::answer(gateway, id, record, seen.answer)
+                        .await
+                        .map(Turn::Answered);
                 }
                 (_, State::Running, _) => {
                     place = place.or_else(|| gateway.waiters.try_acquire().ok());
@@ -112,10 +114,6 @@ impl Contender<'_> {
 
     async fn claim(&mut self) -> Result<Result<Grant, (Refusal, Snapshot)>, StoreError> {
         let ledger = &self.gateway.ledger;
-        let seen = ledger.read(self.id).await?;
-        if let Some(refusal) = ledger.would_refuse(&seen, &self.claim) {
-            return Ok(Err((refusal, seen)));
-        }
         let apply = async || {
             let asked_at = Instant::now();
             ledger.apply(self.id, self.claim.clone(), None).await.map(|applied| (applied, asked_at))

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::Request;
 use http::header::{self, HeaderValue};
 use http::request::Parts;
-use http::Request;
 use http_body::Body as _;
 use semel_core::ledger::{self, Fields, State};
 use semel_core::{Content, Fingerprint, Id, Key, Name, Scope, Selector, Target, TooComplex};
@@ -53,12 +53,14 @@ pub(super) async fn take_in(
     request: Request<Body>,
 ) -> Result<Intake, Problem> {
     let (head, body) = request.into_parts();
-    let mut arrival = Arrival { gateway, policy, head: Arc::new(head), unread: Some(body), body: None };
+    let mut arrival =
+        Arrival { gateway, policy, head: Arc::new(head), unread: Some(body), body: None };
 
     let Some(key) = arrival.key().await? else {
         if policy.require_key {
             let places: Vec<_> = policy.key.iter().map(Selector::to_string).collect();
-            let detail = format!("This request needs an idempotency key, in {}.", places.join(" or "));
+            let detail =
+                format!("This request needs an idempotency key, in {}.", places.join(" or "));
             return Err(Problem::new(Code::KeyMissing, detail).outcome(State::NotDone));
         }
         return Ok(Intake::Unkeyed(arrival.into_request()));
@@ -150,7 +152,8 @@ impl Arrival<'_> {
         let Some(body) = &mut self.unread else { return Ok(()) };
         let limit = self.gateway.plan.settings.body_timeout;
         let late = |_| Problem::new(Code::BodyIncomplete, format!("The body took over {limit:?}."));
-        self.body = Some(timeout(limit, collect(self.gateway, &self.head, body)).await.map_err(late)??);
+        self.body =
+            Some(timeout(limit, collect(self.gateway, &self.head, body)).await.map_err(late)??);
         self.unread = None;
         Ok(())
     }
@@ -203,7 +206,8 @@ async fn collect(gateway: &Gateway, head: &Parts, body: &mut Body) -> Result<Byt
         let limit = bytesize::ByteSize(limit as u64);
         Problem::new(Code::BodyTooLarge, format!("A guarded body may be at most {limit}."))
     };
-    let declared = head.headers.get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
+    let declared =
+        head.headers.get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
     let ceiling = declared.unwrap_or(limit);
     if ceiling > limit {
         return Err(too_large());

@@ -39,7 +39,8 @@ pub(super) fn is_navigation(request: &HeaderMap) -> bool {
         // Browsers send that header only to secure origins. Java's default `Accept` also starts
         // with HTML, but goes on with images.
         None => request.get(header::ACCEPT).is_some_and(|accept| {
-            accept == "text/html" || accept.as_bytes().starts_with(b"text/html,application/xhtml+xml")
+            accept == "text/html"
+                || accept.as_bytes().starts_with(b"text/html,application/xhtml+xml")
         }),
     }
 }

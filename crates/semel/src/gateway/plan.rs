@@ -60,7 +60,8 @@ fn require(holds: bool, key: &str, message: impl Display) -> Checked {
 
 fn within(range: RangeInclusive<Duration>, key: &str, duration: Duration) -> Checked<Duration> {
     let least = if range.start().is_zero() { "" } else { "above zero and " };
-    require(range.contains(&duration), key, format!("must be {least}at most 24h")).map(|()| duration)
+    require(range.contains(&duration), key, format!("must be {least}at most 24h"))
+        .map(|()| duration)
 }
 
 pub(super) struct Plan {
@@ -130,7 +131,8 @@ impl Policy {
         let secret_headers = callers.secret_headers();
         let is_header = |selector: &Selector| matches!(selector.source(), Source::Header(_));
         let storable = |key: &str, selector: &Selector| {
-            let secret = matches!(selector.source(), Source::Header(it) if secret_headers.contains(it));
+            let secret =
+                matches!(selector.source(), Source::Header(it) if secret_headers.contains(it));
             require(!secret, key, format!("{selector} is a credential, and is never stored"))
         };
 
@@ -144,7 +146,11 @@ impl Policy {
         let only_headers = "takes headers only: the query and the body are included already";
         require(route.include.iter().all(is_header), "include", only_headers)?;
 
-        require(route.record.len() <= MAX_FIELDS, "record", format!("at most {MAX_FIELDS} fields"))?;
+        require(
+            route.record.len() <= MAX_FIELDS,
+            "record",
+            format!("at most {MAX_FIELDS} fields"),
+        )?;
         let (mut request_fields, mut answer_fields) = (Vec::new(), Vec::new());
         for (name, field) in &route.record {
             let (list, selector) = match field {
@@ -160,7 +166,11 @@ impl Policy {
         let settle_after = route.settle_after.unwrap_or(settings.settle_after);
         let idempotent_for = route.idempotent_for.unwrap_or(settings.idempotent_for);
         let in_time = !route.idempotent || idempotent_for > timeout;
-        require(in_time, "idempotent_for", "must be longer than timeout, or no retry could be sent")?;
+        require(
+            in_time,
+            "idempotent_for",
+            "must be longer than timeout, or no retry could be sent",
+        )?;
         let name: Arc<str> = route.name.as_deref().unwrap_or(route.pattern.trim()).into();
         let lookup = route.lookup.as_ref().map(|lookup| prepare(lookup, route, settings));
 
@@ -202,7 +212,11 @@ fn prepare(lookup: &Lookup, route: &Route, settings: &Settings) -> Checked<(Look
     let has_caller = settings.caller.is_some() && !route.anonymous;
     require(has_caller || !uses("caller"), "url", "this route's keys have no {caller}; use {id}")?;
     let shared = settings.caller.is_some() && uses("key") && !uses("caller") && !uses("id");
-    require(!shared, "url", "{key} alone could find another caller's order; add {caller}, or use {id}")?;
+    require(
+        !shared,
+        "url",
+        "{key} alone could find another caller's order; add {caller}, or use {id}",
+    )?;
 
     let origin = lookup.url.fill(|_| Some("any"));
     let sender = origin.and_then(|url| Sender::new(&url, settings.ca_file.as_deref()));

@@ -157,7 +157,8 @@ impl Problem {
     }
 
     pub(super) fn store_unavailable() -> Self {
-        let detail = "The ledger cannot be used, so this request was not sent. Retry with the same key.";
+        let detail =
+            "The ledger cannot be used, so this request was not sent. Retry with the same key.";
         Self::new(Code::StoreUnavailable, detail)
     }
 
@@ -183,17 +184,20 @@ impl Problem {
         members.extend(optional.into_iter().filter_map(|(name, value)| Some((name, value?))));
 
         let html = page.and_then(|page| page.render(status, &members));
-        let (media_type, text) = html.map(|html| ("text/html; charset=utf-8", html)).unwrap_or_else(|| {
-            let mut problem = serde_json::Value::from_iter(members);
-            problem["status"] = status.as_u16().into();
-            problem["error"] = json!({ "type": kind, "code": code, "message": self.detail });
-            ("application/problem+json", problem.to_string())
-        });
+        let (media_type, text) =
+            html.map(|html| ("text/html; charset=utf-8", html)).unwrap_or_else(|| {
+                let mut problem = serde_json::Value::from_iter(members);
+                problem["status"] = status.as_u16().into();
+                problem["error"] = json!({ "type": kind, "code": code, "message": self.detail });
+                ("application/problem+json", problem.to_string())
+            });
 
         let bodiless = matches!(status.as_u16(), 204 | 205 | 304);
-        let mut response = Response::new(if bodiless { Body::default() } else { Bytes::from(text).into() });
+        let mut response =
+            Response::new(if bodiless { Body::default() } else { Bytes::from(text).into() });
         *response.status_mut() = status;
-        let mut set = |name, value| response.headers_mut().insert(name, HeaderValue::from_static(value));
+        let mut set =
+            |name, value| response.headers_mut().insert(name, HeaderValue::from_static(value));
         set(header::CONTENT_TYPE, media_type);
         set(header::CACHE_CONTROL, "no-store");
         let should_retry = if next == Next::Retry { "true" } else { "false" };

@@ -30,7 +30,10 @@ pub(super) struct Received {
 
 enum More {
     /// Too long or too slow to keep. `next` was read and did not fit.
-    Unread { next: Bytes, body: Body },
+    Unread {
+        next: Bytes,
+        body: Body,
+    },
     CutOff(BoxError),
 }
 
@@ -74,9 +77,7 @@ impl Received {
     /// `None` unless the body is whole: half of one is never replayed.
     pub(super) fn to_store(&self, withheld: &[HeaderName]) -> Option<Answer> {
         let headers = self.head.headers.iter().filter(|(name, _)| {
-            **name != header::CONTENT_LENGTH
-                && **name != OUTCOME_HEADER
-                && !withheld.contains(name)
+            **name != header::CONTENT_LENGTH && **name != OUTCOME_HEADER && !withheld.contains(name)
         });
         self.more.is_none().then(|| Answer::new(headers, self.start.clone()))
     }

@@ -32,7 +32,8 @@ pub(super) async fn answer(
             // An answer stored under a larger budget must still be able to come out.
             let len = len.min(gateway.plan.settings.max_buffered);
             let Ok(Some(room)) = timeout(ROOM_WAIT, gateway.answer_budget.take(len)).await else {
-                let problem = Problem::new(Code::Overloaded, "Too many large answers are under way.");
+                let problem =
+                    Problem::new(Code::Overloaded, "Too many large answers are under way.");
                 return Ok(Reply::Refused(problem.outcome(record.state)));
             };
             let ledger = &gateway.ledger;

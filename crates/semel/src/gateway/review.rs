@@ -42,7 +42,9 @@ async fn review(gateway: &Gateway, record: Record) {
     let patience = lookup.map_or(Duration::ZERO, |(lookup, _)| lookup.give_up_after);
 
     let taken = gateway.ledger.apply(id, Arc::new(Event::Review { patience }), None).await;
-    let Some(seen) = taken.ok().filter(|it| it.refusal.is_none()).map(|it| it.after) else { return };
+    let Some(seen) = taken.ok().filter(|it| it.refusal.is_none()).map(|it| it.after) else {
+        return;
+    };
     let Some(taken) = &seen.record else { return };
     if record.state == State::Running {
         tracing::warn!(%id, route = request.route, "an attempt passed its deadline, and is unknown");

@@ -44,7 +44,8 @@ impl<T> Routes<T> {
     pub(super) fn find(&self, method: &str, path: &str) -> Option<&T> {
         let own = &self.routers[GUARDED.iter().position(|guarded| guarded == method)?];
         let path = normal(path);
-        let found = [own, &self.routers[GUARDED.len()]].into_iter().find_map(|it| it.at(&path).ok());
+        let found =
+            [own, &self.routers[GUARDED.len()]].into_iter().find_map(|it| it.at(&path).ok());
         Some(found.map_or(&self.fallback, |found| found.value))
     }
 }

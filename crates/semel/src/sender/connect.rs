@@ -77,7 +77,9 @@ fn tls(ca_file: Option<&Path>) -> Result<TlsConnector, BoxError> {
 
 fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     match CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(found) if found.is_empty() => Err(format!("{} holds no PEM certificate", file.display())),
+        Ok(found) if found.is_empty() => {
+            Err(format!("{} holds no PEM certificate", file.display()))
+        }
         found => found.map_err(|error| format!("cannot read {}: {error}", file.display())),
     }
 }

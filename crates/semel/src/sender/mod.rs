@@ -68,7 +68,8 @@ impl Sender {
         request.headers_mut().entry(header::HOST).or_insert_with(|| host.clone());
         *request.version_mut() = http::Version::HTTP_11;
         if request.uri().authority().is_some() {
-            *request.uri_mut() = request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default();
+            *request.uri_mut() =
+                request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default();
         }
         let send_by = request.extensions().get::<SendBy>().copied();
 
@@ -77,7 +78,9 @@ impl Sender {
             let (mut connection, reused) = match pool.take() {
                 Some(idle) => (idle, true),
                 // Boxed: a TLS handshake is large, and would otherwise be part of every request.
-                None => (Box::pin(connector.connect()).await.map_err(SendError::NeverWritten)?, false),
+                None => {
+                    (Box::pin(connector.connect()).await.map_err(SendError::NeverWritten)?, false)
+                }
             };
             send_by.map_or(Ok(()), SendBy::check)?;
             match connection.try_send_request(request).await {
@@ -91,7 +94,11 @@ impl Sender {
         }
     }
 
-    pub(crate) async fn get(&self, url: Uri, headers: HeaderMap) -> Result<Response<Body>, SendError> {
+    pub(crate) async fn get(
+        &self,
+        url: Uri,
+        headers: HeaderMap,
+    ) -> Result<Response<Body>, SendError> {
         let mut request = Request::new(Body::default());
         (*request.uri_mut(), *request.headers_mut()) = (url, headers);
         let agent = HeaderValue::from_static(concat!("semel/", env!("CARGO_PKG_VERSION")));
@@ -121,7 +128,9 @@ pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
         return;
     }
     let listed = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
-    names.extend(listed.flat_map(|list| list.split(',')).filter_map(|name| name.trim().parse().ok()));
+    names.extend(
+        listed.flat_map(|list| list.split(',')).filter_map(|name| name.trim().parse().ok()),
+    );
     // A length beside a transfer coding did not frame this message, and must not frame the next.
     if headers.contains_key(header::TRANSFER_ENCODING) {
         names.push(header::CONTENT_LENGTH);

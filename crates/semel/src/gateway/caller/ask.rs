@@ -16,7 +16,8 @@ use crate::sender::Sender;
 const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Passed on besides the credentials, for apps that tie a session to a host or a client.
-const CONTEXT: [&str; 4] = ["x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "user-agent"];
+const CONTEXT: [&str; 4] =
+    ["x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "user-agent"];
 
 pub(super) struct Asker {
     url: Uri,
@@ -38,7 +39,8 @@ impl Asker {
             CONTEXT.contains(&name.as_str()) || credentials.iter().any(|it| it.header() == name)
         };
         let wanted = head.headers.iter().filter(|(name, _)| is_wanted(name));
-        let headers: HeaderMap = wanted.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let headers: HeaderMap =
+            wanted.map(|(name, value)| (name.clone(), value.clone())).collect();
 
         let ask = async {
             let (answer, mut body) = self.sender.get(self.url.clone(), headers).await?.into_parts();

@@ -57,8 +57,12 @@ impl FromStr for Credential {
         let invalid = || Invalid::new("expected a header's name, or cookie:name");
         let (kind, name) = text.split_once(':').unwrap_or(("header", text));
         match (kind.trim(), name.trim()) {
-            ("header", name) => Ok(Self { header: name.parse().map_err(|_| invalid())?, cookie: None }),
-            ("cookie", name) if !name.is_empty() => Ok(Self { header: COOKIE, cookie: Some(name.into()) }),
+            ("header", name) => {
+                Ok(Self { header: name.parse().map_err(|_| invalid())?, cookie: None })
+            }
+            ("cookie", name) if !name.is_empty() => {
+                Ok(Self { header: COOKIE, cookie: Some(name.into()) })
+            }
             _ => Err(invalid()),
         }
     }

@@ -34,7 +34,12 @@ pub(super) struct KeySet {
 impl KeySet {
     pub(super) fn new(url: &Uri, ca_file: Option<&Path>) -> Result<Self, String> {
         let sender = Sender::new(url, ca_file).map_err(|error| error.to_string())?;
-        Ok(Self { url: url.clone(), sender, known: RwLock::default(), last_fetch: Mutex::default() })
+        Ok(Self {
+            url: url.clone(),
+            sender,
+            known: RwLock::default(),
+            last_fetch: Mutex::default(),
+        })
     }
 
     pub(super) async fn key(&self, id: Option<&str>) -> Result<DecodingKey, Unidentified> {
@@ -46,7 +51,8 @@ impl KeySet {
             (None, Err(_)) => (self.last_fetch.lock().await, MIN_GAP),
         };
         if last_fetch.as_ref().is_none_or(|(at, _)| at.elapsed() >= max_age) {
-            let fetched = timeout(TIMEOUT, self.fetch()).await.unwrap_or_else(|late| Err(late.into()));
+            let fetched =
+                timeout(TIMEOUT, self.fetch()).await.unwrap_or_else(|late| Err(late.into()));
             let result = fetched.map_err(|error| format!("cannot fetch jwks_url: {error}"));
             *last_fetch = Some((Instant::now(), result));
         }
@@ -60,7 +66,9 @@ impl KeySet {
     fn find(&self, id: Option<&str>) -> Option<DecodingKey> {
         match (&self.known.read()[..], id) {
             ([(_, only)], None) => Some(only.clone()),
-            (keys, _) => keys.iter().find(|(it, _)| it.as_deref() == id).map(|(_, key)| key.clone()),
+            (keys, _) => {
+                keys.iter().find(|(it, _)| it.as_deref() == id).map(|(_, key)| key.clone())
+            }
         }
     }
 
@@ -79,7 +87,9 @@ impl KeySet {
         let keys = serde_json::from_slice::<Document>(&body)?.keys.into_iter().filter_map(|key| {
             let jwk = Jwk::deserialize(key).ok()?;
             // A shared secret that is published proves nothing.
-            let key = DecodingKey::from_jwk(&jwk).ok().filter(|it| it.family() != AlgorithmFamily::Hmac)?;
+            let key = DecodingKey::from_jwk(&jwk)
+                .ok()
+                .filter(|it| it.family() != AlgorithmFamily::Hmac)?;
             Some((jwk.common.key_id, key))
         });
         *self.known.write() = keys.collect();

@@ -77,7 +77,9 @@ enum Keys {
 impl Verifier {
     pub(super) fn new(settings: &Jwt, ca_file: Option<&Path>) -> Result<Self, String> {
         let keys = match (&settings.secret, &settings.public_key_file, &settings.jwks_url) {
-            (Some(secret), None, None) if secret.is_empty() => return Err("the secret is empty".into()),
+            (Some(secret), None, None) if secret.is_empty() => {
+                return Err("the secret is empty".into());
+            }
             (Some(secret), None, None) => {
                 let key = DecodingKey::from_secret(secret.as_bytes());
                 Keys::One(key.map_err(|error| format!("the secret cannot be used: {error}"))?)
@@ -100,7 +102,9 @@ impl Verifier {
         let token = match shown[..] {
             [] => return Err(stranger("it has no token")),
             [value] => match value.split_at_checked("bearer ".len()) {
-                Some((scheme, token)) if scheme.eq_ignore_ascii_case(b"bearer ") => token.trim_ascii(),
+                Some((scheme, token)) if scheme.eq_ignore_ascii_case(b"bearer ") => {
+                    token.trim_ascii()
+                }
                 _ => value,
             },
             _ => return Err(stranger("it has more than one token")),
@@ -112,7 +116,8 @@ impl Verifier {
                 &set.key(header.kid.as_deref()).await?
             }
         };
-        let verified = jsonwebtoken::decode::<Map<String, Value>>(token, key, &self.validation(key));
+        let verified =
+            jsonwebtoken::decode::<Map<String, Value>>(token, key, &self.validation(key));
         let id = match verified.map_err(refusal)?.claims.remove(&self.settings.claim) {
             Some(Value::String(id)) => id,
             Some(Value::Number(id)) if !id.is_f64() => id.to_string(),

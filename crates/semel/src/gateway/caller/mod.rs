@@ -87,16 +87,21 @@ impl Callers {
             CallerSource::Header(name) => {
                 let changes = Credential::defaults().iter().any(|it| it.header() == name);
                 if changes || [ID_HEADER, CALLER_HEADER].contains(name) {
-                    return Err(format!("{name} is not a verified user id that survives a new login"));
+                    return Err(format!(
+                        "{name} is not a verified user id that survives a new login"
+                    ));
                 }
                 Ok(Source::Header(name.clone()))
             }
             #[cfg(feature = "jwt")]
-            CallerSource::Jwt(jwt) => jwt::Verifier::new(jwt, ca_file).map(|it| Source::Jwt(it.into())),
+            CallerSource::Jwt(jwt) => {
+                jwt::Verifier::new(jwt, ca_file).map(|it| Source::Jwt(it.into()))
+            }
             CallerSource::Ask(url) => ask::Asker::new(url, ca_file).map(Source::Ask),
             CallerSource::Extension => Ok(Source::Extension),
         });
-        let source = source.transpose().map_err(|message| InvalidSettings::new("caller", message))?;
+        let source =
+            source.transpose().map_err(|message| InvalidSettings::new("caller", message))?;
         Ok(Self { source, credentials: settings.credentials.clone() })
     }
 
@@ -144,7 +149,8 @@ impl Callers {
             Visitor::Caller(_) => None,
             Visitor::Shared(Some(caller)) => Some(Owner::of_caller(id, caller)),
             Visitor::Shared(None) => {
-                let shown = self.credentials.iter().flat_map(|credential| credential.shown(headers));
+                let shown =
+                    self.credentials.iter().flat_map(|credential| credential.shown(headers));
                 Some(Owner::of_credentials(id, shown.collect()))
             }
         }

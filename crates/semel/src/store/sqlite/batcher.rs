@@ -1,13 +1,14 @@
-//! A thread that owns one connection and runs the calls that are waiting as one transaction.
+//! A thread that owns one connection, and runs the calls that are waiting as one transaction.
 //!
 //! It never waits to fill a batch: the calls that arrive during one commit share the next. So an
 //! idle store adds no delay, and a busy one pays for one sync for many requests.
 
-use std::ops::ControlFlow;
-use std::time::SystemTime;
+use std::iter::from_fn;
+use std::time::{Duration, SystemTime};
 
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 use semel_core::time::Moment;
+use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 
 use super::file::Identity;
@@ -15,40 +16,51 @@ use crate::store::{Result, StoreError};
 
 const MAX_QUEUED: usize = 4096;
 const MAX_BATCH: usize = 512;
-
-pub(super) enum Access {
-    Read,
-    Write(Identity),
-}
+/// Reads have no sync to share. In small batches the runtime works while the next is being read.
+const MAX_READS: usize = 16;
+/// How long to wait for another process's write lock before turning to new reads again.
+const LOCK_WAIT: Duration = Duration::from_millis(10);
 
 pub(super) struct Batcher {
-    /// `None` tells the thread to stop.
+    /// `None` asks for the connection to be closed.
     queue: mpsc::Sender<Option<Box<dyn Job>>>,
 }
 
 impl Batcher {
-    pub(super) fn start(connection: Connection, access: Access) -> Result<Self> {
-        let (queue, mut jobs) = mpsc::channel(MAX_QUEUED);
-        let name = if matches!(access, Access::Read) { "semel-read" } else { "semel-write" };
-        let thread = std::thread::Builder::new().name(name.into()).spawn(move || {
-            while serve(&connection, &access, &mut jobs).is_continue() {}
-            // In this order, so that `close` returns only when the file has been let go.
-            drop(connection);
-            drop(jobs);
-        });
+    /// Replies are handed out on the runtime that this is called in.
+    pub(super) fn start(name: &str, connection: Connection, file: Identity) -> Result<Self> {
+        connection.busy_timeout(LOCK_WAIT)?;
+        let (queue, jobs) = mpsc::channel(MAX_QUEUED);
+        let worker = Worker { connection, file, runtime: Handle::current() };
+        let thread = std::thread::Builder::new().name(name.into()).spawn(|| worker.serve(jobs));
         thread.map(|_| Self { queue }).map_err(StoreError::new)
     }
 
-    /// Runs `work` in a transaction, and answers once that has committed. `work` runs again if
-    /// another call spoils the transaction.
-    pub(super) async fn call<T, F>(&self, work: F) -> Result<T>
-    where
-        T: Send + 'static,
-        F: Fn(&Connection, Moment) -> Result<T> + Send + 'static,
-    {
+    pub(super) async fn read<T: Send + 'static>(
+        &self,
+        read: impl Fn(&Connection, Moment) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.call(true, move |db, now, _| read(db, now).map(Some)).await
+    }
+
+    /// Answers once the transaction has committed. `write` runs again if another call spoils it.
+    pub(super) async fn write<T: Send + 'static>(
+        &self,
+        write: impl Fn(&Connection, Moment) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.call(false, move |db, now, _| write(db, now).map(Some)).await
+    }
+
+    /// With `read_first`, `work` first runs without the write lock, and gives `None` if it needs
+    /// it. What it can answer then waits for no lock and no sync.
+    pub(super) async fn call<T: Send + 'static>(
+        &self,
+        read_first: bool,
+        work: impl Fn(&Connection, Moment, Access) -> Result<Option<T>> + Send + 'static,
+    ) -> Result<T> {
         let closed = || StoreError::new("the ledger is closed");
         let (reply, replied) = oneshot::channel();
-        let job = Box::new(Call { work, output: None, reply });
+        let job = Box::new(Call { read_first, work, result: None, reply });
         self.queue.send(Some(job)).await.map_err(|_| closed())?;
         replied.await.map_err(|_| closed())?
     }
@@ -59,82 +71,149 @@ impl Batcher {
     }
 }
 
-fn serve(
-    connection: &Connection,
-    access: &Access,
-    jobs: &mut mpsc::Receiver<Option<Box<dyn Job>>>,
-) -> ControlFlow<()> {
-    let mut arrived = Vec::new();
-    let stop = jobs.blocking_recv_many(&mut arrived, MAX_BATCH) == 0
-        || arrived.iter().any(Option::is_none);
-    let mut batch: Vec<_> = arrived.into_iter().flatten().filter(|job| job.is_awaited()).collect();
-    while !batch.is_empty() {
-        let result = transact(connection, access, &mut batch);
-        if !connection.is_autocommit() {
-            _ = connection.execute_batch("ROLLBACK");
-        }
-        match result {
-            Ok(()) => batch.drain(..).for_each(|job| job.reply(None)),
-            // One damaged record must not fail the requests that happened to arrive with it.
-            Err((Some(culprit), error)) => batch.remove(culprit).reply(Some(error)),
-            Err((None, error)) => batch.drain(..).for_each(|job| job.reply(Some(error.clone()))),
-        }
-    }
-    if stop { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Read,
+    Write,
 }
 
-/// An error comes with the position of the job that caused it, if one did.
-fn transact(
-    connection: &Connection,
-    access: &Access,
-    batch: &mut [Box<dyn Job>],
-) -> Result<(), (Option<usize>, StoreError)> {
-    let execute = |sql| {
-        let done = connection.prepare_cached(sql).and_then(|mut statement| statement.execute([]));
-        done.map(drop).map_err(|error| (None, error.into()))
-    };
-    match access {
-        Access::Read => execute("BEGIN")?,
-        Access::Write(file) => {
-            file.check().map_err(|error| (None, error))?;
-            execute("BEGIN IMMEDIATE")?;
+struct Worker {
+    connection: Connection,
+    file: Identity,
+    runtime: Handle,
+}
+
+enum Failure {
+    /// Another process holds the lock, and nothing was committed.
+    Locked,
+    /// With the position of the job that caused it, if one did.
+    Error(Option<usize>, StoreError),
+}
+
+impl Worker {
+    fn serve(self, mut jobs: mpsc::Receiver<Option<Box<dyn Job>>>) {
+        // Both are empty between turns, unless another process holds the lock.
+        let (mut reads, mut writes) = (Vec::new(), Vec::new());
+        let mut open = true;
+        while open || !reads.is_empty() || !writes.is_empty() {
+            let idle = reads.is_empty() && writes.is_empty();
+            let first = idle.then(|| jobs.blocking_recv().flatten());
+            for job in first.into_iter().chain(from_fn(|| jobs.try_recv().ok())).take(MAX_BATCH) {
+                match job {
+                    Some(job) if job.reads_first() => reads.push(job),
+                    Some(job) => writes.push(job),
+                    None => open = false,
+                }
+            }
+            while let Some(mut batch) = self.run(Access::Read, &mut reads, MAX_READS) {
+                writes.extend(batch.extract_if(.., |job| !job.has_result()));
+                self.reply(batch);
+            }
+            if let Some(batch) = self.run(Access::Write, &mut writes, MAX_BATCH) {
+                self.reply(batch);
+            }
+        }
+        // Before `jobs`, so that `close` returns only when the file has been let go.
+        drop(self);
+    }
+
+    /// Waking the runtime costs more than most calls do, so it is woken once for them all.
+    fn reply(&self, batch: Vec<Box<dyn Job>>) {
+        if !batch.is_empty() {
+            self.runtime.spawn(async { batch.into_iter().for_each(Job::reply) });
         }
     }
-    let now = SystemTime::now().into();
-    for (position, job) in batch.iter_mut().enumerate() {
-        job.run(connection, now).map_err(|error| (Some(position), error))?;
+
+    /// Runs the first `limit` jobs and takes them out. `None` if there are none, or they must wait.
+    fn run(
+        &self,
+        access: Access,
+        jobs: &mut Vec<Box<dyn Job>>,
+        limit: usize,
+    ) -> Option<Vec<Box<dyn Job>>> {
+        jobs.retain(|job| job.is_awaited());
+        let count = jobs.len().min(limit);
+        let batch = Some(&mut jobs[..count]).filter(|batch| !batch.is_empty())?;
+        let result = self.transact(access, batch);
+        if !self.connection.is_autocommit() {
+            _ = self.connection.execute_batch("ROLLBACK");
+        }
+        let (failed, error) = match result {
+            Ok(()) => return Some(jobs.drain(..count).collect()),
+            Err(Failure::Locked) => return None,
+            // One damaged record must not fail the requests that happened to arrive with it.
+            Err(Failure::Error(Some(culprit), error)) => (culprit..culprit + 1, error),
+            Err(Failure::Error(None, error)) => (0..count, error),
+        };
+        jobs[failed.clone()].iter_mut().for_each(|job| job.fail(error.clone()));
+        Some(jobs.drain(failed).collect())
     }
-    execute("COMMIT")?;
-    if let Access::Write(_) = access {
-        metrics::counter!("semel_store_commits_total").increment(1);
+
+    fn transact(&self, access: Access, batch: &mut [Box<dyn Job>]) -> Result<(), Failure> {
+        let execute = |sql| {
+            let done = self.connection.prepare_cached(sql).and_then(|mut it| it.execute([]));
+            done.map(drop).map_err(|error| match error.sqlite_error_code() {
+                Some(ErrorCode::DatabaseBusy) => Failure::Locked,
+                _ => Failure::Error(None, error.into()),
+            })
+        };
+        if access == Access::Write {
+            self.file.check().map_err(|error| Failure::Error(None, error))?;
+        }
+        execute(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" })?;
+        let now = SystemTime::now().into();
+        for (position, job) in batch.iter_mut().enumerate() {
+            let ran = job.run(&self.connection, now, access);
+            ran.map_err(|error| Failure::Error(Some(position), error))?;
+        }
+        execute("COMMIT")?;
+        if access == Access::Write {
+            metrics::counter!("semel_store_commits_total").increment(1);
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 trait Job: Send {
+    fn reads_first(&self) -> bool;
     fn is_awaited(&self) -> bool;
-    fn run(&mut self, connection: &Connection, now: Moment) -> Result<()>;
-    fn reply(self: Box<Self>, error: Option<StoreError>);
+    fn has_result(&self) -> bool;
+    fn run(&mut self, connection: &Connection, now: Moment, access: Access) -> Result<()>;
+    fn fail(&mut self, error: StoreError);
+    fn reply(self: Box<Self>);
 }
 
 struct Call<T, F> {
+    read_first: bool,
     work: F,
-    output: Option<T>,
+    result: Option<Result<T>>,
     reply: oneshot::Sender<Result<T>>,
 }
 
-impl<T: Send, F: Fn(&Connection, Moment) -> Result<T> + Send> Job for Call<T, F> {
+impl<T: Send, F: Fn(&Connection, Moment, Access) -> Result<Option<T>> + Send> Job for Call<T, F> {
+    fn reads_first(&self) -> bool {
+        self.read_first
+    }
+
     fn is_awaited(&self) -> bool {
         !self.reply.is_closed()
     }
 
-    fn run(&mut self, connection: &Connection, now: Moment) -> Result<()> {
-        self.output = Some((self.work)(connection, now)?);
+    fn has_result(&self) -> bool {
+        self.result.is_some()
+    }
+
+    fn run(&mut self, connection: &Connection, now: Moment, access: Access) -> Result<()> {
+        self.result = (self.work)(connection, now, access)?.map(Ok);
         Ok(())
     }
 
-    fn reply(self: Box<Self>, error: Option<StoreError>) {
-        if let Some(result) = error.map(Err).or(self.output.map(Ok)) {
+    fn fail(&mut self, error: StoreError) {
+        self.result = Some(Err(error));
+    }
+
+    fn reply(self: Box<Self>) {
+        if let Some(result) = self.result {
             _ = self.reply.send(result);
         }
     }

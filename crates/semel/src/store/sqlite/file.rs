@@ -9,7 +9,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::store::{Result, StoreError};
 
-/// How long to wait for another process's write lock.
+/// How long opening and migrating wait for another process's write lock.
 const LOCK_WAIT: Duration = Duration::from_secs(5);
 
 /// Pages in the write-ahead log that start a checkpoint. The longer the log, the more often one
@@ -66,6 +66,7 @@ pub(super) fn create(path: &Path) -> io::Result<()> {
 ///
 /// SQLite goes on committing to a file that was deleted or replaced, and no restart would find
 /// those commits. Windows refuses to delete an open file, so only Unix needs the check.
+#[derive(Clone)]
 pub(super) struct Identity {
     path: PathBuf,
     inode: (u64, u64),

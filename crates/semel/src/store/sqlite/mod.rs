@@ -1,8 +1,8 @@
 //! The ledger in one SQLite file: a write-ahead log, a sync on every commit, and the writes of many
 //! requests committed together.
 //!
-//! Reads have a connection of their own, so a replay never waits for a sync or for the write lock,
-//! and still works on a full disk. Several processes on one machine may share the file.
+//! A claim is tried as a read first, so a replay needs no write lock and still works on a full disk.
+//! Searches have a connection of their own. Several processes on one machine may share the file.
 
 mod batcher;
 mod file;
@@ -22,9 +22,9 @@ use self::rows::{Seq, select_records};
 use super::{Answer, Applied, Filter, Kept, Result, SMALL_ANSWER, Snapshot, Store, StoreError};
 use crate::ledger::Missing;
 
-const WRITER_CACHE_KIB: i32 = 8 * 1024;
+const WRITER_CACHE_KIB: i32 = 12 * 1024;
 /// SQLite empties a reader's cache at each commit, so a large one would seldom fill.
-const READER_CACHE_KIB: i32 = 2 * 1024;
+const READER_CACHE_KIB: i32 = 1024;
 
 pub(crate) struct Sqlite {
     reader: Batcher,
@@ -47,16 +47,18 @@ impl Sqlite {
         }
         file::use_write_ahead_log(&writer)?;
         schema::migrate(&mut writer)?;
+        let reader = file::connect(&path, READER_CACHE_KIB)?;
         Ok(Self {
-            reader: Batcher::start(file::connect(&path, READER_CACHE_KIB)?, Access::Read)?,
-            writer: Batcher::start(writer, Access::Write(identity))?,
+            reader: Batcher::start("semel-read", reader, identity.clone())?,
+            writer: Batcher::start("semel-write", writer, identity)?,
             retention,
         })
     }
 }
 
 fn snapshot(db: &Connection, found: Option<(Seq, Record)>, now: Moment) -> Result<Snapshot> {
-    let answer = found.as_ref().map(|found| rows::answer(db, found, now, SMALL_ANSWER)).transpose()?;
+    let answer =
+        found.as_ref().map(|found| rows::answer(db, found, now, SMALL_ANSWER)).transpose()?;
     let record = found.map(|(_, record)| record);
     Ok(Snapshot { record, answer: answer.unwrap_or(Kept::Nothing), now })
 }
@@ -65,14 +67,17 @@ fn snapshot(db: &Connection, found: Option<(Seq, Record)>, now: Moment) -> Resul
 impl Store for Sqlite {
     async fn apply(&self, id: Id, event: Arc<Event>, answer: Option<Answer>) -> Result<Applied> {
         let retention = self.retention;
-        let apply = move |db: &Connection, now| {
+        // Many claims are repeats, and a repeat is only a read.
+        let read_first = matches!(*event, Event::Claim(_));
+        let apply = move |db: &Connection, now, access| {
             let found = rows::find(db, id)?;
             let (seq, record) = found.as_ref().map(|(seq, record)| (*seq, record)).unzip();
             let (record, steps) = match decide(record, &event, now, retention) {
                 Decision::Refuse(refusal) => {
                     let after = snapshot(db, found, now)?;
-                    return Ok(Applied { refusal: Some(refusal), steps: Vec::new(), after });
+                    return Ok(Some(Applied { refusal: Some(refusal), steps: Vec::new(), after }));
                 }
+                _ if access == Access::Read => return Ok(None),
                 Decision::Write(change) => {
                     rows::save(db, id, seq, &change, answer.as_ref())?;
                     (Some(change.record), change.steps)
@@ -83,13 +88,14 @@ impl Store for Sqlite {
                 }
                 Decision::Keep => (found.map(|(_, record)| record), Vec::new()),
             };
-            Ok(Applied { refusal: None, steps, after: Snapshot { record, answer: Kept::Nothing, now } })
+            let after = Snapshot { record, answer: Kept::Nothing, now };
+            Ok(Some(Applied { refusal: None, steps, after }))
         };
-        self.writer.call(apply).await
+        self.writer.call(read_first, apply).await
     }
 
     async fn read(&self, id: Id) -> Result<Snapshot> {
-        self.reader.call(move |db, now| snapshot(db, rows::find(db, id)?, now)).await
+        self.reader.read(move |db, now| snapshot(db, rows::find(db, id)?, now)).await
     }
 
     async fn answer(&self, id: Id, token: Token) -> Result<Option<Answer>> {
@@ -100,7 +106,7 @@ impl Store for Sqlite {
                 _ => None,
             })
         };
-        self.reader.call(read).await
+        self.reader.read(read).await
     }
 
     async fn history(&self, id: Id) -> Result<(Snapshot, Vec<Step>)> {
@@ -109,7 +115,7 @@ impl Store for Sqlite {
             let steps = found.as_ref().map(|(seq, _)| rows::history(db, *seq)).transpose()?;
             Ok((snapshot(db, found, now)?, steps.unwrap_or_default()))
         };
-        self.reader.call(read).await
+        self.reader.read(read).await
     }
 
     async fn list(&self, filter: Filter) -> Result<(Vec<Record>, Moment)> {
@@ -140,7 +146,7 @@ impl Store for Sqlite {
             let records = candidates.filter(|record| record.as_ref().map_or(true, wanted));
             Ok((records.take(filter.limit as usize).collect::<Result<_>>()?, now))
         };
-        self.reader.call(read).await
+        self.reader.read(read).await
     }
 
     async fn due(&self, scope: Scope, limit: u32) -> Result<Vec<Record>> {
@@ -152,7 +158,7 @@ impl Store for Sqlite {
             .query_and_then(params![now.unix_millis(), scope.as_str(), limit], rows::record)?
             .collect()
         };
-        self.reader.call(read).await
+        self.reader.read(read).await
     }
 
     async fn count_unknown(&self, scope: Scope) -> Result<u32> {
@@ -164,16 +170,16 @@ impl Store for Sqlite {
             )?;
             Ok(statement.query_row(params![now.unix_millis(), scope.as_str()], |row| row.get(0))?)
         };
-        self.reader.call(read).await
+        self.reader.read(read).await
     }
 
     async fn sweep(&self, limit: u32) -> Result<usize> {
-        self.writer.call(move |db, now| rows::remove_expired(db, now, limit)).await
+        self.writer.write(move |db, now| rows::remove_expired(db, now, limit)).await
     }
 
     async fn probe(&self) -> Result<()> {
         let write = "UPDATE semel_schema SET probes = probes + 1";
-        self.writer.call(move |db, _| Ok(db.execute_batch(write)?)).await
+        self.writer.write(move |db, _| Ok(db.execute_batch(write)?)).await
     }
 
     async fn close(&self) {

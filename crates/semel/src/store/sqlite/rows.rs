@@ -48,7 +48,11 @@ pub(super) fn record(row: &Row<'_>) -> Result<Record> {
             route: row.get(7)?,
             method: row.get(8)?,
             path: row.get(9)?,
-            fields: fields.map(serde_json::from_str).transpose().map_err(damaged)?.unwrap_or_default(),
+            fields: fields
+                .map(serde_json::from_str)
+                .transpose()
+                .map_err(damaged)?
+                .unwrap_or_default(),
         },
         attempt: Attempt {
             token: Token(row.get(11)?),
@@ -158,7 +162,8 @@ fn remove_answer(db: &Connection, seq: Seq) -> Result<()> {
 pub(super) fn remove_expired(db: &Connection, now: Moment, limit: u32) -> Result<usize> {
     let expired = |sql| -> Result<Vec<Seq>> {
         let mut statement = db.prepare_cached(sql)?;
-        let rows = statement.query_map(params![now.unix_millis(), limit], |row| row.get(0).map(Seq))?;
+        let rows =
+            statement.query_map(params![now.unix_millis(), limit], |row| row.get(0).map(Seq))?;
         Ok(rows.collect::<Result<_, _>>()?)
     };
     let answers = expired("SELECT record FROM semel_answers WHERE expires_at <= ? LIMIT ?")?;

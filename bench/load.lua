@@ -1,0 +1,36 @@
+-- The load for wrk. Arguments: a mode, a label that is part of each key, and a number.
+--   new LABEL FIRST    keys numbered upwards from FIRST
+--   replay LABEL COUNT keys drawn at random from 1 to COUNT
+--   unkeyed            the same request with no key
+local body = '{"sku":"teapot-blue","quantity":2,"amount":"1250.00","currency":"THB","note":"gift"}'
+local head = "POST /orders HTTP/1.1\r\nHost: shop.example\r\nAuthorization: Bearer 0123456789abcdef\r\n"
+  .. "Content-Type: application/json\r\nContent-Length: " .. #body .. "\r\n"
+local mode, label, number
+
+function init(args)
+  mode, label, number = args[1], args[2], tonumber(args[3])
+  math.randomseed(os.time())
+end
+
+function request()
+  if mode == "unkeyed" then
+    return head .. "\r\n" .. body
+  end
+  local key = number
+  if mode == "replay" then
+    key = math.random(number)
+  else
+    number = number + 1
+  end
+  -- As long as a UUID.
+  return string.format("%sIdempotency-Key: %s-%030d\r\n\r\n%s", head, label, key, body)
+end
+
+function done(summary, latency)
+  local errors = summary.errors
+  io.write(string.format(
+    '{"requests":%d,"micros":%d,"errors":%d,"p50_micros":%d,"p99_micros":%d}\n',
+    summary.requests, summary.duration,
+    errors.connect + errors.read + errors.write + errors.status + errors.timeout,
+    latency:percentile(50), latency:percentile(99)))
+end

@@ -1,0 +1,103 @@
+//! The servers of a benchmark, each stopped when it is dropped.
+
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub(crate) struct Server {
+    child: Child,
+    pub(crate) address: SocketAddr,
+}
+
+impl Server {
+    /// Runs `command`, and waits until it listens at `address`.
+    fn start(command: &mut Command, address: SocketAddr) -> Result<Self> {
+        let program = command.get_program().display().to_string();
+        let child = command.spawn().with_context(|| format!("cannot run {program}"))?;
+        let server = Self { child, address };
+        for _ in 0..200 {
+            if TcpStream::connect(address).is_ok() {
+                return Ok(server);
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        bail!("{program} did not start to listen");
+    }
+
+    /// An nginx with one server, whose only location is `location`.
+    pub(crate) fn nginx(folder: &Path, workers: &str, http: &str, location: &str) -> Result<Self> {
+        let address = free_address()?;
+        let name = format!("nginx-{}", address.port());
+        let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+            .map(|kind| format!("{kind}_temp_path {name}-{kind};"))
+            .join(" ");
+        let config = format!(
+            "daemon off; pid {name}.pid; worker_processes {workers}; events {{}}
+             http {{
+                 access_log off; keepalive_requests 1000000000; {temporary} {http}
+                 server {{ listen {address} reuseport; location / {{ {location} }} }}
+             }}"
+        );
+        let file = folder.join(format!("{name}.conf"));
+        std::fs::write(&file, config)?;
+        let mut nginx = Command::new("nginx");
+        Self::start(nginx.args(["-e", "stderr", "-p"]).arg(folder).arg("-c").arg(file), address)
+    }
+
+    /// The most memory that the process has had resident.
+    pub(crate) fn peak_mib(&self) -> Result<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+        Ok(line.context("no VmHWM")?.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // SIGTERM, so that nginx takes its workers with it.
+        _ = Command::new("kill").arg(self.child.id().to_string()).status();
+        _ = self.child.wait();
+    }
+}
+
+pub(crate) struct Semel {
+    pub(crate) server: Server,
+    admin: SocketAddr,
+}
+
+impl Semel {
+    /// Builds the release binary and starts it with its default settings.
+    pub(crate) fn start(store: &Path, upstream: SocketAddr) -> Result<Self> {
+        let (listen, admin) = (free_address()?, free_address()?);
+        let mut semel = Command::new(build()?);
+        semel.args(["serve", "--log-level", "warn", "--store"]).arg(store);
+        semel.args([format!("--upstream=http://{upstream}"), format!("--listen={listen}")]);
+        Ok(Self { server: Server::start(semel.arg(format!("--admin={admin}")), listen)?, admin })
+    }
+
+    /// The sum of the metrics whose lines contain `part`.
+    pub(crate) fn metric(&self, part: &str) -> Result<u64> {
+        let mut stream = TcpStream::connect(self.admin)?;
+        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n")?;
+        let mut text = String::new();
+        stream.read_to_string(&mut text)?;
+        let lines = text.lines().filter(|line| line.contains(part) && !line.starts_with('#'));
+        Ok(lines.filter_map(|line| line.rsplit(' ').next()?.parse::<u64>().ok()).sum())
+    }
+}
+
+fn build() -> Result<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
+    ensure!(cargo.args(["build", "--release"]).status()?.success(), "no build");
+    let own = std::env::current_exe()?;
+    Ok(own.ancestors().nth(2).context("no target folder")?.join("release/semel"))
+}
+
+fn free_address() -> Result<SocketAddr> {
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
+}
