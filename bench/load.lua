@@ -2,14 +2,22 @@
 --   new LABEL FIRST    keys numbered upwards from FIRST
 --   replay LABEL COUNT keys drawn at random from 1 to COUNT
 --   unkeyed            the same request with no key
+--   flood LABEL FIRST  new keys, each with the JSON that costs most memory: 10 MiB of tiny members
 local body = '{"sku":"teapot-blue","quantity":2,"amount":"1250.00","currency":"THB","note":"gift"}'
-local head = "POST /orders HTTP/1.1\r\nHost: shop.example\r\nAuthorization: Bearer 0123456789abcdef\r\n"
-  .. "Content-Type: application/json\r\nContent-Length: " .. #body .. "\r\n"
-local mode, label, number
+local head, mode, label, number
 
 function init(args)
   mode, label, number = args[1], args[2], tonumber(args[3])
   math.randomseed(os.time())
+  if mode == "flood" then
+    local members = {}
+    for index = 1, 1040000 do
+      members[index] = string.format('"%05x":0', index)
+    end
+    body = "{" .. table.concat(members, ",") .. "}"
+  end
+  head = "POST /orders HTTP/1.1\r\nHost: shop.example\r\nAuthorization: Bearer 0123456789abcdef\r\n"
+    .. "Content-Type: application/json\r\nContent-Length: " .. #body .. "\r\n"
 end
 
 function request()

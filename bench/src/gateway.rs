@@ -25,7 +25,7 @@ pub(crate) struct Options {
     folder: PathBuf,
 }
 
-const APP: &str = r#"default_type application/json;
+const APP: &str = r#"default_type application/json; client_max_body_size 0;
     return 201 '{"id":"ord_0123456789","sku":"teapot-blue","quantity":2,"state":"placed"}';"#;
 const PROXY: &str = r#"proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";
     proxy_set_header Host $host; proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;"#;
@@ -91,6 +91,13 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let keys = semel.metric(RAN)?;
     println!("\nPeak memory: {:.0} MiB. Keys at the end: {keys}.", semel.server.peak_mib()?);
     println!("Bytes on disk for each key and its answer: {}.", store.metadata()?.len() / keys);
+
+    Run::allowing_refusals(semel.server.address, 2 * options.seconds, "flood large 0")?;
+    let (ran, refused) = (semel.metric(RAN)? - keys, semel.metric(r#"result="overloaded""#)?);
+    let peak = semel.server.peak_mib()?;
+    println!(
+        "A flood of 10 MiB bodies: {ran} ran, {refused} were refused; peak memory {peak:.0} MiB."
+    );
     Ok(())
 }
 

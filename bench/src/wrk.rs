@@ -20,6 +20,12 @@ pub(crate) struct Run {
 impl Run {
     /// `load` is the arguments of `load.lua`. Any failed request fails the run.
     pub(crate) fn against(server: SocketAddr, seconds: u32, load: &str) -> Result<Self> {
+        let run = Self::allowing_refusals(server, seconds, load)?;
+        ensure!(run.errors == 0, "{} of {} requests failed", run.errors, run.requests);
+        Ok(run)
+    }
+
+    pub(crate) fn allowing_refusals(server: SocketAddr, seconds: u32, load: &str) -> Result<Self> {
         let output = Command::new("wrk")
             .args(["--threads=1", "--timeout=10s"])
             .arg(concat!("--script=", env!("CARGO_MANIFEST_DIR"), "/load.lua"))
@@ -29,10 +35,8 @@ impl Run {
             .output()
             .context("cannot run wrk")?;
         let text = String::from_utf8_lossy(&output.stdout);
-        let run: Self = serde_json::from_str(text.lines().last().unwrap_or_default())
-            .with_context(|| format!("wrk said: {}", String::from_utf8_lossy(&output.stderr)))?;
-        ensure!(run.errors == 0, "{} of {} requests failed", run.errors, run.requests);
-        Ok(run)
+        serde_json::from_str(text.lines().last().unwrap_or_default())
+            .with_context(|| format!("wrk said: {}", String::from_utf8_lossy(&output.stderr)))
     }
 
     pub(crate) fn per_second(&self) -> f64 {

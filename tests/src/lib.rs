@@ -1,1 +1,45 @@
+//! The parts that tests are made of: the real `semel` binary, an app that counts its own effects,
+//! and a plain HTTP client. Everything listens on loopback.
 
+mod app;
+mod client;
+mod peers;
+mod process;
+
+use std::time::Duration;
+
+pub use app::{App, Seen};
+pub use client::{Answer, Call, Wire};
+pub use peers::Peer;
+pub use process::{Semel, binary, run};
+
+/// How long a test waits for something that should happen, before it fails.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Asks `probe` until it gives something.
+pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+    let poll = async {
+        loop {
+            match probe().await {
+                Some(found) => return found,
+                None => tokio::time::sleep(Duration::from_millis(20)).await,
+            }
+        }
+    };
+    patiently(what, poll).await
+}
+
+/// Waits until `holds`.
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    eventually(what, async || holds().await.then_some(())).await;
+}
+
+pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
+    let result = tokio::time::timeout(PATIENCE, future).await;
+    result.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
+}
+
+/// Compiles the Rust in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/gateway.md")]
+struct Manual;

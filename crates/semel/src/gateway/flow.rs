@@ -121,7 +121,8 @@ impl Contender<'_> {
         // If only the acknowledgement was lost, the second try finds its own token and goes on.
         let (applied, asked_at) = match apply().await {
             Ok(applied) => applied,
-            Err(_) => {
+            Err(error) => {
+                tracing::debug!(id = %self.id, %error, "a claim was not acknowledged; asking again");
                 self.in_doubt = true;
                 apply().await?
             }

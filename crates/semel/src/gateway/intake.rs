@@ -91,7 +91,8 @@ pub(super) async fn take_in(
     // A stored answer must be readable by rules, and by whichever client repeats the request.
     headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     for (name, value) in [(KEY_HEADER, &*name.key.to_header()), (ID_HEADER, &id.to_string())] {
-        headers.extend(HeaderValue::from_str(value).map(|value| (name, value)));
+        let invalid = |_| Problem::new(Code::KeyInvalid, "The key cannot be put in a header.");
+        headers.insert(name, HeaderValue::from_str(value).map_err(invalid)?);
     }
     Ok(Intake::Keyed(Keyed { id, name, summary, request }))
 }

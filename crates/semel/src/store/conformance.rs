@@ -1,1 +1,367 @@
+//! What every store must do. A new store adds one line at the bottom of this file.
+//!
+//! No test waits for time to pass: a timeout or a retention of zero has passed at once.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::join_all;
+use semel_core::ledger::State::{Done, NotDone, Rejected, Running, Unknown, Void};
+use semel_core::ledger::*;
+use semel_core::{Caller, Fingerprint, Id, Judgement, Key, Name, Owner, Scope, Verdict};
+
+use super::{Answer, Applied, Filter, Kept, SMALL_ANSWER};
+use crate::Ledger;
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// An empty database, which can be opened any number of times, as by separate processes.
+struct Database {
+    location: String,
+    _keep_alive: Box<dyn std::any::Any>,
+}
+
+impl Database {
+    async fn open(&self) -> Ledger {
+        Ledger::open(&self.location).await.unwrap()
+    }
+
+    async fn open_keeping(&self, keys: Duration, bodies: Duration) -> Ledger {
+        let mut retention = Retention::default();
+        (retention.keep_keys, retention.keep_bodies) = (keys, bodies);
+        Ledger::open_with(&self.location, retention).await.unwrap()
+    }
+}
+
+fn claim(key: &str, token: u8) -> Claim {
+    Claim {
+        name: Name { scope: Scope::Gateway, caller: None, key: Key::new(key).unwrap() },
+        request: Request { fingerprint: Some(Fingerprint(vec![1, 2])), ..Request::default() },
+        token: Token([token; 16]),
+        timeout: HOUR,
+        settle_after: Duration::ZERO,
+        idempotent_for: None,
+    }
+}
+
+/// A claim whose attempt is unknown from the start.
+fn overdue(key: &str, token: u8) -> Claim {
+    Claim { timeout: Duration::ZERO, ..claim(key, token) }
+}
+
+fn id(key: &str) -> Id {
+    claim(key, 0).name.id()
+}
+
+fn answer(len: usize) -> Answer {
+    let body: Bytes = (0..len).map(|index| index as u8).collect();
+    Answer { headers: Bytes::from_static(b"location:/orders/1\nx-raw:\xff\n"), body }
+}
+
+impl Ledger {
+    async fn send(&self, id: Id, event: Event, answer: Option<Answer>) -> Applied {
+        self.store().apply(id, Arc::new(event), answer).await.unwrap()
+    }
+
+    async fn claim(&self, claim: Claim) -> Applied {
+        self.send(claim.name.id(), Event::Claim(claim), None).await
+    }
+
+    async fn finish(
+        &self,
+        key: &str,
+        token: u8,
+        verdict: Verdict,
+        answer: Option<Answer>,
+    ) -> Applied {
+        let finish = Finish {
+            token: Token([token; 16]),
+            started_at: None,
+            judgement: Judgement::by_default(verdict),
+            status: Some(201),
+            fields: Fields::from([("order".into(), key.into())]),
+            detail: "the app answered".into(),
+        };
+        self.send(id(key), Event::Finish(finish), answer).await
+    }
+
+    async fn run(&self, key: &str, verdict: Verdict, answer: Option<Answer>) {
+        assert_eq!(self.claim(claim(key, 1)).await.refusal, None);
+        assert_eq!(self.finish(key, 1, verdict, answer).await.refusal, None);
+    }
+
+    async fn settle(&self, key: &str, token: u8, verdict: Verdict) -> Applied {
+        let finding = Finding {
+            token: Token([token; 16]),
+            witness: Witness::Person("support".into()),
+            verdict,
+            looked_at: self.store().read(id(key)).await.unwrap().now,
+            status: None,
+            fields: Fields::new(),
+            detail: "it's \"checked\"; ตรวจแล้ว".into(),
+        };
+        self.send(id(key), Event::Settle(finding), None).await
+    }
+
+    async fn state(&self, key: &str) -> (State, Kept) {
+        let seen = self.store().read(id(key)).await.unwrap();
+        (seen.state(), seen.answer)
+    }
+
+    async fn keys(&self, filter: Filter) -> Vec<String> {
+        let limit = if filter.limit == 0 { 100 } else { filter.limit };
+        let (records, _) = self.store().list(Filter { limit, ..filter }).await.unwrap();
+        records.iter().map(|record| record.name.key.to_string()).collect()
+    }
+}
+
+async fn every_part_of_a_record_survives_reopening(database: Database) {
+    let ledger = database.open().await;
+    let mut full = claim("it's a \"key\" \\ %_", 1);
+    full.name.caller = Some(Caller::new("ผู้ใช้ '7'").unwrap());
+    full.request = Request {
+        fingerprint: Some(Fingerprint(vec![0, 255, 0])),
+        owner: Some(Owner([9; 16])),
+        route: "orders".into(),
+        method: "POST".into(),
+        path: "/orders/%00".into(),
+        fields: Fields::from([("sku".into(), "茶\0\"".into())]),
+    };
+    let written = ledger.claim(full.clone()).await.after.record.unwrap();
+    assert_eq!((&written.name, &written.request), (&full.name, &full.request));
+    ledger.run("answered", Verdict::Rejected, Some(answer(10))).await;
+    ledger.close().await;
+
+    let reopened = database.open().await;
+    assert_eq!(reopened.store().read(full.name.id()).await.unwrap().record, Some(written));
+    assert_eq!(reopened.state("answered").await, (Rejected, Kept::Small(answer(10))));
+}
+
+async fn of_many_claims_from_several_processes_exactly_one_is_granted(database: Database) {
+    let ledgers = join_all((0..3).map(|_| database.open())).await;
+    for key in (0..20).map(|number| format!("key-{number}")) {
+        let claims = (0..30).map(|token| ledgers[usize::from(token) % 3].claim(claim(&key, token)));
+        let results = join_all(claims).await;
+        assert_eq!(results.iter().filter(|applied| applied.refusal.is_none()).count(), 1);
+        assert!(results.iter().all(|applied| applied.after.state() == Running));
+    }
+}
+
+async fn a_claim_or_an_outcome_that_is_sent_twice_counts_once(database: Database) {
+    let ledger = database.open().await;
+    let first = ledger.claim(claim("k", 1)).await;
+    let again = ledger.claim(claim("k", 1)).await;
+    assert_eq!((again.refusal, again.after.record), (None, first.after.record));
+    ledger.finish("k", 1, Verdict::Done, Some(answer(1))).await;
+    assert_eq!(ledger.finish("k", 1, Verdict::Done, Some(answer(2))).await.refusal, None);
+    assert_eq!(ledger.state("k").await, (Done, Kept::Small(answer(1))));
+}
+
+async fn a_refused_claim_brings_the_answer_and_changes_nothing(database: Database) {
+    let ledger = database.open().await;
+    ledger.run("k", Verdict::Done, Some(answer(0))).await;
+    let before = ledger.store().read(id("k")).await.unwrap().record;
+    let repeat = ledger.claim(claim("k", 2)).await;
+    assert_eq!(repeat.refusal, Some(Refusal::WrongState));
+    assert_eq!((repeat.after.record, repeat.after.answer), (before, Kept::Small(answer(0))));
+}
+
+async fn keys_are_compared_byte_for_byte_and_by_caller(database: Database) {
+    let ledger = database.open().await;
+    let mut of_caller = claim("key", 1);
+    of_caller.name.caller = Some(Caller::new("7").unwrap());
+    for claim in [claim("key", 1), claim("KEY", 2), claim("key ", 3), of_caller] {
+        assert_eq!(ledger.claim(claim).await.refusal, None);
+    }
+    assert_eq!(ledger.keys(Filter::default()).await.len(), 4);
+}
+
+async fn only_the_holder_of_a_claim_can_finish_it(database: Database) {
+    let ledger = database.open().await;
+    ledger.claim(claim("k", 1)).await;
+    for verdict in [Verdict::NotDone, Verdict::Rejected, Verdict::Done] {
+        ledger.finish("k", 2, verdict, Some(answer(1))).await;
+        assert_eq!(ledger.state("k").await, (Running, Kept::Nothing));
+    }
+    assert_eq!(ledger.finish("never", 1, Verdict::Done, None).await.refusal, Some(Refusal::Stale));
+}
+
+async fn a_plain_not_done_leaves_nothing_behind(database: Database) {
+    let ledger = database.open().await;
+    ledger.run("k", Verdict::NotDone, Some(answer(1))).await;
+    assert_eq!(ledger.store().read(id("k")).await.unwrap().record, None);
+}
+
+async fn a_large_answer_is_fetched_by_itself_for_its_own_attempt(database: Database) {
+    let ledger = database.open().await;
+    let large = answer(SMALL_ANSWER + 1);
+    ledger.run("small", Verdict::Done, Some(answer(SMALL_ANSWER))).await;
+    ledger.run("large", Verdict::Done, Some(large.clone())).await;
+    assert_eq!(ledger.state("small").await.1, Kept::Small(answer(SMALL_ANSWER)));
+    assert_eq!(ledger.state("large").await.1, Kept::Large(SMALL_ANSWER + 1));
+    assert_eq!(ledger.store().answer(id("large"), Token([1; 16])).await.unwrap(), Some(large));
+    assert_eq!(ledger.store().answer(id("large"), Token([2; 16])).await.unwrap(), None);
+}
+
+async fn history_is_kept_in_order_across_attempts(database: Database) {
+    let ledger = database.open().await;
+    ledger.claim(overdue("k", 1)).await;
+    let mut steps = ledger.settle("k", 1, Verdict::NotDone).await.steps;
+    steps.extend(ledger.claim(claim("k", 2)).await.steps);
+    steps.extend(ledger.finish("k", 2, Verdict::Done, None).await.steps);
+    let (seen, history) = ledger.store().history(id("k")).await.unwrap();
+    assert_eq!(seen.state(), Done);
+    assert_eq!(history, steps);
+    let states: Vec<_> = history.iter().map(|step| step.state).collect();
+    assert_eq!(states, [Unknown, NotDone, Running, Done]);
+}
+
+async fn of_opposite_settlements_at_once_exactly_one_counts(database: Database) {
+    let (one, other) = (database.open().await, database.open().await);
+    for key in (0..20).map(|number| format!("key-{number}")) {
+        one.claim(overdue(&key, 1)).await;
+        let (done, not_done) = tokio::join!(
+            one.settle(&key, 1, Verdict::Done),
+            other.settle(&key, 1, Verdict::NotDone)
+        );
+        assert_ne!(done.refusal.is_none(), not_done.refusal.is_none());
+        assert_eq!(one.state(&key).await.0, if done.refusal.is_none() { Done } else { NotDone });
+    }
+}
+
+async fn an_abandoned_key_cannot_be_claimed(database: Database) {
+    let ledger = database.open().await;
+    let abandon = Event::Abandon { name: claim("k", 0).name, token: Token([9; 16]) };
+    ledger.send(id("k"), abandon, None).await;
+    let late = ledger.claim(claim("k", 1)).await;
+    assert_eq!((late.refusal, late.after.state()), (Some(Refusal::WrongState), Void));
+}
+
+async fn a_key_outlives_its_answer(database: Database) {
+    let ledger = database.open_keeping(HOUR, Duration::ZERO).await;
+    ledger.run("k", Verdict::Done, Some(answer(1))).await;
+    assert_eq!(ledger.state("k").await, (Done, Kept::Nothing));
+    assert_eq!(ledger.store().sweep(10).await.unwrap(), 1);
+    assert_eq!(ledger.store().sweep(10).await.unwrap(), 0);
+    assert_eq!(ledger.claim(claim("k", 2)).await.after.record.unwrap().status, Some(201));
+}
+
+async fn sweeps_are_bounded_and_spare_open_and_unexpired_records(database: Database) {
+    let brief = database.open_keeping(Duration::ZERO, Duration::ZERO).await;
+    database.open().await.run("kept", Verdict::Done, Some(answer(1))).await;
+    brief.claim(claim("running", 1)).await;
+    brief.run("unknown", Verdict::Unknown, None).await;
+    for key in ["a", "b", "c", "d", "e"] {
+        brief.claim(overdue(key, 1)).await;
+        brief.finish(key, 1, Verdict::Done, None).await;
+    }
+    for expected in [2, 2, 1, 0] {
+        assert_eq!(brief.store().sweep(2).await.unwrap(), expected);
+    }
+    assert_eq!(brief.keys(Filter::default()).await, ["unknown", "running", "kept"]);
+    assert_eq!(brief.state("kept").await, (Done, Kept::Small(answer(1))));
+
+    brief.claim(claim("a", 2)).await;
+    assert_eq!(brief.store().history(id("a")).await.unwrap().1, []);
+}
+
+async fn a_claim_that_races_the_sweeper_is_granted_and_stays(database: Database) {
+    let ledger = database.open_keeping(Duration::ZERO, Duration::ZERO).await;
+    let sweeper = database.open().await;
+    for key in (0..30).map(|number| format!("key-{number}")) {
+        ledger.run(&key, Verdict::Done, Some(answer(1))).await;
+        let (claimed, swept) =
+            tokio::join!(ledger.claim(claim(&key, 2)), sweeper.store().sweep(10));
+        swept.unwrap();
+        assert_eq!(claimed.refusal, None);
+        assert_eq!(ledger.state(&key).await, (Running, Kept::Nothing));
+    }
+}
+
+async fn a_due_record_is_listed_until_one_node_takes_it(database: Database) {
+    let (one, other) = (database.open().await, database.open().await);
+    one.claim(Claim { settle_after: HOUR, ..overdue("overdue", 1) }).await;
+    one.claim(claim("running", 1)).await;
+    one.run("done", Verdict::Done, None).await;
+    assert_eq!(one.store().count_unknown(Scope::Gateway).await.unwrap(), 1);
+    assert_eq!(one.store().due("other".into(), 10).await.unwrap(), []);
+    let due = one.store().due(Scope::Gateway, 10).await.unwrap();
+    assert_eq!(due.iter().map(|record| record.name.id()).collect::<Vec<_>>(), [id("overdue")]);
+
+    let review = Event::Review { patience: Duration::ZERO };
+    let taken =
+        join_all([&one, &other].map(|it| it.send(id("overdue"), review.clone(), None))).await;
+    assert_eq!(taken.iter().filter(|applied| applied.refusal.is_none()).count(), 1);
+    assert_eq!(one.store().due(Scope::Gateway, 10).await.unwrap(), []);
+    assert_eq!(one.store().count_unknown(Scope::Gateway).await.unwrap(), 1);
+}
+
+async fn lists_are_filtered_by_what_a_record_reads_as(database: Database) {
+    let ledger = database.open().await;
+    let mut of_caller = claim("theirs", 1);
+    of_caller.name.caller = Some(Caller::new("7").unwrap());
+    of_caller.request.route = "orders".into();
+    ledger.run("done", Verdict::Done, None).await;
+    ledger.run("failed", Verdict::Unknown, None).await;
+    ledger.claim(overdue("overdue", 1)).await;
+    ledger.claim(of_caller).await;
+
+    let all = Filter::default;
+    for (filter, expected) in [
+        (Filter { limit: 2, ..all() }, &["theirs", "overdue"][..]),
+        (Filter { state: Some(Unknown), ..all() }, &["overdue", "failed"]),
+        (Filter { state: Some(Running), ..all() }, &["theirs"]),
+        (Filter { state: Some(Done), limit: 1, ..all() }, &["done"]),
+        (Filter { key: Some("theirs".into()), ..all() }, &["theirs"]),
+        (Filter { key: Some("%".into()), ..all() }, &[]),
+        (Filter { caller: Some("7".into()), route: Some("orders".into()), ..all() }, &["theirs"]),
+        (Filter { field: Some(("order".into(), "done".into())), ..all() }, &["done"]),
+    ] {
+        assert_eq!(ledger.keys(filter.clone()).await, expected, "{filter:?}");
+    }
+}
+
+async fn a_closed_store_fails_and_does_not_hang(database: Database) {
+    let ledger = database.open().await;
+    ledger.check().await.unwrap();
+    ledger.close().await;
+    assert!(ledger.store().probe().await.is_err());
+    assert!(ledger.store().read(id("k")).await.is_err());
+}
+
+macro_rules! suite {
+    ($store:ident: $database:expr) => {
+        suite!($store: $database;
+            every_part_of_a_record_survives_reopening
+            of_many_claims_from_several_processes_exactly_one_is_granted
+            a_claim_or_an_outcome_that_is_sent_twice_counts_once
+            a_refused_claim_brings_the_answer_and_changes_nothing
+            keys_are_compared_byte_for_byte_and_by_caller
+            only_the_holder_of_a_claim_can_finish_it
+            a_plain_not_done_leaves_nothing_behind
+            a_large_answer_is_fetched_by_itself_for_its_own_attempt
+            history_is_kept_in_order_across_attempts
+            of_opposite_settlements_at_once_exactly_one_counts
+            an_abandoned_key_cannot_be_claimed
+            a_key_outlives_its_answer
+            sweeps_are_bounded_and_spare_open_and_unexpired_records
+            a_claim_that_races_the_sweeper_is_granted_and_stays
+            a_due_record_is_listed_until_one_node_takes_it
+            lists_are_filtered_by_what_a_record_reads_as
+            a_closed_store_fails_and_does_not_hang
+        );
+    };
+    ($store:ident: $database:expr; $($test:ident)+) => {
+        mod $store {$(
+            #[tokio::test(flavor = "multi_thread")]
+            async fn $test() {
+                let (location, keep_alive) = $database;
+                super::$test(super::Database { location, _keep_alive: Box::new(keep_alive) }).await;
+            }
+        )+}
+    };
+}
+
+#[cfg(feature = "sqlite")]
+suite!(sqlite: crate::store::sqlite::tests::empty());

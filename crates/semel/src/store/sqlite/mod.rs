@@ -8,6 +8,8 @@ mod batcher;
 mod file;
 mod rows;
 mod schema;
+#[cfg(test)]
+pub(super) mod tests;
 
 use std::path::Path;
 use std::sync::Arc;

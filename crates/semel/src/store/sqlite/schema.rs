@@ -20,7 +20,9 @@ pub(super) fn migrate(connection: &mut Connection) -> Result<()> {
 }
 
 pub(super) fn is_installed(connection: &Connection) -> Result<bool> {
-    Ok(connection.table_exists(None, "semel_schema")?)
+    // A query, since `table_exists` answers from a cache that another process's migration outdates.
+    let installed = "SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'semel_schema')";
+    Ok(connection.query_row(installed, [], |row| row.get(0))?)
 }
 
 fn pending(connection: &Connection) -> Result<&'static [&'static str]> {

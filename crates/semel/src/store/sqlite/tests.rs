@@ -1,0 +1,79 @@
+//! What is particular to SQLite. The rest is in the conformance suite.
+
+use rusqlite::Connection;
+use tempfile::TempDir;
+
+use super::*;
+use crate::Ledger;
+
+pub(crate) fn empty() -> (String, TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    (folder.path().join("semel.db").display().to_string(), folder)
+}
+
+#[tokio::test]
+async fn commits_are_synced_to_a_write_ahead_log() {
+    let (path, _folder) = empty();
+    let store = Sqlite::open(path.as_ref(), Missing::Create, Retention::default()).unwrap();
+    let settings = "SELECT * FROM pragma_journal_mode, pragma_synchronous";
+    let found = store.writer.write(|db, _| Ok(db.query_row(settings, [], |row| row.try_into())?));
+    let full = 2;
+    assert_eq!(found.await.map(|it: (String, u8)| it).unwrap(), ("wal".into(), full));
+}
+
+#[tokio::test]
+async fn one_failing_call_is_undone_and_does_not_fail_its_batch() {
+    let (path, _folder) = empty();
+    let store = Sqlite::open(path.as_ref(), Missing::Create, Retention::default()).unwrap();
+    let other = Connection::open(&path).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+
+    let add = |amount: u32| {
+        store.writer.write(move |db, _| {
+            db.execute("UPDATE semel_schema SET probes = probes + ?", [amount])?;
+            if amount == 10 { Err(StoreError::new("damaged")) } else { Ok(()) }
+        })
+    };
+    // The lock gathers the three into one batch. A read gets past it, and shows that they arrived.
+    let release = async {
+        store.writer.read(|_, _| Ok(())).await.unwrap();
+        other.execute_batch("COMMIT").unwrap();
+    };
+    let (first, second, third, ()) = tokio::join!(biased; add(1), add(10), add(100), release);
+    assert_eq!([first.is_ok(), second.is_ok(), third.is_ok()], [true, false, true]);
+    assert_eq!(other.query_row("SELECT probes FROM semel_schema", [], |row| row.get(0)), Ok(101));
+}
+
+#[tokio::test]
+async fn the_apps_own_tables_and_version_are_left_alone_and_a_current_schema_is_not_written() {
+    let (path, _folder) = empty();
+    let app = Connection::open(&path).unwrap();
+    app.execute_batch("CREATE TABLE orders (id); PRAGMA user_version = 7").unwrap();
+    Ledger::open(&path).await.unwrap().close().await;
+    assert_eq!(app.query_row("PRAGMA user_version", [], |row| row.get(0)), Ok(7));
+
+    app.execute_batch("BEGIN IMMEDIATE; INSERT INTO orders VALUES (1)").unwrap();
+    assert!(Ledger::open(&path).await.is_ok(), "opening needed the write lock");
+}
+
+#[tokio::test]
+async fn a_newer_schema_is_used_if_it_allows_this_release_and_refused_by_name_if_not() {
+    let (path, _folder) = empty();
+    Ledger::open(&path).await.unwrap().close().await;
+    let newer = Connection::open(&path).unwrap();
+    newer.execute_batch("UPDATE semel_schema SET version = 99").unwrap();
+    Ledger::open(&path).await.unwrap().check().await.unwrap();
+
+    newer
+        .execute_batch("UPDATE semel_schema SET usable_from = 99, oldest_release = '9.0.0'")
+        .unwrap();
+    let refusal = Ledger::open(&path).await.unwrap_err().to_string();
+    assert!(refusal.contains("needs Semel 9.0.0 or later"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_store_that_would_forget_is_refused() {
+    for store in [":memory:", "sqlite::memory:", ""] {
+        assert!(Ledger::open(store).await.unwrap_err().to_string().contains("forgets"));
+    }
+}

@@ -1,0 +1,203 @@
+//! The real binary, in a folder of its own.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, Resource, Rlimit, Signal};
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use crate::{App, Call, eventually, patiently, until};
+
+/// The binary that `cargo test --workspace` builds beside the tests.
+pub fn binary() -> PathBuf {
+    let test = std::env::current_exe().unwrap();
+    let binary = test.ancestors().nth(2).unwrap().join("semel");
+    assert!(binary.exists(), "there is no {}; run scripts/test", binary.display());
+    binary
+}
+
+/// Runs a command to its end. Gives what it printed, or with a failure, its errors.
+pub async fn run(folder: &Path, env: &[(&str, &str)], args: &[&str]) -> Result<String, String> {
+    let mut command = Command::new(binary());
+    command.current_dir(folder).env_clear().envs(env.iter().copied()).args(args).kill_on_drop(true);
+    let output = patiently("semel exits", command.output()).await.unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+pub struct Semel {
+    pub address: SocketAddr,
+    pub admin: SocketAddr,
+    folder: Arc<TempDir>,
+    env: Vec<(String, String)>,
+    child: Child,
+    log: Arc<Mutex<Vec<String>>>,
+}
+
+impl Semel {
+    /// In front of `app`. `gateway` continues the `[gateway]` table, and `APP` in it is the app's URL.
+    pub async fn start(app: &App, gateway: &str) -> Self {
+        Self::start_with(app, "", gateway, &[]).await
+    }
+
+    /// `top` is the top of the settings file.
+    pub async fn start_with(app: &App, top: &str, gateway: &str, env: &[(&str, &str)]) -> Self {
+        let file = format!("{top}\n[gateway]\nupstream = 'APP'\n{gateway}");
+        Self::from_file(&file.replace("APP", &format!("http://{}", app.address)), env).await
+    }
+
+    pub async fn from_file(settings: &str, env: &[(&str, &str)]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("semel.toml"), settings).unwrap();
+        Self::in_folder(folder, &[env, &[("SEMEL_CONFIG", "semel.toml")]].concat()).await
+    }
+
+    /// `semel serve` in `folder`, with nothing but `env` to go by.
+    pub async fn in_folder(folder: TempDir, env: &[(&str, &str)]) -> Self {
+        let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        Self::spawn(folder.into(), env).await
+    }
+
+    async fn spawn(folder: Arc<TempDir>, env: Vec<(String, String)>) -> Self {
+        // With SIGXFSZ ignored, a write past the size limit fails as it does on a full disk.
+        let mut child = Command::new("/bin/sh")
+            .args(["-c", r#"trap '' XFSZ; exec "$0" serve --listen 0 --admin 0 --log-level debug"#])
+            .arg(binary())
+            .current_dir(folder.path())
+            .env_clear()
+            .envs(env.clone())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap();
+        let log = Arc::<Mutex<Vec<String>>>::default();
+        let (mut lines, sink) = (BufReader::new(child.stderr.take().unwrap()).lines(), log.clone());
+        tokio::spawn(async move {
+            while let Ok(Some(line)) = lines.next_line().await {
+                eprintln!("{line}");
+                sink.lock().push(line);
+            }
+        });
+        let serving = logged(&log, "serving").await;
+        let [address, admin] =
+            ["listen", "admin"].map(|it| serving[it].as_str().unwrap().parse().unwrap());
+        Self { address, admin, folder, env, child, log }
+    }
+
+    /// Another process on the same ledger.
+    pub async fn twin(&self) -> Self {
+        Self::spawn(self.folder.clone(), self.env.clone()).await
+    }
+
+    /// `kill -9`, and a new process on the same ledger.
+    pub async fn crash_and_restart(&mut self) {
+        self.signal(Signal::KILL);
+        self.exit().await;
+        *self = self.twin().await;
+    }
+
+    fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().unwrap() as i32).unwrap()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        rustix::process::kill_process(self.pid(), signal).unwrap();
+    }
+
+    /// SIGSTOP, and a wait until every thread has stopped.
+    pub async fn pause(&self) {
+        self.signal(Signal::STOP);
+        let threads = format!("/proc/{}/task", self.pid().as_raw_pid());
+        let is_stopped = |thread: std::io::Result<std::fs::DirEntry>| {
+            let status = std::fs::read_to_string(thread.unwrap().path().join("status"));
+            status.is_ok_and(|status| status.contains("(stopped)"))
+        };
+        until("semel has stopped", async || std::fs::read_dir(&threads).unwrap().all(is_stopped))
+            .await;
+    }
+
+    pub async fn exit(&mut self) -> ExitStatus {
+        patiently("semel exits", self.child.wait()).await.unwrap()
+    }
+
+    /// While `full`, every write of the process to a file fails.
+    pub fn set_disk_full(&self, full: bool) {
+        let maximum = rustix::process::getrlimit(Resource::Fsize).maximum;
+        let limit = Rlimit { current: if full { Some(0) } else { maximum }, maximum };
+        rustix::process::prlimit(Some(self.pid()), Resource::Fsize, limit).unwrap();
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.folder.path().join(file)
+    }
+
+    pub fn call(&self, method: &str, path: &str) -> Call {
+        Call::new(self.address, method, path)
+    }
+
+    /// A JSON order with this key.
+    pub fn order(&self, key: &str) -> Call {
+        self.call("POST", "/orders").key(key).json(r#"{"sku":"tea","amount":500}"#)
+    }
+
+    /// `semel keys …` on this ledger.
+    pub async fn keys(&self, args: &[&str]) -> Result<String, String> {
+        let env = [("SEMEL_CONFIG", "semel.toml"), ("USER", "support")];
+        run(self.folder.path(), &env, &[&["keys"], args].concat()).await
+    }
+
+    pub async fn show(&self, key: &str) -> Value {
+        serde_json::from_str(&self.keys(&["show", key, "--json"]).await.unwrap()).unwrap()
+    }
+
+    /// The kinds of step in a key's history.
+    pub async fn steps(&self, key: &str) -> Vec<String> {
+        let history = self.show(key).await["history"].as_array().unwrap().clone();
+        history.iter().map(|step| step["step"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// Waits for a key's state without retrying it, which could itself change that state.
+    pub async fn reaches(&self, key: &str, state: &str) {
+        let reached = async || {
+            let listed = self.keys(&["list", "--json", "--key", key]).await.unwrap();
+            let record: Value = serde_json::from_str(&listed).unwrap_or_default();
+            record["state"].as_str().unwrap_or("not-done") == state
+        };
+        until(&format!("{key} is {state}"), reached).await;
+    }
+
+    /// The sum of the series whose lines start with `series`.
+    pub async fn metric(&self, series: &str) -> f64 {
+        let text = Call::new(self.admin, "GET", "/metrics").send().await.text().to_owned();
+        let lines = text.lines().filter(|line| line.starts_with(series));
+        lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    pub async fn has_waiters(&self, count: u32) {
+        let waiting = async || self.metric("semel_gateway_waiters").await == f64::from(count);
+        until("the duplicates wait", waiting).await;
+    }
+
+    pub fn log(&self) -> String {
+        self.log.lock().join("\n")
+    }
+
+    /// Waits for the line whose message contains `words`.
+    pub async fn logs(&self, words: &str) -> Value {
+        logged(&self.log, words).await
+    }
+}
+
+async fn logged(log: &Mutex<Vec<String>>, words: &str) -> Value {
+    let parse =
+        |line: &String| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}"));
+    let wanted = |line: &Value| line["message"].as_str().unwrap().contains(words);
+    eventually(&format!("the log says {words}"), async || log.lock().iter().map(parse).find(wanted))
+        .await
+}

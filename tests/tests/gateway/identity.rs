@@ -1,0 +1,138 @@
+//! What makes two requests the same request: their key and their fingerprint.
+
+use semel_tests::{App, Semel};
+
+#[tokio::test]
+async fn another_request_under_the_key_is_refused_whatever_became_of_the_first() {
+    let app = App::start();
+    let semel = Semel::start(&app, "").await;
+    let body = r#"{"amount":500}"#;
+    let first = |key| semel.call("POST", "/orders?dry=1").key(key).json(body);
+    first("done").send().await;
+    first("unknown").header("x-status", "500").send().await;
+    let _running = first("running").header("x-hold", "after").start();
+    app.has_orders(3).await;
+
+    for state in ["running", "done", "unknown"] {
+        for other in [
+            semel.call("POST", "/orders").key(state).json(body),
+            semel.call("POST", "/refunds?dry=1").key(state).json(body),
+            semel.call("PUT", "/orders?dry=1").key(state).json(body),
+            first(state).json(r#"{"amount":501}"#),
+        ] {
+            let answer = other.send().await;
+            assert_eq!(answer.gist(), "422 key_reused");
+            assert_eq!(answer.json()["earlier"], state);
+            assert_eq!(answer.header("stripe-should-retry"), "false");
+        }
+    }
+    assert_eq!(app.writes(), 3);
+}
+
+#[tokio::test]
+async fn json_is_the_same_whatever_its_spacing_and_member_order_but_not_its_array_order() {
+    let app = App::start();
+    let semel = Semel::start(&app, "").await;
+    let send = async |body| semel.order("k").json(body).send().await.gist();
+    let first = r#"{"a":[1,{"x":1,"y":{"p":1,"q":2}}],"b":2}"#;
+    assert_eq!(send(first).await, "201 done");
+    assert_eq!(app.last().body, first);
+    let respelled = "{ \"b\": 2.0,\n \"a\": [1, {\"y\": {\"q\": 2, \"p\": 1}, \"x\": 1}] }";
+    assert_eq!(send(respelled).await, "201 done replayed");
+    assert_eq!(send(r#"{"a":[{"x":1,"y":{"p":1,"q":2}},1],"b":2}"#).await, "422 key_reused");
+}
+
+#[tokio::test]
+async fn ids_that_one_float_cannot_tell_apart_are_different() {
+    let app = App::start();
+    let semel = Semel::start(&app, "").await;
+    semel.order("k").json(r#"{"id":9007199254740992}"#).send().await;
+    let other = semel.order("k").json(r#"{"id":9007199254740993}"#).send().await;
+    assert_eq!(other.gist(), "422 key_reused");
+}
+
+#[tokio::test]
+async fn a_multipart_form_is_the_same_under_another_boundary_but_not_with_one_byte_changed() {
+    let app = App::start();
+    let semel =
+        Semel::start(&app, "[[gateway.route]]\nmatch = '/slips'\nkey = 'form:attemptId'").await;
+    let upload = |boundary: &str, last: char| {
+        let file = "slip\r\n".repeat(200_000);
+        let body = format!(
+            "--{boundary}\r\nContent-Disposition: form-data; name=\"slip\"; filename=\"a.png\"\r\n\r\n\
+             {file}{last}\r\n\
+             --{boundary}\r\nContent-Disposition: form-data; name=\"attemptId\"\r\n\r\nk\r\n\
+             --{boundary}--\r\n"
+        );
+        semel
+            .call("POST", "/slips")
+            .body(&format!("multipart/form-data; boundary={boundary}"), body)
+    };
+    assert_eq!(upload("one", 'a').send().await.gist(), "201 done");
+    assert_eq!(upload("----Two", 'a').send().await.gist(), "201 done replayed");
+    assert_eq!(upload("one", 'b').send().await.gist(), "422 key_reused");
+    assert_eq!((app.orders(), app.last().header("idempotency-key")), (1, "k"));
+}
+
+#[tokio::test]
+async fn requests_without_a_key_both_run_and_are_counted() {
+    let app = App::start();
+    let semel = Semel::start(&app, "[[gateway.route]]\nmatch = '/forms'\nkey = 'form:id'").await;
+    assert_eq!(semel.call("POST", "/orders").json("[1]").send().await.gist(), "201");
+    assert_eq!(semel.call("POST", "/orders").json("[2]").send().await.gist(), "201");
+    assert_eq!(semel.call("POST", "/forms").form("a=1").send().await.gist(), "201");
+    assert_eq!((app.orders(), app.last().body), (3, "a=1".into()));
+    assert_eq!(semel.metric("semel_gateway_unkeyed_writes_total{route=\"default\"}").await, 2.0);
+    assert_eq!(semel.metric("semel_gateway_unkeyed_writes_total{route=\"/forms\"}").await, 1.0);
+}
+
+#[tokio::test]
+async fn a_key_that_is_empty_too_long_or_given_twice_is_refused() {
+    let app = App::start();
+    let semel = Semel::start(&app, "").await;
+    for call in [semel.order(""), semel.order(&"k".repeat(256)), semel.order("k").key("k")] {
+        assert_eq!(call.send().await.gist(), "400 key_invalid not-done");
+    }
+    assert_eq!(app.writes(), 0);
+}
+
+#[tokio::test]
+async fn quoted_and_bare_are_one_key_and_it_need_not_be_a_uuid() {
+    let app = App::start();
+    let semel = Semel::start(&app, "").await;
+    assert_eq!(semel.order("\"123\"").send().await.gist(), "201 done");
+    assert_eq!(app.last().header("idempotency-key"), "123");
+    assert_eq!(app.last().header("semel-id"), semel.show("123").await["id"]);
+    assert_eq!(semel.order("123").send().await.gist(), "201 done replayed");
+    for key in ["order 7/retry?'; --", &"k".repeat(255), "K", "k"] {
+        assert_eq!(semel.order(key).send().await.gist(), "201 done");
+    }
+}
+
+#[tokio::test]
+async fn a_route_says_where_the_key_is_and_what_counts() {
+    let app = App::start();
+    let settings = r#"
+        [[gateway.route]]
+        match = "post /carts/{cart}/order"
+        key = ["form:attemptId", "/attemptId", "header:Idempotency-Key"]
+        require_key = true
+        ignore = ["form:csrf", "/sentAt", "query:t"]
+        include = ["header:X-Tenant"]"#;
+    let semel = Semel::start(&app, settings).await;
+    let post = |path| semel.call("POST", path).header("x-tenant", "a");
+    let cart = "/carts/7/order";
+
+    for path in [cart, "/carts/7/order/", "/carts/a%2Fb/%6Frder"] {
+        assert_eq!(post(path).form("sku=tea").send().await.gist(), "400 key_missing not-done");
+    }
+    assert_eq!(post(cart).form("attemptId=f&sku=tea&csrf=1").send().await.gist(), "201 done");
+    let by_header = post("/carts/7/order?t=9").key("f").form("csrf=2&sku=tea");
+    assert_eq!(by_header.send().await.gist(), "201 done replayed");
+    assert_eq!(by_header.header("x-tenant", "b").send().await.gist(), "422 key_reused");
+
+    assert_eq!(post(cart).json(r#"{"attemptId":"j","sentAt":1}"#).send().await.gist(), "201 done");
+    let later = post(cart).json(r#"{"attemptId":"j","sentAt":2}"#);
+    assert_eq!(later.send().await.gist(), "201 done replayed");
+    assert_eq!(app.orders(), 2);
+}

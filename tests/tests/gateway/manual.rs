@@ -1,0 +1,95 @@
+//! The manual's examples, run as they are written.
+
+use std::path::Path;
+
+use semel_tests::{App, Semel, binary, run};
+use tokio::process::Command;
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+fn page(name: &str) -> String {
+    std::fs::read_to_string(Path::new(ROOT).join(name)).unwrap()
+}
+
+fn pages() -> Vec<String> {
+    let docs = Path::new(ROOT).join("docs").read_dir().unwrap();
+    let docs = docs.map(|file| format!("docs/{}", file.unwrap().file_name().display()));
+    docs.chain(["README.md".into()]).collect()
+}
+
+fn blocks(name: &str, language: &str) -> Vec<String> {
+    let text = page(name);
+    let starts =
+        text.split(&format!("```{language}\n")).skip(1).map(str::to_owned).collect::<Vec<_>>();
+    starts.iter().map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+}
+
+/// Runs the page's shell example that starts with `start`, in the gateway's folder.
+async fn shell(semel: &Semel, name: &str, start: &str) -> String {
+    let script = blocks(name, "sh").into_iter().find(|block| block.starts_with(start)).unwrap();
+    let script = script.replace("127.0.0.1:8080", &semel.address.to_string());
+    let path =
+        format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", &script]).current_dir(semel.path("")).env_clear().env("PATH", path);
+    let output = shell.output().await.unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[tokio::test]
+async fn every_example_of_settings_is_valid() {
+    let examples: Vec<_> = pages().iter().flat_map(|name| blocks(name, "toml")).collect();
+    assert!(examples.len() > 10);
+    let folder = tempfile::tempdir().unwrap();
+    let env = [("JWT_SECRET", &*"s".repeat(32)), ("LOOKUP_TOKEN", "t")];
+    for example in examples {
+        std::fs::write(folder.path().join("semel.toml"), &example).unwrap();
+        let check = ["check", "--config", "semel.toml", "--upstream", "http://127.0.0.1:3000"];
+        run(folder.path(), &env, &check).await.expect(&example);
+    }
+}
+
+#[tokio::test]
+async fn the_first_example_orders_once() {
+    let app = App::start();
+    let shown = shell(&Semel::start(&app, "").await, "docs/gateway.md", "curl").await;
+    assert_eq!(shown.matches(r#"{"order":1}"#).count(), 2, "{shown}");
+    assert_eq!((shown.matches("idempotent-replayed: true").count(), app.orders()), (1, 1));
+}
+
+#[tokio::test]
+async fn the_commands_for_a_person_settle_an_unknown() {
+    let app = App::start();
+    let semel = Semel::start(&app, "").await;
+    semel.order("7f3c").header("x-status", "500").send().await;
+    shell(&semel, "docs/unknowns.md", "semel keys").await;
+    assert_eq!(semel.order("7f3c").send().await.gist(), "200 answer_not_kept done replayed");
+}
+
+#[tokio::test]
+async fn the_problem_document_and_the_page_are_as_shown() {
+    let app = App::start();
+    let template = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&template, &blocks("docs/http.md", "html")[0]).unwrap();
+    let semel = Semel::start(&app, &format!("wait = '0s'\npage = {:?}", template.path())).await;
+    let _first = semel.order("k").header("x-hold", "after").start();
+    app.has_orders(1).await;
+
+    let mut shown: serde_json::Value = blocks("docs/http.md", "json")[0].parse().unwrap();
+    shown["id"] = app.order_ids()[0].as_str().into();
+    assert_eq!(semel.order("k").send().await.json(), shown);
+    let in_browser = semel.order("k").header("sec-fetch-mode", "navigate").send().await;
+    assert!(in_browser.text().contains("<p>This is still being worked on (in_progress)</p>"));
+}
+
+#[test]
+fn every_link_leads_to_a_file() {
+    for name in pages() {
+        let folder = Path::new(ROOT).join(&name).with_file_name("");
+        for rest in page(&name).split("](").skip(1) {
+            let target = rest.split([')', '#']).next().unwrap();
+            assert!(folder.join(target).exists(), "{name} links to {target}");
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The settings file, flags and variables, through `semel check`.
+
+use semel_tests::run;
+
+const UPSTREAM: &str = "[gateway]\nupstream = 'http://127.0.0.1:3000'\n";
+
+async fn check(
+    file: impl AsRef<[u8]>,
+    env: &[(&str, &str)],
+    flags: &[&str],
+) -> Result<String, String> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("etc")).unwrap();
+    std::fs::write(folder.path().join("etc/semel.toml"), file).unwrap();
+    let result =
+        run(folder.path(), env, &[&["check", "--config", "etc/semel.toml"], flags].concat()).await;
+    assert_eq!(folder.path().join("etc").read_dir().unwrap().count(), 1, "checking wrote a file");
+    result.map(|text| text.replace(folder.path().to_str().unwrap(), ""))
+}
+
+/// Each case is a file whose last line is wrong, and words that its error must have.
+async fn assert_faults(before: &str, cases: &[(&str, &str)]) {
+    for (text, words) in cases {
+        let file = format!("{before}{text}");
+        let error = check(&file, &[], &[]).await.expect_err(text);
+        let place = format!("semel.toml, line {}:", file.lines().count());
+        assert!(error.contains(&place) && error.contains(words), "{text}\n{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_key_type_or_value_is_named_with_its_line() {
+    let top = [
+        ("lisen = '127.0.0.1:1'", "unknown key `lisen`"),
+        ("[gatway]", "`gateway`"),
+        ("listen = '127.0.0.1'", "listen: expected an address"),
+        ("keep_keys = '35 moons'", "keep_keys: expected a duration"),
+        ("store = ':memory:'", "forgets"),
+        ("drain = 25s", "quoted"),
+        ("max_connections = 'many'", "max_connections: invalid type"),
+        ("[[gateway]]", "expected one table"),
+    ];
+    assert_faults("# settings\n", &top).await;
+    let gateway = [
+        ("upstrem = 'x'", "`upstream`"),
+        (
+            "timeout = 30",
+            "gateway.timeout: invalid type: integer `30`, expected a duration with its unit",
+        ),
+        ("timeout = '30'", "expected a duration"),
+        ("timeout = '10M'", "at most 24h"),
+        ("max_body = 'large'", "expected a size"),
+        ("max_body = '64 MiB'", "max_buffered"),
+        ("trusted_proxies = ['10.0.0.0/33']", "expected an address"),
+        ("caller = { cookie = 'session' }", "unknown variant `cookie`"),
+        ("caller = { header = 'Authorization' }", "survives a new login"),
+        ("caller = { header = 'Semel-Caller' }", "survives a new login"),
+        ("caller = { jwt = {} }", "exactly one of"),
+        ("page = 'absent.html'", "etc/absent.html"),
+        ("wait = '${ABSENT}'", "ABSENT is not set"),
+        ("[[gateway.route]]", "expected a method and a path"),
+        ("[[gateway.route]]\nmatch = 'GET /orders'", "only POST"),
+        ("[[gateway.route]]\nmatch = 'POST /orders/:id'", "write {name}"),
+    ];
+    assert_faults(UPSTREAM, &gateway).await;
+    let route = [
+        ("idempotant = true", "unknown key `idempotant`"),
+        ("idempotent = 'yes'", "gateway.route[0].idempotent: invalid type"),
+        ("key = ['header:A', 'attemptId']", "`attemptId` is no selector"),
+        ("record = { who = 'header:Cookie' }", "is a credential"),
+        ("rules = [{ status = 429, than = 'done' }]", "unknown key `than`"),
+        ("lookup = { url = 'http://app/{order}' }", "{order} is not"),
+        ("lookup = { url = 'http://app/attempts' }", "names no attempt"),
+        ("lookup = { url = 'http://app/{key}' }", "another caller's order"),
+        ("anonymous = true\nlookup = { url = 'http://app/{caller}/{key}' }", "no {caller}"),
+        ("record.n = 'answer:/n'\nlookup = { url = 'http://app/{n}' }", "from the answer"),
+        ("[[gateway.route]]\nmatch = 'POST /orders/'", "an earlier route"),
+    ];
+    let before =
+        format!("{UPSTREAM}caller.header = 'X-User'\n[[gateway.route]]\nmatch = 'POST /orders'\n");
+    assert_faults(&before, &route).await;
+}
+
+#[tokio::test]
+async fn an_error_never_repeats_what_could_be_a_secret() {
+    let route = format!("{UPSTREAM}[[gateway.route]]\nmatch = '/a'\n");
+    for (file, flags) in [
+        (
+            format!("{route}lookup = {{ url = 'http://a/{{id}}', headers = 'Bearer hush' }}"),
+            &[][..],
+        ),
+        (format!("{route}lookup = {{ url = 'http://me:hush@a/{{id}}' }}"), &[]),
+        (
+            format!("{route}lookup = {{ url = 'http://a/{{id}}', headers.A = \"hush\\u0000\" }}"),
+            &[],
+        ),
+        (format!("{route}key = '${{SECRET}}'"), &[]),
+        (format!("{UPSTREAM}caller.jwt = {{ secret = 'hush', isuer = 'a' }}"), &[]),
+        (format!("{UPSTREAM}caller.jwt = {{ secret = 'hush }}"), &[]),
+        (format!("{UPSTREAM}caller.jwt = 'hush'"), &[]),
+        (UPSTREAM.into(), &["--store", "mysql://me:hush@127.0.0.1/shop"]),
+        (UPSTREAM.into(), &["--upstream", "http://me:hush@127.0.0.1"]),
+    ] {
+        let error = check(&file, &[("SECRET", "hush")], flags).await.expect_err(&file);
+        assert!(!error.contains("hush"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn flags_win_over_variables_and_variables_over_the_file() {
+    let file = format!("listen = '${{HOST}}:1'\nstore = 'a$${{b}}.db'\n{UPSTREAM}");
+    let host = ("HOST", "127.0.0.2");
+    let from_file = check(&file, &[host], &[]).await.unwrap();
+    assert!(
+        from_file.contains("127.0.0.2:1 -> http://127.0.0.1:3000\nstore: /etc/a${b}.db"),
+        "{from_file}"
+    );
+
+    let env = [host, ("SEMEL_LISTEN", ":2"), ("SEMEL_STORE", "sqlite://env.db")];
+    let from_env = check(&file, &env, &[]).await.unwrap();
+    assert!(from_env.contains("0.0.0.0:2 ->") && from_env.contains("store: /env.db"), "{from_env}");
+    assert!(check(&file, &env, &["--listen", "3"]).await.unwrap().contains("127.0.0.1:3 ->"));
+}
+
+#[tokio::test]
+async fn a_file_as_windows_saves_it_reads_the_same() {
+    let file = format!("store = 'สมุด.db'\n{UPSTREAM}wait = '1 min 30 sec'\n");
+    let clean = check(&file, &[], &[]).await.unwrap();
+    let windows = format!("\u{feff}{}", file.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(check(&windows, &[], &[]).await.unwrap(), clean);
+    assert_eq!(check(utf16, &[], &[]).await.unwrap(), clean);
+}
+
+#[tokio::test]
+async fn an_upstream_that_cannot_work_is_refused_with_the_reason() {
+    for (flags, words) in [
+        (&[][..], "name your app with --upstream"),
+        (&["--upstream", "localhost:3000"], "such as http://"),
+        (&["--upstream", "http://localhost:3000/api"], "each request keeps its own path"),
+        (&["--upstream", "http://localhost:8080"], "where Semel itself listens"),
+    ] {
+        let error = check("", &[], flags).await.unwrap_err();
+        assert!(error.contains(words), "{error}");
+    }
+}

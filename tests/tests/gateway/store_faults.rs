@@ -1,0 +1,197 @@
+//! The real store failing under the real binary: a full disk, a stalled sync, a lock, a lost file.
+
+use std::process::Command;
+use std::sync::LazyLock;
+
+use axum::Router;
+use axum::routing::post;
+use rusqlite::Connection;
+use semel_tests::{App, Call, Semel, until};
+
+/// Holds the ledger's write lock until it is dropped.
+pub(crate) fn lock(semel: &Semel) -> Connection {
+    let other = Connection::open(semel.path("semel.db")).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    other
+}
+
+/// A gateway whose syncs hang while a file named `stall` exists.
+async fn with_stallable_disk(app: &App, settings: &str) -> Semel {
+    static LIBRARY: LazyLock<String> = LazyLock::new(|| {
+        let library = format!("{}/stall_sync.so", env!("CARGO_TARGET_TMPDIR"));
+        let draft = format!("{library}.{}", std::process::id());
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/peers/stall_sync.c");
+        assert!(
+            Command::new("cc")
+                .args(["-shared", "-fPIC", source, "-o", &draft])
+                .status()
+                .unwrap()
+                .success()
+        );
+        std::fs::rename(draft, &library).unwrap();
+        library
+    });
+    Semel::start_with(app, "", settings, &[("LD_PRELOAD", &LIBRARY)]).await
+}
+
+async fn stalls(semel: &Semel, cause: impl FnOnce()) {
+    std::fs::write(semel.path("stall"), "").unwrap();
+    cause();
+    until("a sync hangs", async || semel.path("stalled").exists()).await;
+}
+
+fn resume(semel: &Semel) {
+    std::fs::remove_file(semel.path("stall")).unwrap();
+}
+
+async fn readiness(semel: &Semel) -> u16 {
+    Call::new(semel.admin, "GET", "/readyz").send().await.status
+}
+
+#[tokio::test]
+async fn a_claim_that_commits_after_its_acknowledgement_was_given_up_is_still_its_owners() {
+    let app = App::start();
+    let semel = with_stallable_disk(&app, "wait = '0s'").await;
+    let mut first = None;
+    stalls(&semel, || first = Some(semel.order("k").start())).await;
+    semel.logs("a claim was not acknowledged").await;
+    assert_eq!(app.writes(), 0, "the request was sent before its claim was on disk");
+
+    resume(&semel);
+    assert_eq!(first.unwrap().await.unwrap().unwrap().gist(), "201 done");
+    assert_eq!(app.orders(), 1);
+}
+
+#[tokio::test]
+async fn a_claim_that_commits_after_its_request_was_refused_is_taken_back() {
+    let app = App::start();
+    let semel = with_stallable_disk(&app, "").await;
+    let mut first = None;
+    stalls(&semel, || first = Some(semel.order("k").start())).await;
+    assert_eq!(first.unwrap().await.unwrap().unwrap().gist(), "503 store_unavailable unknown");
+    resume(&semel);
+    assert_eq!((semel.order("k").send().await.gist().as_str(), app.writes()), ("201 done", 1));
+}
+
+#[tokio::test]
+async fn nothing_is_sent_under_a_claim_whose_deadline_passed_on_the_way_to_disk() {
+    let app = App::start();
+    let semel = with_stallable_disk(&app, "timeout = '1s'").await;
+    let mut first = None;
+    stalls(&semel, || first = Some(semel.order("k").start())).await;
+    tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
+    resume(&semel);
+    assert_ne!(first.unwrap().await.unwrap().unwrap().status, 201);
+    semel.reaches("k", "not-done").await;
+    assert_eq!(app.writes(), 0);
+}
+
+#[tokio::test]
+async fn no_answer_is_given_before_it_is_on_disk() {
+    let app = App::start();
+    let semel = with_stallable_disk(&app, "").await;
+    let first = semel.order("k").header("x-hold", "after").start();
+    app.has_orders(1).await;
+    stalls(&semel, || app.release()).await;
+    semel.logs("the store failed").await;
+    assert!(!first.is_finished());
+    resume(&semel);
+    assert_eq!(first.await.unwrap().unwrap().gist(), "201 done");
+}
+
+#[tokio::test]
+async fn on_a_full_disk_new_keys_are_refused_while_replays_and_other_traffic_go_on() {
+    let app = App::start();
+    let semel = Semel::start(&app, "").await;
+    semel.order("earlier").send().await;
+    semel.set_disk_full(true);
+
+    let refused = semel.order("k").send().await;
+    assert_eq!(
+        (refused.gist().as_str(), refused.header("retry-after")),
+        ("503 store_unavailable unknown", "1")
+    );
+    assert_eq!((app.writes(), readiness(&semel).await), (1, 503));
+    assert_eq!(semel.order("earlier").send().await.gist(), "201 done replayed");
+    assert_eq!(semel.call("GET", "/").send().await.text(), "a page");
+
+    semel.set_disk_full(false);
+    assert_eq!(
+        (semel.order("k").send().await.gist().as_str(), readiness(&semel).await),
+        ("201 done", 200)
+    );
+    assert_eq!(app.orders(), 2);
+}
+
+#[tokio::test]
+async fn when_the_disk_fills_after_the_app_answered_the_answer_is_stored_later_and_the_key_never_freed()
+ {
+    let app = App::start();
+    let semel = Semel::start(&app, "timeout = '1s'\nsettle_after = '0s'").await;
+    let first = semel.order("k").header("x-hold", "after").start();
+    app.has_orders(1).await;
+    semel.set_disk_full(true);
+    app.release();
+
+    assert_eq!(first.await.unwrap().unwrap().gist(), "504 outcome_unknown unknown");
+    assert_eq!(semel.order("k").send().await.gist(), "409 outcome_unknown unknown");
+    semel.set_disk_full(false);
+    semel.reaches("k", "done").await;
+    assert_eq!((semel.order("k").send().await.text(), app.writes()), (r#"{"order":1}"#, 1));
+}
+
+#[tokio::test]
+async fn while_another_process_holds_the_lock_nothing_new_is_sent_and_nothing_is_lost() {
+    let app = App::start();
+    let semel = Semel::start(&app, "").await;
+    semel.order("earlier").send().await;
+    let answered = semel.order("answered").header("x-hold", "after").start();
+    app.has_orders(2).await;
+    let held = lock(&semel);
+    app.release();
+
+    assert_eq!(semel.order("k").send().await.gist(), "503 store_unavailable unknown");
+    assert_eq!(semel.order("earlier").send().await.gist(), "201 done replayed");
+    assert_eq!(app.writes(), 2);
+    drop(held);
+    assert_eq!(answered.await.unwrap().unwrap().gist(), "201 done");
+    assert_eq!(semel.order("k").send().await.gist(), "201 done");
+}
+
+#[tokio::test]
+async fn a_ledger_whose_file_is_gone_takes_no_claims() {
+    let app = App::start();
+    let semel = Semel::start(&app, "").await;
+    std::fs::remove_file(semel.path("semel.db")).unwrap();
+    assert_eq!(semel.order("k").send().await.gist(), "503 store_unavailable unknown");
+    assert_eq!((app.writes(), readiness(&semel).await), (0, 503));
+}
+
+#[tokio::test]
+async fn a_request_whose_record_vanishes_under_it_claims_again_and_never_runs_unclaimed() {
+    // The app looks into the ledger at the moment of each effect.
+    let (ledger, opened) = tokio::sync::watch::channel(std::path::PathBuf::new());
+    let state = post(async move || {
+        let db = Connection::open(&*opened.borrow()).unwrap();
+        db.query_row("SELECT state FROM semel_records", [], |row| row.get::<_, String>(0)).unwrap()
+    });
+    let app = App::with(Router::new().route("/state", state), None);
+    let semel = Semel::start_with(&app, "keep_keys = '1ms'", "", &[]).await;
+    ledger.send_replace(semel.path("semel.db"));
+    let call = semel.call("POST", "/state").key("k");
+
+    // The claim has read a record; the sweep of another process removes it before the claim can write.
+    for _ in 0..2 {
+        assert_eq!(call.send().await.text(), "running");
+        let sweeper = lock(&semel);
+        let racing = call.start();
+        until("the claim waits", async || {
+            semel.metric("semel_gateway_in_flight").await == 1.0 || racing.is_finished()
+        })
+        .await;
+        sweeper
+            .execute_batch("DELETE FROM semel_records; DELETE FROM semel_answers; COMMIT")
+            .unwrap();
+        assert_eq!(racing.await.unwrap().unwrap().text(), "running");
+    }
+}
