@@ -3,9 +3,9 @@
 use std::cell::OnceCell;
 
 use bytes::Bytes;
+use data_url::mime::Mime;
 use http::HeaderMap;
-use http::header::CONTENT_TYPE;
-use mime::Mime;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 
 use crate::form::{self, Field};
 use crate::json::Json;
@@ -49,7 +49,7 @@ impl<'a> Content<'a> {
     /// Whether the body would have to be read to know what `selector` finds.
     pub fn needs_body(&self, selector: &Selector) -> bool {
         match selector.source() {
-            Source::Form(_) => self.is_urlencoded() || self.boundary().is_some(),
+            Source::Form(_) => self.is_urlencoded() || self.is_multipart(),
             other => other.is_body(),
         }
     }
@@ -72,7 +72,21 @@ impl<'a> Content<'a> {
                 _ => return Ok(Some(Err(InvalidKey::Repeated))),
             }
         }
-        Ok(None)
+        // An app may read more than Semel does, and find a key that would then have gone unguarded.
+        Ok(selectors.iter().any(|it| self.may_hide(it)).then_some(Err(InvalidKey::Unreadable)))
+    }
+
+    /// Whether the body is of the kind that `selector` reads, and cannot be read.
+    fn may_hide(&self, selector: &Selector) -> bool {
+        let encoded = self.headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity");
+        self.body.is_some_and(|body| !body.is_empty())
+            && match selector.source() {
+                Source::Json(_) => self.is_declared_json() && self.json().is_none(),
+                Source::Form(_) => {
+                    self.needs_body(selector) && (encoded || matches!(self.form(), Ok(None)))
+                }
+                _ => false,
+            }
     }
 
     fn first_two(&self, selector: &Selector) -> Result<Vec<String>, TooComplex> {
@@ -126,28 +140,30 @@ impl<'a> Content<'a> {
     }
 
     pub(crate) fn is_declared_json(&self) -> bool {
-        self.media_type().is_some_and(|media| {
-            media.subtype() == mime::JSON || media.suffix() == Some(mime::JSON)
-        })
+        self.media_type().is_some_and(|it| it.subtype == "json" || it.subtype.ends_with("+json"))
     }
 
     pub fn is_event_stream(&self) -> bool {
-        self.is(&mime::TEXT_EVENT_STREAM)
+        self.is("text", "event-stream")
     }
 
     fn is_urlencoded(&self) -> bool {
-        self.is(&mime::APPLICATION_WWW_FORM_URLENCODED)
+        self.is("application", "x-www-form-urlencoded")
+    }
+
+    fn is_multipart(&self) -> bool {
+        self.is("multipart", "form-data")
     }
 
     fn boundary(&self) -> Option<&str> {
-        let media = self.media_type().filter(|_| self.is(&mime::MULTIPART_FORM_DATA))?;
-        media.get_param(mime::BOUNDARY).map(|boundary| boundary.as_str())
+        self.media_type().filter(|_| self.is_multipart())?.get_parameter("boundary")
     }
 
-    fn is(&self, wanted: &Mime) -> bool {
-        self.media_type().is_some_and(|media| media.essence_str() == wanted.essence_str())
+    fn is(&self, kind: &str, subtype: &str) -> bool {
+        self.media_type().is_some_and(|media| media.type_ == kind && media.subtype == subtype)
     }
 
+    /// Read as browsers do, which takes all that apps take.
     fn media_type(&self) -> Option<&Mime> {
         let parse = || self.headers.get(CONTENT_TYPE)?.to_str().ok()?.parse().ok();
         self.media_type.get_or_init(parse).as_ref()

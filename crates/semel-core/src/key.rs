@@ -22,6 +22,8 @@ pub enum InvalidKey {
     BadQuoting,
     #[error("the key is given more than once")]
     Repeated,
+    #[error("the body that should hold the key is malformed or compressed")]
+    Unreadable,
 }
 
 impl Key {
@@ -47,7 +49,7 @@ impl Key {
 
     /// The key as a header value: bare, unless reading it back would then give another key.
     pub fn to_header(&self) -> Cow<'_, str> {
-        if self.0.starts_with(['"', ' ']) || self.0.ends_with(' ') {
+        if self.0.parse().as_ref() != Ok(self) {
             format!("\"{}\"", self.0.replace('\\', "\\\\").replace('"', "\\\"")).into()
         } else {
             self.as_str().into()
@@ -61,7 +63,13 @@ impl FromStr for Key {
 
     fn from_str(text: &str) -> Result<Self, InvalidKey> {
         let text = text.trim_ascii();
-        let Some(quoted) = text.strip_prefix('"') else { return Self::new(text) };
+        let Some(quoted) = text.strip_prefix('"') else {
+            // Proxies and `fetch` join a repeated header with commas, which must not make a new key.
+            let joined = text.split_once(',').is_some_and(|(first, rest)| {
+                rest.split(',').all(|other| other.trim_ascii() == first)
+            });
+            return if joined { Err(InvalidKey::Repeated) } else { Self::new(text) };
+        };
         let mut key = String::new();
         let mut chars = quoted.chars();
         loop {

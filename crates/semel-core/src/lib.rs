@@ -25,4 +25,4 @@ pub use name::{Caller, Id, Name, Scope};
 pub use rules::{Basis, Judgement, OUTCOME_HEADER, Rule, Verdict, judge_answer, judge_lookup};
 pub use selector::{FieldSelector, Selector, Source};
 pub use template::{UrlTemplate, parse_http_url};
-pub use text::{Invalid, deserialize_parsed, one_or_many};
+pub use text::{Invalid, count, deserialize_parsed, one_or_many};

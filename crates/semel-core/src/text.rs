@@ -81,3 +81,20 @@ where
 
     deserializer.deserialize_any(Items(PhantomData))
 }
+
+/// Deserializes a count, which may be quoted, as it has to be when `${NAME}` supplies it.
+pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    #[derive(serde::Deserialize)]
+    #[serde(untagged)]
+    enum Written {
+        Number(u32),
+        Text(String),
+    }
+
+    let count = match Written::deserialize(deserializer) {
+        Ok(Written::Number(count)) => Some(count),
+        Ok(Written::Text(text)) => text.trim().parse().ok(),
+        Err(_) => None,
+    };
+    count.ok_or_else(|| de::Error::custom("expected a whole number, such as 1024"))
+}

@@ -243,15 +243,20 @@ fn no_repeat_is_sent_that_could_arrive_after_the_receiver_forgets_the_key() {
 }
 
 #[test]
-fn a_repeated_attempt_cannot_overwrite_its_successor_but_its_success_settles_an_unknown() {
-    let mut ledger = Ledger::unknown();
-    ledger.repeat(2).unwrap();
-    for verdict in VERDICTS {
-        assert_eq!(ledger.finish(1, verdict), Err(Refusal::Stale));
+fn of_an_attempt_that_has_been_repeated_only_a_success_counts() {
+    for successor_ends_first in [true, false] {
+        let mut ledger = Ledger::unknown();
+        ledger.repeat(2).unwrap();
+        if successor_ends_first {
+            ledger.finish(2, Verdict::Rejected).unwrap();
+        }
+        for verdict in [Verdict::Rejected, Verdict::NotDone, Verdict::Unknown] {
+            assert_eq!(ledger.finish(1, verdict), Err(Refusal::Stale));
+        }
+        assert_eq!(ledger.finish(1, Verdict::Done), Ok(Done));
+        assert_eq!(ledger.finish_by(2, Verdict::Rejected, Basis::Rule), Ok(Done));
+        assert_eq!(ledger.kinds().last(), Some(&"late-answer"));
     }
-    ledger.finish(2, Verdict::Rejected).unwrap();
-    assert_eq!(ledger.finish(1, Verdict::NotDone), Err(Refusal::Stale));
-    assert_eq!(ledger.finish(1, Verdict::Done), Ok(Done));
 }
 
 #[test]

@@ -25,6 +25,8 @@ fn judge(written: &str, status: u16, pairs: &[(&str, &str)], body: Option<&str>)
 fn bare_and_quoted_are_one_key_and_the_header_gives_it_back() {
     for (written, key) in [
         ("123", "123"),
+        ("a, b", "a, b"),
+        ("\"a, a\"", "a, a"),
         (" \"123\" ", "123"),
         (r#""\"a\\""#, r#""a\"#),
         ("\" a \"", " a "),
@@ -37,6 +39,7 @@ fn bare_and_quoted_are_one_key_and_the_header_gives_it_back() {
     assert!("k".repeat(255).parse::<Key>().is_ok());
     for (written, fault) in [
         ("", InvalidKey::Empty),
+        ("a, a", InvalidKey::Repeated),
         ("\"\"", InvalidKey::Empty),
         (&"k".repeat(256), InvalidKey::TooLong),
         ("clé", InvalidKey::NotPrintable),

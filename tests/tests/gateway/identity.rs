@@ -90,8 +90,11 @@ async fn requests_without_a_key_both_run_and_are_counted() {
 async fn a_key_that_is_empty_too_long_or_given_twice_is_refused() {
     let app = App::start();
     let semel = Semel::start(&app, "").await;
-    for call in [semel.order(""), semel.order(&"k".repeat(256)), semel.order("k").key("k")] {
+    for call in [semel.order(""), semel.order(&"k".repeat(256))] {
         assert_eq!(call.send().await.gist(), "400 key_invalid not-done");
+    }
+    for twice in [semel.order("k").key("k"), semel.order("k").key("other"), semel.order("k, k")] {
+        assert_eq!(twice.send().await.gist(), "400 key_invalid unknown");
     }
     assert_eq!(app.writes(), 0);
 }
@@ -123,7 +126,7 @@ async fn a_route_says_where_the_key_is_and_what_counts() {
     let post = |path| semel.call("POST", path).header("x-tenant", "a");
     let cart = "/carts/7/order";
 
-    for path in [cart, "/carts/7/order/", "/carts/a%2Fb/%6Frder"] {
+    for path in [cart, "/carts/7/order/", "//Carts/7/ORDER", "/carts/a%2Fb/%6Frder"] {
         assert_eq!(post(path).form("sku=tea").send().await.gist(), "400 key_missing not-done");
     }
     assert_eq!(post(cart).form("attemptId=f&sku=tea&csrf=1").send().await.gist(), "201 done");
@@ -135,4 +138,27 @@ async fn a_route_says_where_the_key_is_and_what_counts() {
     let later = post(cart).json(r#"{"attemptId":"j","sentAt":2}"#);
     assert_eq!(later.send().await.gist(), "201 done replayed");
     assert_eq!(app.orders(), 2);
+}
+
+#[tokio::test]
+async fn a_key_in_a_body_is_found_under_a_sloppy_type_and_never_missed_in_an_unreadable_one() {
+    let app = App::start();
+    let semel =
+        Semel::start(&app, "[[gateway.route]]\nmatch = '/orders'\nkey = ['form:id', '/id']").await;
+    let post = |media: &str, body: &'static str| semel.call("POST", "/orders").body(media, body);
+    let part = "----=_1\r\nContent-Disposition: form-data; name=id\r\n\r\nb\r\n----=_1--\r\n";
+    for sloppy in [
+        post("application/x-www-form-urlencoded ; charset=UTF-8", "id=a"),
+        post("Multipart/Form-Data;boundary=--=_1;", part),
+    ] {
+        assert_eq!(sloppy.send().await.gist(), "201 done");
+    }
+    for unreadable in [
+        post("application/json", r#"{"id":"c","amount":NaN}"#),
+        post("multipart/form-data; boundary=other", part),
+        post("application/x-www-form-urlencoded", "zipped").header("content-encoding", "gzip"),
+    ] {
+        assert_eq!(unreadable.send().await.gist(), "400 key_invalid unknown");
+    }
+    assert_eq!(app.writes(), 2);
 }

@@ -49,7 +49,7 @@ async fn only_a_trusted_proxy_is_believed_about_where_a_request_came_from() {
         ),
     ] {
         let semel = Semel::start(&app, settings).await;
-        let names = ["x-forwarded-for", "x-forwarded-proto", "x-forwarded-host", "forwarded"];
+        let names = ["x-forwarded-for", "x-forwarded-proto", "x-forwarded-host", "x_real-ip"];
         let claims = names.into_iter().zip(["203.0.113.9", "https", "www.example", "for=x"]);
         claims
             .fold(semel.call("GET", "/"), |call, (name, value)| call.header(name, value))

@@ -37,7 +37,7 @@ async fn a_wrong_key_type_or_value_is_named_with_its_line() {
         ("keep_keys = '35 moons'", "keep_keys: expected a duration"),
         ("store = ':memory:'", "forgets"),
         ("drain = 25s", "quoted"),
-        ("max_connections = 'many'", "max_connections: invalid type"),
+        ("max_connections = 'many'", "max_connections: expected a whole number"),
         ("[[gateway]]", "expected one table"),
     ];
     assert_faults("# settings\n", &top).await;
@@ -72,6 +72,7 @@ async fn a_wrong_key_type_or_value_is_named_with_its_line() {
         ("lookup = { url = 'http://app/{order}' }", "{order} is not"),
         ("lookup = { url = 'http://app/attempts' }", "names no attempt"),
         ("lookup = { url = 'http://app/{key}' }", "another caller's order"),
+        ("record.n = '/n'\nlookup = { url = 'http://app/{n}' }", "another caller's order"),
         ("anonymous = true\nlookup = { url = 'http://app/{caller}/{key}' }", "no {caller}"),
         ("record.n = 'answer:/n'\nlookup = { url = 'http://app/{n}' }", "from the answer"),
         ("[[gateway.route]]\nmatch = 'POST /orders/'", "an earlier route"),
@@ -124,7 +125,7 @@ async fn flags_win_over_variables_and_variables_over_the_file() {
 
 #[tokio::test]
 async fn a_file_as_windows_saves_it_reads_the_same() {
-    let file = format!("store = 'สมุด.db'\n{UPSTREAM}wait = '1 min 30 sec'\n");
+    let file = format!("store = 'สมุด.db'\n{UPSTREAM}wait = '1 min 30 sec'\nmax_waiters = '10'\n");
     let clean = check(&file, &[], &[]).await.unwrap();
     let windows = format!("\u{feff}{}", file.replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();

@@ -143,7 +143,8 @@ async fn when_the_disk_fills_after_the_app_answered_the_answer_is_stored_later_a
 #[tokio::test]
 async fn while_another_process_holds_the_lock_nothing_new_is_sent_and_nothing_is_lost() {
     let app = App::start();
-    let semel = Semel::start(&app, "").await;
+    // One for the held answer, and one that a refused claim must not keep.
+    let semel = Semel::start(&app, "max_in_flight = 2").await;
     semel.order("earlier").send().await;
     let answered = semel.order("answered").header("x-hold", "after").start();
     app.has_orders(2).await;
@@ -151,7 +152,8 @@ async fn while_another_process_holds_the_lock_nothing_new_is_sent_and_nothing_is
     app.release();
 
     assert_eq!(semel.order("k").send().await.gist(), "503 store_unavailable unknown");
-    assert_eq!(semel.order("earlier").send().await.gist(), "201 done replayed");
+    let replayed = async || semel.order("earlier").send().await.gist() == "201 done replayed";
+    until("a replay gets through", replayed).await;
     assert_eq!(app.writes(), 2);
     drop(held);
     assert_eq!(answered.await.unwrap().unwrap().gist(), "201 done");

@@ -91,9 +91,10 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, keep: Retenti
             let speaks = holds(finish.token)
                 || (verdict == Done && finish.started_at == Some(record.started_at));
             match (speaks, state, verdict) {
-                (true, Running, _) if !holds(finish.token) => Decision::Refuse(Refusal::Stale),
                 (true, Running | Unknown, _) => edit(record).finish(finish),
                 (true, _, _) if verdict == record.state => Decision::Keep,
+                // A repeat that is turned away because an earlier attempt succeeded contradicts nothing.
+                (true, Done, _) if record.attempt.number > 1 => Decision::Keep,
                 // Leaving the key free would invite a duplicate that Semel knows of.
                 (true, NotDone, Done) => edit(record).revive(finish),
                 (true, _, Done | Rejected | NotDone) | (false, _, Done) => {
@@ -228,7 +229,8 @@ impl Edit {
         }
         self.conclude(state, finish.status, &finish.fields);
         if !plain {
-            let on_time = before == Running || finish.status.is_none();
+            let on_time =
+                (before == Running && attempt.token == finish.token) || finish.status.is_none();
             self.note(
                 if on_time { StepKind::Answer } else { StepKind::LateAnswer },
                 &finish.detail,

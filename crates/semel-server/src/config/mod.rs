@@ -12,8 +12,8 @@ use anyhow::{Result, anyhow, bail};
 use semel::Retention;
 use semel::gateway::{CallerSource, Settings};
 use semel::internal::Location;
-use semel_core::one_or_many;
 use semel_core::time::duration;
+use semel_core::{count, one_or_many};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -87,6 +87,7 @@ struct Top {
     keep_bodies: Duration,
     #[serde(deserialize_with = "duration")]
     drain: Duration,
+    #[serde(deserialize_with = "count")]
     max_connections: u32,
     #[serde(deserialize_with = "duration")]
     idle_timeout: Duration,

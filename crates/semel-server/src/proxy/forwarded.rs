@@ -45,9 +45,10 @@ impl Forwarded {
     }
 }
 
-/// Whether a header claims to know where the request came from.
+/// Whether a header claims to know where the request came from. Servers in the CGI tradition read
+/// `_` as `-`.
 fn is_claim(name: &HeaderName) -> bool {
-    let name = name.as_str();
-    ["x-forwarded-", "x_forwarded_"].iter().any(|prefix| name.starts_with(prefix))
-        || matches!(name, "forwarded" | "x-real-ip")
+    let is_origin = |name: String| name.starts_with("x-forwarded-") || name == "x-real-ip";
+    name == "forwarded"
+        || (name.as_str().starts_with('x') && is_origin(name.as_str().replace('_', "-")))
 }

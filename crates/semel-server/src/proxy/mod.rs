@@ -117,6 +117,8 @@ impl Front {
         let named = request.uri().authority().and_then(|host| host.as_str().parse().ok());
         let headers = request.headers_mut();
         drop_hop_by_hop(headers);
+        // Trailers come after the headers have been cleaned. Undeclared, they are not sent on.
+        headers.remove(header::TRAILER);
         if let Some(host) = named {
             headers.insert(header::HOST, host);
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use http::header::{CONNECTION, HeaderMap, HeaderValue, UPGRADE};
 use http::{Method, Request, Response, StatusCode};
+use hyper::body::{Body, Incoming};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use tokio::sync::OwnedSemaphorePermit;
@@ -18,9 +19,10 @@ pub(super) struct Handshake {
 }
 
 impl Handshake {
-    pub(super) fn set_aside<B>(request: &mut Request<B>, place: &Arc<OwnedSemaphorePermit>) {
+    pub(super) fn set_aside(request: &mut Request<Incoming>, place: &Arc<OwnedSemaphorePermit>) {
         let wanted = request.headers().get(UPGRADE);
         if request.method() == Method::GET
+            && request.body().is_end_stream()
             && wanted.is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
         {
             let client = hyper::upgrade::on(&mut *request);

@@ -1,6 +1,7 @@
 //! Bodies held in memory, and the budget that bounds them all together.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -8,6 +9,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// A body up to this size draws on no budget, so that a few uploads cannot shut out every order.
 /// The limit on requests in flight bounds these.
 const FREE: usize = crate::store::SMALL_ANSWER;
+
+/// The room that an answer of unstated length starts with.
+const FIRST_GUESS: usize = 128 * 1024;
+/// How long an answer waits for room.
+pub(super) const ROOM_WAIT: Duration = Duration::from_secs(5);
 
 pub(super) struct Budget(Arc<Semaphore>);
 
@@ -44,31 +50,41 @@ impl Buffer {
         self.room.as_ref().map_or(0, |room| room.0.num_permits())
     }
 
-    fn fits(&self, more: usize) -> bool {
-        self.len() + more <= self.held().max(FREE)
-    }
-
     /// Makes room for `more` bytes if the budget has it now, growing towards `ceiling`.
     pub(super) fn try_make_room(&mut self, budget: &Budget, more: usize, ceiling: usize) -> bool {
-        if self.fits(more) {
-            return true;
+        let Some(lacking) = self.lacking(more, 0, ceiling) else { return true };
+        budget.try_take(lacking).map(|extra| self.add(extra)).is_some()
+    }
+
+    /// Waits for room for `more` bytes. It starts with all that most answers need, so that buffers
+    /// seldom each hold a part and wait for one another.
+    pub(super) async fn make_room(
+        &mut self,
+        budget: &Budget,
+        more: usize,
+        declared: Option<usize>,
+        limit: usize,
+    ) {
+        let (start, ceiling) = (declared.unwrap_or(FIRST_GUESS), declared.unwrap_or(limit));
+        if let Some(lacking) = self.lacking(more, start, ceiling)
+            && let Some(extra) = budget.take(lacking).await
+        {
+            self.add(extra);
         }
-        let size = (self.held() * 2).min(ceiling).max(self.len() + more);
-        let Some(extra) = budget.try_take(size - self.held()) else { return false };
+    }
+
+    /// How much more room to take for `more` bytes, if any: up to `start`, and then by doubling.
+    fn lacking(&self, more: usize, start: usize, ceiling: usize) -> Option<usize> {
+        let (needed, held) = (self.len() + more, self.held());
+        (needed > held.max(FREE)).then(|| (held * 2).max(start).min(ceiling).max(needed) - held)
+    }
+
+    fn add(&mut self, extra: Room) {
         match &mut self.room {
             Some(room) => room.0.merge(extra.0),
             None => self.room = Some(extra),
         }
-        self.data.reserve_exact(size - self.len());
-        true
-    }
-
-    /// Waits for room for `more` bytes. It takes all of `ceiling` at once, so that no two buffers
-    /// can each hold a part and wait for the other.
-    pub(super) async fn make_room(&mut self, budget: &Budget, more: usize, ceiling: usize) {
-        if !self.fits(more) && self.room.is_none() {
-            self.room = budget.take(ceiling).await;
-        }
+        self.data.reserve_exact(self.held() - self.len());
     }
 
     pub(super) fn push(&mut self, chunk: &[u8]) {

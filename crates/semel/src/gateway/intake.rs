@@ -9,7 +9,9 @@ use http::header::{self, HeaderValue};
 use http::request::Parts;
 use http_body::Body as _;
 use semel_core::ledger::{self, Fields, State};
-use semel_core::{Content, Fingerprint, Id, Key, Name, Scope, Selector, Target, TooComplex};
+use semel_core::{
+    Content, Fingerprint, Id, InvalidKey, Key, Name, Scope, Selector, Target, TooComplex,
+};
 use tokio::time::timeout;
 
 use super::buffer::Buffer;
@@ -132,7 +134,14 @@ impl Arrival<'_> {
         let found = self.parse(|policy, _, content| content.key(&policy.key)).await?;
         found.transpose().map_err(|fault| {
             let detail = format!("The idempotency key is not valid: {fault}.");
-            Problem::new(Code::KeyInvalid, detail).outcome(State::NotDone)
+            // These can never have been a key. The others may hide one that has run.
+            let never =
+                matches!(fault, InvalidKey::Empty | InvalidKey::TooLong | InvalidKey::NotPrintable);
+            Problem::new(Code::KeyInvalid, detail).outcome(if never {
+                State::NotDone
+            } else {
+                State::Unknown
+            })
         })
     }
 

@@ -211,12 +211,9 @@ fn prepare(lookup: &Lookup, route: &Route, settings: &Settings) -> Checked<(Look
     require(lookup.url.placeholders().any(|name| name != "caller"), "url", unnamed)?;
     let has_caller = settings.caller.is_some() && !route.anonymous;
     require(has_caller || !uses("caller"), "url", "this route's keys have no {caller}; use {id}")?;
-    let shared = settings.caller.is_some() && uses("key") && !uses("caller") && !uses("id");
-    require(
-        !shared,
-        "url",
-        "{key} alone could find another caller's order; add {caller}, or use {id}",
-    )?;
+    // A client chooses its key and its fields, so they could be another caller's.
+    let its_own = settings.caller.is_none() || uses("caller") || uses("id");
+    require(its_own, "url", "this could find another caller's order; add {caller}, or use {id}")?;
 
     let origin = lookup.url.fill(|_| Some("any"));
     let sender = origin.and_then(|url| Sender::new(&url, settings.ca_file.as_deref()));

@@ -9,11 +9,11 @@ use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 use http_body_util::channel::{self, Channel};
 use semel_core::ledger::State;
 use semel_core::{Content, OUTCOME_HEADER};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tower::BoxError;
 
 use super::Gateway;
-use super::buffer::Buffer;
+use super::buffer::{Buffer, ROOM_WAIT};
 use crate::Body;
 use crate::sender::drop_hop_by_hop;
 use crate::store::Answer;
@@ -42,14 +42,18 @@ impl Received {
         let (mut head, mut body) = response.into_parts();
         drop_hop_by_hop(&mut head.headers);
         let limit = gateway.plan.settings.max_answer;
-        let ceiling = body.declared_len().unwrap_or(limit);
+        let declared = body.declared_len();
         let mut buffer = Buffer::default();
         let mut next = Bytes::new();
 
-        let keepable = ceiling <= limit && !Content::answer(&head.headers, None).is_event_stream();
+        let keepable = declared.is_none_or(|len| len <= limit)
+            && !Content::answer(&head.headers, None).is_event_stream();
         let fill = async {
             while keepable && buffer.len() + next.len() <= limit {
-                buffer.make_room(&gateway.answer_budget, next.len(), ceiling).await;
+                let room = buffer.make_room(&gateway.answer_budget, next.len(), declared, limit);
+                if timeout(ROOM_WAIT, room).await.is_err() {
+                    break;
+                }
                 buffer.push(&std::mem::take(&mut next));
                 match body.chunk().await? {
                     Some(chunk) => next = chunk,
@@ -130,7 +134,10 @@ impl Rest {
                 let pause_ends = listen_until.max(Instant::now() + Duration::from_secs(1));
                 next = match timeout_at(pause_ends, body.chunk()).await {
                     Ok(Ok(Some(chunk))) => chunk,
-                    Ok(Ok(None)) => return,
+                    // The channel can lose a piece that is sent as it closes, so let that be no data.
+                    Ok(Ok(None)) => {
+                        return client.send_data(Bytes::new()).await.unwrap_or_default();
+                    }
                     Ok(Err(error)) => break error,
                     Err(_) => Bytes::new(),
                 };

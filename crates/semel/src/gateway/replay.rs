@@ -1,7 +1,5 @@
 //! Giving a repeat the first answer.
 
-use std::time::Duration;
-
 use http::{HeaderName, HeaderValue, Response, StatusCode};
 use semel_core::ledger::{Record, State};
 use semel_core::{Id, OUTCOME_HEADER};
@@ -9,15 +7,13 @@ use tokio::time::timeout;
 
 use super::Gateway;
 use super::admission::Reply;
+use super::buffer::ROOM_WAIT;
 use super::problem::{Code, Problem};
 use crate::store::{Answer, Kept};
 use crate::{Body, StoreError};
 
 pub(super) const REPLAYED: (HeaderName, HeaderValue) =
     (HeaderName::from_static("idempotent-replayed"), HeaderValue::from_static("true"));
-
-/// How long a large answer waits for room in memory.
-const ROOM_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) async fn answer(
     gateway: &Gateway,

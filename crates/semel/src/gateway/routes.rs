@@ -50,13 +50,17 @@ impl<T> Routes<T> {
     }
 }
 
-/// Apps take `/orders/` and `/%6Frders` for `/orders`, so its route must apply to them too. An
-/// escaped slash stays escaped, and so inside its segment.
+/// Some apps take `/orders/`, `//Orders` or `/%6Frders` for `/orders`, so its route must apply to
+/// them too. An escaped slash stays escaped, and so inside its segment.
 fn normal(path: &str) -> Cow<'_, str> {
-    let path = path.strip_suffix('/').filter(|rest| !rest.is_empty()).unwrap_or(path);
-    if !path.contains('%') {
+    let odd = |c: char| c == '%' || c.is_ascii_uppercase();
+    if path == "/" || !(path.contains(odd) || path.contains("//") || path.ends_with('/')) {
         return path.into();
     }
-    let decode = |segment| percent_encoding::percent_decode_str(segment).decode_utf8_lossy();
-    path.split('/').map(|it| decode(it).replace('/', "%2F")).collect::<Vec<_>>().join("/").into()
+    let plain = |segment| {
+        let decoded = percent_encoding::percent_decode_str(segment).decode_utf8_lossy();
+        decoded.to_ascii_lowercase().replace('/', "%2f")
+    };
+    let segments: Vec<_> = path.split('/').filter(|it| !it.is_empty()).map(plain).collect();
+    format!("/{}", segments.join("/")).into()
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
-use semel_core::one_or_many;
 use semel_core::time::{duration, some_duration};
+use semel_core::{count, one_or_many};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
@@ -50,8 +50,10 @@ pub struct Settings {
     #[serde(deserialize_with = "size")]
     pub max_buffered: usize,
     /// How many guarded requests may be under way at once. Default: 4096.
+    #[serde(deserialize_with = "count")]
     pub max_in_flight: u32,
     /// How many duplicates may wait at once. Default: 1024.
+    #[serde(deserialize_with = "count")]
     pub max_waiters: u32,
     /// How long a client may take to send a guarded body. Default: 30 s.
     #[serde(deserialize_with = "duration")]

@@ -15,7 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rusqlite::{Connection, named_params, params};
-use semel_core::ledger::{Decision, Event, Record, Retention, State, Step, Token, decide};
+use semel_core::ledger::{Decision, Event, Finish, Record, Retention, State, Step, Token, decide};
 use semel_core::time::Moment;
 use semel_core::{Id, Scope};
 
@@ -69,8 +69,10 @@ fn snapshot(db: &Connection, found: Option<(Seq, Record)>, now: Moment) -> Resul
 impl Store for Sqlite {
     async fn apply(&self, id: Id, event: Arc<Event>, answer: Option<Answer>) -> Result<Applied> {
         let retention = self.retention;
-        // Many claims are repeats, and a repeat is only a read.
-        let read_first = matches!(*event, Event::Claim(_));
+        // Many claims are repeats, and most claims that are taken back never got to the disk. Neither
+        // needs a write.
+        let read_first =
+            matches!(*event, Event::Claim(_) | Event::Finish(Finish { started_at: None, .. }));
         let apply = move |db: &Connection, now, access| {
             let found = rows::find(db, id)?;
             let (seq, record) = found.as_ref().map(|(seq, record)| (*seq, record)).unzip();
