@@ -3,39 +3,23 @@
 //! Each round measures nginx and then Semel under each load, and a ratio is taken within its round,
 //! so that a machine whose speed drifts treats both alike.
 
-use std::path::PathBuf;
-
 use anyhow::{Result, ensure};
 
+use crate::Options;
 use crate::process::{Semel, Server};
 use crate::wrk::{CONNECTIONS, Run};
 
-#[derive(clap::Args)]
-pub(crate) struct Options {
-    /// Keys to store before measuring
-    #[arg(long, default_value_t = 1_000_000)]
-    keys: u64,
-    #[arg(long, default_value_t = 5)]
-    rounds: u32,
-    /// The length of each measurement
-    #[arg(long, default_value_t = 10)]
-    seconds: u32,
-    /// Where to keep the ledger. It must be on a real disk, where a sync costs what it should
-    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/../target"))]
-    folder: PathBuf,
-}
-
-const APP: &str = r#"default_type application/json; client_max_body_size 0;
+pub(crate) const APP: &str = r#"default_type application/json; client_max_body_size 0;
     return 201 '{"id":"ord_0123456789","sku":"teapot-blue","quantity":2,"state":"placed"}';"#;
 const PROXY: &str = r#"proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";
     proxy_set_header Host $host; proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;"#;
 
-const RAN: &str = r#"result="ran""#;
+pub(crate) const RAN: &str = r#"result="ran""#;
 const REPLAYED: &str = r#"result="replayed""#;
 const UNKEYED: &str = "semel_gateway_unkeyed_writes_total";
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let folder = tempfile::tempdir_in(options.folder.canonicalize()?)?;
+    let folder = tempfile::tempdir_in(&options.folder)?;
     let app = Server::nginx(folder.path(), "1", "", APP)?;
     let pool = format!(
         "upstream app {{ server {}; keepalive 128; keepalive_requests 1000000000; }}",
@@ -43,7 +27,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     );
     let nginx = Server::nginx(folder.path(), "auto", &pool, PROXY)?;
     let store = folder.path().join("semel.db");
-    let semel = Semel::start(&store, app.address)?;
+    let semel = Semel::start(store.as_os_str(), app.address)?;
     fill(&semel, options.keys)?;
 
     let mut loads = [("new keys", RAN), ("replays", REPLAYED), ("unguarded", UNKEYED)]
@@ -75,9 +59,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     println!("|---|---|---|---|---|---|");
     for (name, _, pairs) in &loads {
         let spread = |of: fn(&Run, &Run) -> f64| {
-            let mut values: Vec<f64> = pairs.iter().map(|(own, peer)| of(own, peer)).collect();
-            values.sort_by(f64::total_cmp);
-            [values[values.len() / 2], values[0], values[values.len() - 1]]
+            crate::spread(pairs.iter().map(|(own, peer)| of(own, peer)))
         };
         let [ratio, lowest, highest] = spread(|own, peer| own.per_second() / peer.per_second());
         println!(
@@ -102,7 +84,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 }
 
 /// Stores the keys numbered 1 to `keys`, through the gateway itself.
-fn fill(semel: &Semel, keys: u64) -> Result<()> {
+pub(crate) fn fill(semel: &Semel, keys: u64) -> Result<()> {
     let mut stored = 0;
     while stored < keys + 2 * CONNECTIONS {
         // Requests that were cut off by the end of the last run are sent again.

@@ -1,5 +1,6 @@
 //! The servers of a benchmark, each stopped when it is dropped.
 
+use std::ffi::OsStr;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
@@ -71,7 +72,7 @@ pub(crate) struct Semel {
 
 impl Semel {
     /// Builds the release binary and starts it with its default settings.
-    pub(crate) fn start(store: &Path, upstream: SocketAddr) -> Result<Self> {
+    pub(crate) fn start(store: &OsStr, upstream: SocketAddr) -> Result<Self> {
         let (listen, admin) = (free_address()?, free_address()?);
         let mut semel = Command::new(build()?);
         semel.args(["serve", "--log-level", "warn", "--store"]).arg(store);
@@ -98,6 +99,6 @@ fn build() -> Result<PathBuf> {
     Ok(own.ancestors().nth(2).context("no target folder")?.join("release/semel"))
 }
 
-fn free_address() -> Result<SocketAddr> {
+pub(crate) fn free_address() -> Result<SocketAddr> {
     Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
 }

@@ -4,6 +4,7 @@
 mod app;
 mod client;
 mod peers;
+mod postgres;
 mod process;
 
 use std::time::Duration;
@@ -11,7 +12,8 @@ use std::time::Duration;
 pub use app::{App, Seen};
 pub use client::{Answer, Call, Wire};
 pub use peers::Peer;
-pub use process::{Semel, binary, run};
+pub use postgres::{Postgres, new_database, psql};
+pub use process::{SQLITE, Semel, binary, run};
 
 /// How long a test waits for something that should happen, before it fails.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -12,7 +12,10 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use crate::{App, Call, eventually, patiently, until};
+use crate::{App, Call, eventually, new_database, patiently, until};
+
+/// The variable that keeps a test on SQLite.
+pub const SQLITE: (&str, &str) = ("SEMEL_STORE", "semel.db");
 
 /// The binary that `cargo test --workspace` builds beside the tests.
 pub fn binary() -> PathBuf {
@@ -46,16 +49,26 @@ impl Semel {
         Self::start_with(app, "", gateway, &[]).await
     }
 
-    /// `top` is the top of the settings file.
+    /// `top` is the top of the settings file. The ledger is where `SEMEL_STORE` in `env` says, or
+    /// else in the kind of store that this run of the tests is for.
     pub async fn start_with(app: &App, top: &str, gateway: &str, env: &[(&str, &str)]) -> Self {
         let file = format!("{top}\n[gateway]\nupstream = 'APP'\n{gateway}");
         Self::from_file(&file.replace("APP", &format!("http://{}", app.address)), env).await
     }
 
+    /// On SQLite, whichever store this run of the tests is for.
+    pub async fn on_sqlite(app: &App, gateway: &str) -> Self {
+        Self::start_with(app, "", gateway, &[SQLITE]).await
+    }
+
     pub async fn from_file(settings: &str, env: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("semel.toml"), settings).unwrap();
-        Self::in_folder(folder, &[env, &[("SEMEL_CONFIG", "semel.toml")]].concat()).await
+        let is_set = env.iter().any(|(name, _)| *name == "SEMEL_STORE");
+        let on_postgres = std::env::var("SEMEL_TEST_STORE").is_ok_and(|kind| kind == "postgres");
+        let store = if on_postgres && !is_set { new_database().await } else { "semel.db".into() };
+        let defaults = [("SEMEL_CONFIG", "semel.toml"), ("SEMEL_STORE", &store)];
+        Self::in_folder(folder, &[&defaults, env].concat()).await
     }
 
     /// `semel serve` in `folder`, with nothing but `env` to go by.
@@ -133,6 +146,10 @@ impl Semel {
         rustix::process::prlimit(Some(self.pid()), Resource::Fsize, limit).unwrap();
     }
 
+    pub fn env(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.env.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
     pub fn path(&self, file: &str) -> PathBuf {
         self.folder.path().join(file)
     }
@@ -148,7 +165,7 @@ impl Semel {
 
     /// `semel keys …` on this ledger.
     pub async fn keys(&self, args: &[&str]) -> Result<String, String> {
-        let env = [("SEMEL_CONFIG", "semel.toml"), ("USER", "support")];
+        let env: Vec<_> = self.env().chain([("USER", "support")]).collect();
         run(self.folder.path(), &env, &[&["keys"], args].concat()).await
     }
 

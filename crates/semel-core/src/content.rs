@@ -77,14 +77,21 @@ impl<'a> Content<'a> {
     }
 
     /// Whether the body is of the kind that `selector` reads, and cannot be read.
-    fn may_hide(&self, selector: &Selector) -> bool {
-        let encoded = self.headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity");
+    pub(crate) fn may_hide(&self, selector: &Selector) -> bool {
+        let declared = match selector.source() {
+            Source::Json(_) => self.is_declared_json(),
+            _ => self.needs_body(selector),
+        };
+        declared && self.is_unreadable_for(selector)
+    }
+
+    /// Whether there is a body and `selector` cannot read it, whatever type it claims.
+    pub(crate) fn is_unreadable_for(&self, selector: &Selector) -> bool {
+        let encoded = || self.headers.get(CONTENT_ENCODING).is_some_and(|it| it != "identity");
         self.body.is_some_and(|body| !body.is_empty())
             && match selector.source() {
-                Source::Json(_) => self.is_declared_json() && self.json().is_none(),
-                Source::Form(_) => {
-                    self.needs_body(selector) && (encoded || matches!(self.form(), Ok(None)))
-                }
+                Source::Json(_) => self.json().is_none(),
+                Source::Form(_) => encoded() || matches!(self.form(), Ok(None)),
                 _ => false,
             }
     }

@@ -61,6 +61,13 @@ pub struct Name {
 }
 
 impl Name {
+    /// The name whose parts a store holds as these three texts.
+    pub fn from_stored(scope: &str, caller: &str, key: &str) -> Result<Self, Invalid> {
+        let caller = (!caller.is_empty()).then(|| Caller::new(caller)).transpose()?;
+        let key = Key::new(key).map_err(|fault| Invalid::new(fault.to_string()))?;
+        Ok(Self { scope: scope.into(), caller, key })
+    }
+
     /// The caller as it is stored and hashed: empty for a key that belongs to no user.
     pub fn caller_text(&self) -> &str {
         self.caller.as_ref().map_or("", Caller::as_str)

@@ -83,7 +83,7 @@ impl Rule {
         self.when.iter().any(|(selector, _)| selector.source().is_body())
     }
 
-    /// `None` if that depends on a body which did not arrive whole.
+    /// `None` if that depends on a body which did not arrive whole, or cannot be read.
     fn matches(&self, status: StatusCode, answer: &Content<'_>) -> Option<bool> {
         let status = status.as_u16();
         if !self.statuses.is_empty() && !self.statuses.iter().any(|it| it.contains(&status)) {
@@ -94,7 +94,12 @@ impl Rule {
             let mut found = false;
             let read =
                 answer.each(selector, |value| found |= patterns.iter().any(|p| p.fits(value)));
-            if read.is_err() || (selector.source().is_body() && answer.body.is_none()) {
+            // A proxy's HTML page for a 404 is no concern of a rule that names no status.
+            let garbled = match self.statuses.is_empty() {
+                true => answer.may_hide(selector),
+                false => answer.is_unreadable_for(selector),
+            };
+            if read.is_err() || garbled || (selector.source().is_body() && answer.body.is_none()) {
                 readable = false;
             } else if !found {
                 return Some(false);
@@ -214,6 +219,11 @@ impl TryFrom<WrittenRule> for Rule {
     type Error = Invalid;
 
     fn try_from(written: WrittenRule) -> Result<Self, Invalid> {
+        if written.then == Verdict::NotDone && written.status.is_none() && written.when.is_empty() {
+            return Err(Invalid::new(
+                "this would free the key after any answer; add status or when",
+            ));
+        }
         let mut rule = Self::new(written.then);
         for status in written.status.map(Scalars::listed).transpose()?.unwrap_or_default() {
             rule.statuses.push(status.statuses()?);

@@ -356,7 +356,7 @@ proptest! {
             prop_assert!(!granted || before == NotDone || (before == Unknown && kind == 1));
             prop_assert!(!before.is_replayed() || after == before);
             if let (true, NotDone, Some(held)) = (before.is_open(), after, held) {
-                let by_holder = kind <= 3 && held.number == 1;
+                let by_holder = kind <= 3 && !held.is_repeat;
                 prop_assert_eq!(held.token, Token([token; 16]));
                 prop_assert!(by_holder || ledger.now >= held.settles_at);
             }

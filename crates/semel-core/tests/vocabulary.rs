@@ -116,6 +116,20 @@ fn once_a_rule_reads_the_body_an_unmatched_success_is_unknown() {
 }
 
 #[test]
+fn a_body_that_a_rule_needs_and_cannot_read_never_frees_the_key() {
+    let for_422 = r#"[{ status = 422, when = { "/charged" = true }, then = "done" }]"#;
+    let for_any = r#"[{ when = { "/charged" = true }, then = "done" }]"#;
+    let json = [("content-type", "application/json")];
+    for body in
+        [r#"{"charged":true,"x":NaN}"#, r#"Warning: x {"charged":true}"#, r#"{"charged":tr"#]
+    {
+        assert_eq!(judge(for_422, 422, &[], Some(body)), Unknown, "{body}");
+        assert_eq!(judge(for_any, 422, &json, Some(body)), Unknown, "{body}");
+    }
+    assert_eq!(judge(for_any, 404, &[("content-type", "text/html")], Some("<html>")), NotDone);
+}
+
+#[test]
 fn a_lookup_has_no_defaults() {
     let none = HeaderMap::new();
     for status in [StatusCode::OK, StatusCode::NOT_FOUND] {
@@ -130,6 +144,7 @@ fn a_rule_that_cannot_mean_anything_is_refused() {
         (r#"[{ status = [], then = "done" }]"#, "empty list"),
         (r#"[{ when = { result = "ok" }, then = "done" }]"#, "no selector"),
         (r#"[{ when = { "query:a" = "b" }, then = "done" }]"#, "no query"),
+        (r#"[{ then = "not-done" }]"#, "after any answer"),
         (r#"[{ then = "ok" }]"#, "expected one of"),
     ] {
         let error = rules(written).unwrap_err();

@@ -5,6 +5,7 @@ mod config;
 mod demo;
 mod keys;
 mod listener;
+mod migrate;
 mod proxy;
 mod serve;
 mod telemetry;
@@ -38,6 +39,8 @@ enum Command {
     Check(ServeFlags),
     /// Find keys, read their history, and settle the unknown ones
     Keys(keys::Command),
+    /// Make the ledger's tables, or bring them up to date
+    Migrate(migrate::Command),
     /// Watch an unprotected order API make duplicates, and Semel stop them
     Demo,
 }
@@ -62,6 +65,7 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Serve(flags) => serve::run(&flags).await,
             Command::Check(flags) => check(&flags),
             Command::Keys(command) => command.run().await,
+            Command::Migrate(command) => command.run().await,
             Command::Demo => demo::run().await,
         }
     });

@@ -47,6 +47,10 @@ pub enum SettleError {
     NotUnknown(State),
     #[error("the key has been attempted again meanwhile; look at it again")]
     Changed,
+    #[error(
+        "the latest attempt is number {0}; once you have checked that one, name it with --attempt"
+    )]
+    OtherAttempt(u32),
     #[error("the app could still be working on it until {0}; check after that, then settle it")]
     TooEarly(Moment),
     #[error("the store failed, so look at the key again to see whether it was settled: {0}")]
@@ -73,8 +77,11 @@ impl Keys {
     pub async fn settle(&self, id: Id, settlement: Settlement) -> Result<bool, SettleError> {
         let seen = self.0.store().read(id).await?;
         let attempt = seen.record.ok_or(SettleError::NoRecord)?.attempt;
-        if settlement.attempt.is_some_and(|number| number != attempt.number) {
-            return Err(SettleError::Changed);
+        // Unnamed, it is the first: a command that is run again must not free a later attempt.
+        let frees = settlement.verdict == Verdict::NotDone;
+        if settlement.attempt.or(frees.then_some(1)).is_some_and(|number| number != attempt.number)
+        {
+            return Err(SettleError::OtherAttempt(attempt.number));
         }
         let finding = Finding {
             token: attempt.token,

@@ -1,15 +1,15 @@
 //! The handle on a store that every part of Semel shares.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use semel_core::Id;
 use semel_core::ledger::{Event, Retention};
-use semel_core::{Id, Invalid};
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::location::{Location, Missing};
 use crate::store::{Answer, Applied, Result, Snapshot, Store, StoreError};
 
 /// How long a request waits for one call to the store.
@@ -34,23 +34,11 @@ struct Shared {
     quiet_until: AtomicU64,
 }
 
-/// Where a ledger is kept.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Location {
-    Sqlite(PathBuf),
-}
-
-/// What to do if there is no ledger at a location.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Missing {
-    Create,
-    Refuse,
-}
-
 impl Ledger {
-    /// Opens the ledger in an SQLite file, making or migrating it if need be.
+    /// Opens the ledger in an SQLite file or at a `postgres://` URL, making or migrating it if need be.
     ///
-    /// The file may be the app's own database: Semel's tables all start with `semel_`.
+    /// Either may be the app's own database: Semel's tables start with `semel_` in SQLite, and are in
+    /// the schema `semel` in PostgreSQL.
     pub async fn open(store: &str) -> Result<Self> {
         Self::open_with(store, Retention::default()).await
     }
@@ -137,52 +125,3 @@ impl fmt::Debug for Ledger {
         f.debug_struct("Ledger").finish_non_exhaustive()
     }
 }
-
-impl Location {
-    /// Reads a relative path as starting from `folder`.
-    #[must_use]
-    pub fn relative_to(self, folder: &Path) -> Self {
-        let Self::Sqlite(path) = self;
-        Self::Sqlite(folder.join(path))
-    }
-
-    pub async fn open(&self, missing: Missing, retention: Retention) -> Result<Ledger> {
-        let opened = match self.clone() {
-            #[cfg(feature = "sqlite")]
-            Self::Sqlite(path) => {
-                let open = move || crate::store::sqlite::Sqlite::open(&path, missing, retention);
-                let store = tokio::task::spawn_blocking(open).await.map_err(StoreError::new)?;
-                store.map(Ledger::new)
-            }
-            #[cfg(not(feature = "sqlite"))]
-            Self::Sqlite(_) => Err(StoreError::new("the `sqlite` feature is off")),
-        };
-        opened.map_err(|error: StoreError| StoreError::new(format!("cannot open {self}: {error}")))
-    }
-}
-
-/// An error never repeats the text, since a URL may hold a password.
-impl std::str::FromStr for Location {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        let text = text.trim();
-        let path = text.strip_prefix("sqlite://").or(text.strip_prefix("sqlite:")).unwrap_or(text);
-        if path.contains("://") {
-            Err(Invalid::new("the store must be the path of an SQLite file"))
-        } else if path.is_empty() || path == ":memory:" {
-            Err(Invalid::new("the store must be a file: a ledger in memory forgets its keys"))
-        } else {
-            Ok(Self::Sqlite(path.into()))
-        }
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Sqlite(path) = self;
-        std::path::absolute(path).as_ref().unwrap_or(path).display().fmt(f)
-    }
-}
-
-semel_core::deserialize_from_str!(Location);

@@ -7,6 +7,7 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `sqlite` | yes | a ledger in one SQLite file |
+//! | `postgres` | no | a ledger in PostgreSQL, for many nodes |
 //! | `gateway` | yes | the tower layer |
 //! | `jwt` | no | callers taken from a verified JSON Web Token |
 
@@ -19,9 +20,12 @@ mod body;
 pub mod gateway;
 mod keys;
 mod ledger;
+mod location;
 #[cfg(feature = "gateway")]
 mod sender;
 mod store;
+#[cfg(any(feature = "gateway", feature = "postgres"))]
+mod tls;
 
 #[cfg(feature = "gateway")]
 pub use body::Body;
@@ -36,8 +40,10 @@ pub mod internal {
     #[cfg(feature = "gateway")]
     pub use crate::gateway::problem::too_many_connections;
     pub use crate::keys::{Entry, Keys, SettleError, Settlement};
-    pub use crate::ledger::{Location, Missing};
+    pub use crate::location::{Location, Missing};
     #[cfg(feature = "gateway")]
     pub use crate::sender::{SendError, Sender, drop_hop_by_hop};
     pub use crate::store::Filter;
+    #[cfg(feature = "postgres")]
+    pub use crate::store::postgres::Url;
 }

@@ -1,6 +1,6 @@
 //! `semel keys` and `semel demo`.
 
-use semel_tests::{App, Semel, run};
+use semel_tests::{App, Semel, run, until};
 
 #[tokio::test]
 async fn a_person_finds_an_unknown_and_says_that_it_happened() {
@@ -54,7 +54,7 @@ async fn a_person_can_free_a_key_only_once_the_app_cannot_be_working() {
     semel.logs("needs a person").await;
     let stale =
         semel.keys(&["settle", "k", "--as", "not-done", "--attempt", "2"]).await.unwrap_err();
-    assert!(stale.contains("look at it again"), "{stale}");
+    assert!(stale.contains("latest attempt is number 1"), "{stale}");
     semel.keys(&["settle", "k", "--as", "not-done", "--attempt", "1"]).await.unwrap();
     assert_eq!((call.send().await.gist().as_str(), app.orders()), ("201 done", 1));
 }
@@ -104,4 +104,20 @@ async fn the_demo_shows_duplicates_directly_and_none_through_the_gateway() {
     assert_eq!(counts, [2, 50, 2, 1, 1, 1], "{shown}");
     assert!(shown.trim_end().ends_with("semel serve --upstream http://127.0.0.1:3000"), "{shown}");
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn a_settlement_that_is_run_again_never_frees_a_later_attempt() {
+    let app = App::start();
+    let semel = Semel::start(&app, "timeout = '1s'\nsettle_after = '0s'").await;
+    let free = ["settle", "k", "--as", "not-done", "--attempt", "1"];
+    semel.order("k").header("x-refuse", "500").send().await;
+    until("the key can be freed", async || semel.keys(&free).await.is_ok()).await;
+    semel.order("k").header("x-hold", "after").send().await;
+
+    for again in [&free[..], &free[..4]] {
+        assert!(semel.keys(again).await.unwrap_err().contains("latest attempt is number 2"));
+    }
+    assert_eq!(semel.order("k").send().await.gist(), "409 outcome_unknown unknown");
+    assert_eq!(app.orders(), 1);
 }

@@ -97,8 +97,8 @@ async fn a_paused_process_cannot_overwrite_its_successor() {
     let successor = paused.twin().await;
     let first = paused.order("k").header("x-hold", "before").header("x-refuse", "422").start();
     app.has_writes(1).await;
-    // Holding the write lock here makes sure that the process is not stopped while it holds it.
-    let lock = crate::store_faults::lock(&paused);
+    // Holding SQLite's write lock here makes sure that the process is not stopped while it holds it.
+    let lock = paused.path("semel.db").exists().then(|| crate::sqlite_faults::lock(&paused));
     paused.pause().await;
     drop(lock);
     app.release();

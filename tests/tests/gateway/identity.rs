@@ -118,7 +118,7 @@ async fn a_route_says_where_the_key_is_and_what_counts() {
     let settings = r#"
         [[gateway.route]]
         match = "post /carts/{cart}/order"
-        key = ["form:attemptId", "/attemptId", "header:Idempotency-Key"]
+        key = ["form:attemptId", "/attemptId"]
         require_key = true
         ignore = ["form:csrf", "/sentAt", "query:t"]
         include = ["header:X-Tenant"]"#;
@@ -126,11 +126,20 @@ async fn a_route_says_where_the_key_is_and_what_counts() {
     let post = |path| semel.call("POST", path).header("x-tenant", "a");
     let cart = "/carts/7/order";
 
-    for path in [cart, "/carts/7/order/", "//Carts/7/ORDER", "/carts/a%2Fb/%6Frder"] {
+    for path in [
+        cart,
+        "/carts/7/order/",
+        "//Carts/7/ORDER",
+        "/x/.././carts/7/order;jsessionid=1",
+        "/carts/a%2Fb/%6Frder",
+    ] {
         assert_eq!(post(path).form("sku=tea").send().await.gist(), "400 key_missing not-done");
     }
     assert_eq!(post(cart).form("attemptId=f&sku=tea&csrf=1").send().await.gist(), "201 done");
-    let by_header = post("/carts/7/order?t=9").key("f").form("csrf=2&sku=tea");
+    let by_header = post("/carts/7/order?t=9")
+        .key("f")
+        .header("connection", "Idempotency-Key")
+        .form("csrf=2&sku=tea");
     assert_eq!(by_header.send().await.gist(), "201 done replayed");
     assert_eq!(by_header.header("x-tenant", "b").send().await.gist(), "422 key_reused");
 

@@ -17,7 +17,7 @@ async fn a_guarded_body_may_reach_the_limit_and_not_pass_it() {
     assert_eq!(upload("fits", limit).send().await.gist(), "201 done");
     assert_eq!(app.last().body.len(), limit);
     assert_eq!(upload("over", limit + 1).send().await.gist(), "413 body_too_large not-done");
-    assert_eq!(upload("fits", limit + 1).send().await.gist(), "413 body_too_large done");
+    assert_eq!(upload("fits", limit + 1).send().await.gist(), "413 body_too_large unknown");
     assert_eq!(
         semel.call("POST", "/unkeyed").body("image/png", vec![7; limit + 1]).send().await.status,
         201
@@ -105,7 +105,7 @@ async fn large_bodies_share_a_budget_that_small_ones_do_not_need() {
             )
             .await,
         );
-        large.send().await.gist() == "503 overloaded done"
+        large.send().await.gist() == "503 overloaded unknown"
     };
     until("the budget is used up", no_room).await;
     assert_eq!(semel.order("small").send().await.gist(), "201 done");

@@ -8,11 +8,12 @@ mod identity;
 mod limits;
 mod manual;
 mod operations;
+mod postgres;
 mod proxy;
 mod repeats;
 mod sdks;
 mod settings;
-mod store_faults;
+mod sqlite_faults;
 mod unknowns;
 
 /// Settings for a lookup that finds an order by its `Semel-Id`.

@@ -17,7 +17,7 @@ fn pages() -> Vec<String> {
     docs.chain(["README.md".into()]).collect()
 }
 
-fn blocks(name: &str, language: &str) -> Vec<String> {
+pub(crate) fn blocks(name: &str, language: &str) -> Vec<String> {
     let text = page(name);
     let starts =
         text.split(&format!("```{language}\n")).skip(1).map(str::to_owned).collect::<Vec<_>>();
@@ -31,7 +31,12 @@ async fn shell(semel: &Semel, name: &str, start: &str) -> String {
     let path =
         format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
     let mut shell = Command::new("sh");
-    shell.args(["-ec", &script]).current_dir(semel.path("")).env_clear().env("PATH", path);
+    shell
+        .args(["-ec", &script])
+        .current_dir(semel.path(""))
+        .env_clear()
+        .env("PATH", path)
+        .envs(semel.env());
     let output = shell.output().await.unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
@@ -42,7 +47,7 @@ async fn every_example_of_settings_is_valid() {
     let examples: Vec<_> = pages().iter().flat_map(|name| blocks(name, "toml")).collect();
     assert!(examples.len() > 10);
     let folder = tempfile::tempdir().unwrap();
-    let env = [("JWT_SECRET", &*"s".repeat(32)), ("LOOKUP_TOKEN", "t")];
+    let env = [("JWT_SECRET", &*"s".repeat(32)), ("LOOKUP_TOKEN", "t"), ("PGPASSWORD", "p")];
     for example in examples {
         std::fs::write(folder.path().join("semel.toml"), &example).unwrap();
         let check = ["check", "--config", "semel.toml", "--upstream", "http://127.0.0.1:3000"];

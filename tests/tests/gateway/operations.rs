@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use semel_tests::{App, Call, Semel};
+use semel_tests::{App, Call, SQLITE, Semel};
 
 #[tokio::test]
 async fn serving_needs_only_an_upstream() {
@@ -59,7 +59,8 @@ async fn no_credential_secret_or_body_reaches_the_log_the_metrics_or_the_ledger(
         [[gateway.route]]
         match = "/orders"
         lookup = { url = "APP/attempts/{id}?token=${TOKEN}", headers = { Authorization = "${TOKEN}" } }"#;
-    let semel = Semel::start_with(&app, "", settings, &[("TOKEN", "hush-configured")]).await;
+    let semel =
+        Semel::start_with(&app, "", settings, &[SQLITE, ("TOKEN", "hush-configured")]).await;
     for (key, fault) in [("key-1", "none"), ("key-2", "head")] {
         let order =
             semel.call("POST", "/orders?card=hush-query").key(key).json(r#"{"card":"hush-body"}"#);

@@ -106,7 +106,7 @@ async fn an_https_upstream_is_verified() {
 async fn unguarded_bodies_stream_both_ways_at_once_even_with_the_store_down() {
     let echo = any(async |request: Request| request.into_body());
     let app = App::with(Router::new().route("/stream", echo), None);
-    let semel = Semel::start(&app, "max_body = 1").await;
+    let semel = Semel::on_sqlite(&app, "max_body = 1").await;
     semel.set_disk_full(true);
     for method in ["POST", "GET"] {
         let head = format!("{method} /stream HTTP/1.1\nHost: a\nTransfer-Encoding: chunked\n\n");
@@ -128,7 +128,7 @@ async fn a_websocket_is_carried_even_with_the_store_down() {
         })
     });
     let app = App::with(Router::new().route("/stream", echo), None);
-    let semel = Semel::start(&app, "").await;
+    let semel = Semel::on_sqlite(&app, "").await;
     semel.set_disk_full(true);
     let stream = TcpStream::connect(semel.address).await.unwrap();
     let (mut socket, _) =

@@ -150,7 +150,7 @@ async fn rules_and_the_apps_own_header_overrule_the_defaults() {
     let checked = |key| semel.call("POST", "/checked").key(key);
 
     let to_login = checked("a").header("x-refuse", "302").header("x-say", "location=/login?next=1");
-    assert_eq!(to_login.header("x-size", "1").send().await.gist(), "302 not-done");
+    assert_eq!(to_login.header("x-size", "0").send().await.gist(), "302 not-done");
     assert_eq!(checked("b").header("x-refuse", "200").send().await.gist(), "200 rejected");
     assert_eq!(checked("c").send().await.gist(), "201 unknown");
     let early =

@@ -1,7 +1,7 @@
 //! The ledger: what a record holds, what can happen to it, and the table that joins the two.
 //!
-//! A store loads a record, calls [`decide`] with its own clock, and writes what comes back, all
-//! under one lock. No store holds a rule of its own.
+//! A store loads a record, calls [`decide`] with its own clock, and writes what comes back, as one
+//! atomic step. No store holds a rule of its own.
 
 mod event;
 mod history;

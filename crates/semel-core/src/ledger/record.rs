@@ -98,8 +98,10 @@ pub struct Request {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Attempt {
     pub token: Token,
-    /// Counts from 1 each time the key is claimed while free, so above 1 an earlier one is unknown.
+    /// Counts from 1 for as long as the record is kept, so a person can name the attempt they mean.
     pub number: u32,
+    /// Whether it was sent while an earlier attempt was unknown.
+    pub is_repeat: bool,
     pub deadline: Moment,
     /// Until then the receiver could still be working, so "it did not happen" is not believed.
     pub settles_at: Moment,
@@ -114,7 +116,7 @@ pub struct Record {
     pub attempt: Attempt,
     /// The status of the answer that settled the key. It outlives the answer.
     pub status: Option<u16>,
-    /// When attempt 1 was claimed.
+    /// When the key was last claimed while it was free.
     pub started_at: Moment,
     /// When `state` was last written.
     pub changed_at: Moment,

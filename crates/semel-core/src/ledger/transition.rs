@@ -45,10 +45,17 @@ pub enum Decision {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Change {
     pub record: Record,
-    /// To append to the history; the last has the number `record.steps`.
+    /// To append to the history.
     pub steps: Vec<Step>,
     /// Set where the event's answer becomes the stored one: when that answer expires.
     pub answer_expires_at: Option<Moment>,
+}
+
+impl Change {
+    /// Each new step with its place in the history, which counts from 1.
+    pub fn numbered_steps(&self) -> impl Iterator<Item = (u32, &Step)> {
+        (self.record.steps + 1 - self.steps.len() as u32..).zip(&self.steps)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -94,7 +101,7 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, keep: Retenti
                 (true, Running | Unknown, _) => edit(record).finish(finish),
                 (true, _, _) if verdict == record.state => Decision::Keep,
                 // A repeat that is turned away because an earlier attempt succeeded contradicts nothing.
-                (true, Done, _) if record.attempt.number > 1 => Decision::Keep,
+                (true, Done, _) if record.attempt.is_repeat => Decision::Keep,
                 // Leaving the key free would invite a duplicate that Semel knows of.
                 (true, NotDone, Done) => edit(record).revive(finish),
                 (true, _, Done | Rejected | NotDone) | (false, _, Done) => {
@@ -171,17 +178,18 @@ impl Edit {
         now: Moment,
         keep: Retention,
     ) -> Self {
+        let (number, steps) = old.map_or((0, 0), |old| (old.attempt.number, old.steps));
         let record = Record {
             name: name.clone(),
             state: NotDone,
             request: Request::default(),
-            attempt: Attempt { token, number: 0, deadline: now, settles_at: now },
+            attempt: Attempt { token, number, is_repeat: false, deadline: now, settles_at: now },
             status: None,
             started_at: now,
             changed_at: now,
             due_at: None,
             expires_at: None,
-            steps: old.map_or(0, |old| old.steps),
+            steps,
         };
         Self { change: Change { record, steps: Vec::new(), answer_expires_at: None }, now, keep }
     }
@@ -207,6 +215,7 @@ impl Edit {
         self.change.record.attempt = Attempt {
             token: claim.token,
             number: earlier.number.saturating_add(1),
+            is_repeat: self.change.record.state == Unknown,
             deadline,
             settles_at: earlier.settles_at.max(deadline + claim.settle_after),
         };
@@ -216,7 +225,7 @@ impl Edit {
     fn finish(mut self, finish: &Finish) -> Decision {
         let Record { state: before, attempt, steps, .. } = self.change.record;
         let state = match (finish.judgement.verdict, finish.judgement.basis) {
-            (verdict, _) if attempt.number == 1 => verdict.into(),
+            (verdict, _) if !attempt.is_repeat => verdict.into(),
             // An earlier attempt is unknown, and a refusal speaks only for its own attempt. Even a
             // rule's not-done does: that a retry met a rate limit says nothing of the first try.
             (Verdict::Done, _) => Done,

@@ -29,8 +29,14 @@ pub(crate) struct StoreFlags {
     /// The settings file
     #[arg(long, short, global = true, env = "SEMEL_CONFIG", value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
-    /// The ledger's SQLite file [default: semel.db]
-    #[arg(long, global = true, env = "SEMEL_STORE", hide_env_values = true, value_name = "PATH")]
+    /// The ledger: an SQLite file or a postgres:// URL [default: semel.db]
+    #[arg(
+        long,
+        global = true,
+        env = "SEMEL_STORE",
+        hide_env_values = true,
+        value_name = "PATH|URL"
+    )]
     pub(crate) store: Option<String>,
 }
 

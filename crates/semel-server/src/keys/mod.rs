@@ -59,7 +59,7 @@ enum Action {
         /// How you know, for the history
         #[arg(long, default_value = "settled by hand")]
         note: String,
-        /// Refuse unless this is still the latest attempt, as `show` numbers it
+        /// The attempt that you checked, as `show` numbers it; needed to free any but the first
         #[arg(long, value_name = "NUMBER")]
         attempt: Option<u32>,
     },
@@ -94,7 +94,8 @@ impl Command {
     pub(crate) async fn run(self) -> Result<()> {
         let StoreConfig { location, retention } = StoreConfig::load(&self.store)?;
         let opened = location.open(Missing::Refuse, retention).await;
-        let keys = Keys(opened.context("name the gateway's ledger with --store or --config")?);
+        let keys =
+            Keys(opened.context("check that --store or --config names the gateway's ledger")?);
         let result = self.action.run(&keys, self.json).await;
         keys.0.close().await;
         result
@@ -151,8 +152,8 @@ impl Which {
                  name the one you mean by its other name"
             ),
             _ => bail!(
-                "there is no such record. A key that belongs to a caller needs --caller; \
-                 `semel keys list --key KEY` looks under every caller"
+                "there is no such record. A plain not-done leaves none, and a caller's own key needs \
+                 --caller; `semel keys list --key KEY` looks everywhere"
             ),
         }
     }

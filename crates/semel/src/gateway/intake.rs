@@ -75,8 +75,13 @@ pub(super) async fn take_in(
     let (fingerprint, fields) = match arrival.describe().await {
         Ok(described) => described,
         Err(problem) => {
-            let state = gateway.ledger.read(id).await.map_or(State::Unknown, |seen| seen.state());
-            return Err(problem.about(id).outcome(state));
+            // Without a fingerprint there is no telling whether a used key was used for this request.
+            let free = gateway.ledger.read(id).await.is_ok_and(|it| it.state() == State::NotDone);
+            return Err(problem.about(id).outcome(if free {
+                State::NotDone
+            } else {
+                State::Unknown
+            }));
         }
     };
     let summary = ledger::Request {
@@ -101,8 +106,13 @@ pub(super) async fn take_in(
 
 /// The values that `selectors` find, by name.
 pub(super) fn recorded(selectors: &[(String, Selector)], content: &Content<'_>) -> Fields {
-    let value = |selector| content.value(selector).filter(|value| value.len() <= MAX_FIELD_LEN);
+    let value = |selector| content.value(selector).filter(|value| is_recordable(value));
     selectors.iter().filter_map(|(name, selector)| Some((name.clone(), value(selector)?))).collect()
+}
+
+/// PostgreSQL can hold no NUL, and one such value would fail the whole batch that it is in.
+fn is_recordable(value: &str) -> bool {
+    value.len() <= MAX_FIELD_LEN && !value.contains('\0')
 }
 
 /// Reads away a refused body. Closing on a client that is still writing resets the connection, and

@@ -137,7 +137,8 @@ impl Policy {
         };
 
         let mut key = route.key.clone();
-        if key.is_empty() {
+        // Naming another place for the key must not take away the protection that was there before.
+        if !key.iter().any(|selector| *selector.source() == Source::Header(KEY_HEADER)) {
             key.extend(format!("header:{KEY_HEADER}").parse());
         }
         key.iter().try_for_each(|selector| storable("key", selector))?;

@@ -50,17 +50,20 @@ impl<T> Routes<T> {
     }
 }
 
-/// Some apps take `/orders/`, `//Orders` or `/%6Frders` for `/orders`, so its route must apply to
-/// them too. An escaped slash stays escaped, and so inside its segment.
+/// Some apps take `/orders/`, `//Orders`, `/./%6Frders` or `/orders;jsessionid=1` for `/orders`, so
+/// its route must apply to them too. An escaped slash stays escaped, and so inside its segment.
 fn normal(path: &str) -> Cow<'_, str> {
-    let odd = |c: char| c == '%' || c.is_ascii_uppercase();
+    let odd = |c: char| matches!(c, '%' | ';' | '.' | 'A'..='Z');
     if path == "/" || !(path.contains(odd) || path.contains("//") || path.ends_with('/')) {
         return path.into();
     }
-    let plain = |segment| {
-        let decoded = percent_encoding::percent_decode_str(segment).decode_utf8_lossy();
-        decoded.to_ascii_lowercase().replace('/', "%2f")
-    };
-    let segments: Vec<_> = path.split('/').filter(|it| !it.is_empty()).map(plain).collect();
+    let mut segments = Vec::new();
+    for segment in path.split('/').filter_map(|segment| segment.split(';').next()) {
+        match &*percent_encoding::percent_decode_str(segment).decode_utf8_lossy() {
+            "" | "." => {}
+            ".." => drop(segments.pop()),
+            plain => segments.push(plain.to_ascii_lowercase().replace('/', "%2f")),
+        }
+    }
     format!("/{}", segments.join("/")).into()
 }

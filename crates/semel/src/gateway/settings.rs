@@ -101,7 +101,7 @@ pub struct Route {
     pub pattern: String,
     /// A label for logs, metrics and the ledger. Default: the pattern.
     pub name: Option<String>,
-    /// Where the key is; the first that finds one wins. If empty: the `Idempotency-Key` header.
+    /// Where the key is; the first that finds one wins. The `Idempotency-Key` header comes last.
     #[serde(deserialize_with = "one_or_many")]
     pub key: Vec<Selector>,
     /// Refuse a request that has no key, where it would otherwise pass unguarded.

@@ -7,15 +7,14 @@ use std::time::Duration;
 use http::Uri;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::pki_types::ServerName;
 use semel_core::Invalid;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tower::BoxError;
 
-use crate::Body;
+use crate::{Body, tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Bounds an answer's headers, and what one connection reads ahead.
@@ -31,7 +30,7 @@ impl Connector {
     pub(super) fn new(url: &Uri, ca_file: Option<&Path>) -> Result<Self, Invalid> {
         let host = url.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
         let secure = url.scheme() == Some(&http::uri::Scheme::HTTPS);
-        let tls = secure.then(|| Ok((tls(ca_file)?, ServerName::try_from(host.clone())?)));
+        let tls = secure.then(|| Ok((connector(ca_file)?, ServerName::try_from(host.clone())?)));
         let tls = tls.transpose().map_err(|error: BoxError| Invalid::new(error.to_string()))?;
         Ok(Self { host, port: url.port_u16().unwrap_or(if secure { 443 } else { 80 }), tls })
     }
@@ -60,26 +59,8 @@ async fn handshake(
     Ok(sender)
 }
 
-fn tls(ca_file: Option<&Path>) -> Result<TlsConnector, BoxError> {
-    let extra_roots = ca_file.map(certificates).transpose()?.unwrap_or_default();
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let verifier =
-        rustls_platform_verifier::Verifier::new_with_extra_roots(extra_roots, provider.clone())?;
-    // rustls files every verifier but its own under `dangerous`; this one is the system's.
-    let mut config = rustls::ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
+fn connector(ca_file: Option<&Path>) -> tls::Result<TlsConnector> {
+    let mut config = tls::client(tls::system_verifier(ca_file)?)?;
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(Arc::new(config).into())
-}
-
-fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    match CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(found) if found.is_empty() => {
-            Err(format!("{} holds no PEM certificate", file.display()))
-        }
-        found => found.map_err(|error| format!("cannot read {}: {error}", file.display())),
-    }
 }

@@ -131,6 +131,8 @@ pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
     names.extend(
         listed.flat_map(|list| list.split(',')).filter_map(|name| name.trim().parse().ok()),
     );
+    // Whoever it was meant for, a request that loses its key can run twice.
+    names.retain(|name| name != "idempotency-key");
     // A length beside a transfer coding did not frame this message, and must not frame the next.
     if headers.contains_key(header::TRANSFER_ENCODING) {
         names.push(header::CONTENT_LENGTH);

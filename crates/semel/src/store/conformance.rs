@@ -126,9 +126,12 @@ async fn every_part_of_a_record_survives_reopening(database: Database) {
         route: "orders".into(),
         method: "POST".into(),
         path: "/orders/%00".into(),
-        fields: Fields::from([("sku".into(), "茶\0\"".into())]),
+        fields: Fields::from([("sku".into(), "茶\n\"".into())]),
     };
+    ledger.claim(Claim { timeout: Duration::ZERO, token: Token([7; 16]), ..full.clone() }).await;
+    full.idempotent_for = Some(2 * HOUR);
     let written = ledger.claim(full.clone()).await.after.record.unwrap();
+    assert_eq!((written.attempt.number, written.attempt.is_repeat), (2, true));
     assert_eq!((&written.name, &written.request), (&full.name, &full.request));
     ledger.run("answered", Verdict::Rejected, Some(answer(10))).await;
     ledger.close().await;
@@ -365,3 +368,5 @@ macro_rules! suite {
 
 #[cfg(feature = "sqlite")]
 suite!(sqlite: crate::store::sqlite::tests::empty());
+#[cfg(feature = "postgres")]
+suite!(postgres: crate::store::postgres::tests::empty().await);

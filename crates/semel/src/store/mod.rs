@@ -7,8 +7,11 @@
 mod answer;
 #[cfg(test)]
 mod conformance;
+#[cfg(feature = "postgres")]
+pub(crate) mod postgres;
 #[cfg(feature = "sqlite")]
 pub(crate) mod sqlite;
+mod version;
 
 use std::fmt;
 use std::sync::Arc;
@@ -18,10 +21,11 @@ use semel_core::time::Moment;
 use semel_core::{Id, Scope};
 
 pub(crate) use answer::{Answer, Kept, SMALL_ANSWER};
+use version::SchemaVersion;
 
 #[async_trait::async_trait]
 pub(crate) trait Store: Send + Sync + 'static {
-    /// Decides `event` under the record's lock and writes the result, with `answer` if the decision
+    /// Decides `event` and writes the result as one atomic step, with `answer` if the decision
     /// keeps one. After an error the write may or may not have happened.
     async fn apply(&self, id: Id, event: Arc<Event>, answer: Option<Answer>) -> Result<Applied>;
 
@@ -72,8 +76,14 @@ pub(crate) struct Applied {
     pub(crate) refusal: Option<Refusal>,
     /// The steps that the event added to the history.
     pub(crate) steps: Vec<Step>,
-    /// The key after the event. It has the stored answer only if the event was refused.
+    /// The key after the event. Only after a refusal is it sure to have the stored answer.
     pub(crate) after: Snapshot,
+}
+
+impl Applied {
+    fn accepted(record: Option<Record>, steps: Vec<Step>, now: Moment) -> Self {
+        Self { refusal: None, steps, after: Snapshot { record, answer: Kept::Nothing, now } }
+    }
 }
 
 /// Which records to list. Every part that is set must hold.
@@ -95,6 +105,14 @@ pub struct StoreError(Arc<str>);
 impl StoreError {
     pub(crate) fn new(cause: impl fmt::Display) -> Self {
         Self(cause.to_string().into())
+    }
+
+    fn closed() -> Self {
+        Self::new("the ledger is closed")
+    }
+
+    fn damaged(cause: impl fmt::Display) -> Self {
+        Self::new(format!("a stored record is damaged: {cause}"))
     }
 }
 

@@ -58,11 +58,10 @@ impl Batcher {
         read_first: bool,
         work: impl Fn(&Connection, Moment, Access) -> Result<Option<T>> + Send + 'static,
     ) -> Result<T> {
-        let closed = || StoreError::new("the ledger is closed");
         let (reply, replied) = oneshot::channel();
         let job = Box::new(Call { read_first, work, result: None, reply });
-        self.queue.send(Some(job)).await.map_err(|_| closed())?;
-        replied.await.map_err(|_| closed())?
+        self.queue.send(Some(job)).await.map_err(|_| StoreError::closed())?;
+        replied.await.map_err(|_| StoreError::closed())?
     }
 
     pub(super) async fn close(&self) {

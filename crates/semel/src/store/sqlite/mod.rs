@@ -21,8 +21,9 @@ use semel_core::{Id, Scope};
 
 use self::batcher::{Access, Batcher};
 use self::rows::{Seq, select_records};
+pub(crate) use self::schema::MIGRATIONS;
 use super::{Answer, Applied, Filter, Kept, Result, SMALL_ANSWER, Snapshot, Store, StoreError};
-use crate::ledger::Missing;
+use crate::location::Missing;
 
 const WRITER_CACHE_KIB: i32 = 12 * 1024;
 /// SQLite empties a reader's cache at each commit, so a large one would seldom fill.
@@ -92,8 +93,7 @@ impl Store for Sqlite {
                 }
                 Decision::Keep => (found.map(|(_, record)| record), Vec::new()),
             };
-            let after = Snapshot { record, answer: Kept::Nothing, now };
-            Ok(Some(Applied { refusal: None, steps, after }))
+            Ok(Some(Applied::accepted(record, steps, now)))
         };
         self.writer.call(read_first, apply).await
     }

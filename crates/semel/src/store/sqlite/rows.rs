@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use semel_core::ledger::{Attempt, Change, Record, Request, Step, Token};
 use semel_core::time::Moment;
-use semel_core::{Caller, Fingerprint, Id, Key, Name, Owner};
+use semel_core::{Fingerprint, Id, Name, Owner};
 
 use crate::store::{Answer, Kept, Result, StoreError};
 
@@ -17,7 +17,7 @@ macro_rules! select_records {
         concat!(
             "SELECT seq, scope, caller, key, state, fingerprint, owner, route, method, path, fields,
                     token, attempts, deadline, settles_at, status, started_at, changed_at, due_at,
-                    expires_at, steps
+                    expires_at, steps, is_repeat
              FROM semel_records ",
             $rest
         )
@@ -25,23 +25,14 @@ macro_rules! select_records {
 }
 pub(super) use select_records;
 
-fn damaged(error: impl std::fmt::Display) -> StoreError {
-    StoreError::new(format!("a stored record is damaged: {error}"))
-}
-
 pub(super) fn record(row: &Row<'_>) -> Result<Record> {
-    let text = |column| row.get_ref(column)?.as_str().map_err(damaged);
+    let text = |column| row.get_ref(column)?.as_str().map_err(StoreError::damaged);
     let moment = |column| row.get(column).map(Moment::from_unix_millis);
     let maybe = |column| row.get::<_, Option<_>>(column).map(|it| it.map(Moment::from_unix_millis));
-    let caller = Some(text(2)?).filter(|caller| !caller.is_empty());
-    let fields = row.get_ref(10)?.as_str_or_null().map_err(damaged)?;
+    let fields = row.get_ref(10)?.as_str_or_null().map_err(StoreError::damaged)?;
     Ok(Record {
-        name: Name {
-            scope: text(1)?.into(),
-            caller: caller.map(Caller::new).transpose().map_err(damaged)?,
-            key: Key::new(text(3)?).map_err(damaged)?,
-        },
-        state: text(4)?.parse().map_err(damaged)?,
+        name: Name::from_stored(text(1)?, text(2)?, text(3)?).map_err(StoreError::damaged)?,
+        state: text(4)?.parse().map_err(StoreError::damaged)?,
         request: Request {
             fingerprint: row.get::<_, Option<_>>(5)?.map(Fingerprint),
             owner: row.get::<_, Option<_>>(6)?.map(Owner),
@@ -51,12 +42,13 @@ pub(super) fn record(row: &Row<'_>) -> Result<Record> {
             fields: fields
                 .map(serde_json::from_str)
                 .transpose()
-                .map_err(damaged)?
+                .map_err(StoreError::damaged)?
                 .unwrap_or_default(),
         },
         attempt: Attempt {
             token: Token(row.get(11)?),
             number: row.get(12)?,
+            is_repeat: row.get(21)?,
             deadline: moment(13)?,
             settles_at: moment(14)?,
         },
@@ -84,8 +76,7 @@ pub(super) fn save(
     answer: Option<&Answer>,
 ) -> Result<()> {
     let seq = save_record(db, id, seq, &change.record)?;
-    let first_step = change.record.steps + 1 - change.steps.len() as u32;
-    for (number, Step { at, kind, state, by, detail }) in (first_step..).zip(&change.steps) {
+    for (number, Step { at, kind, state, by, detail }) in change.numbered_steps() {
         db.prepare_cached("INSERT INTO semel_history VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(
             params![seq.0, number, at.unix_millis(), kind.as_str(), state.as_str(), by, detail],
         )?;
@@ -124,6 +115,7 @@ fn save_record(db: &Connection, id: Id, seq: Option<Seq>, record: &Record) -> Re
         record.due_at.map(Moment::unix_millis),
         record.expires_at.map(Moment::unix_millis),
         record.steps,
+        attempt.is_repeat,
     ];
     // `OR FAIL` spares SQLite a journal for each statement; any error undoes the whole batch anyway.
     if let Some(seq) = seq {
@@ -131,7 +123,7 @@ fn save_record(db: &Connection, id: Id, seq: Option<Seq>, record: &Record) -> Re
             "UPDATE OR FAIL semel_records
              SET state = ?, fingerprint = ?, owner = ?, route = ?, method = ?, path = ?, fields = ?,
                  token = ?, attempts = ?, deadline = ?, settles_at = ?, status = ?, started_at = ?,
-                 changed_at = ?, due_at = ?, expires_at = ?, steps = ?
+                 changed_at = ?, due_at = ?, expires_at = ?, steps = ?, is_repeat = ?
              WHERE seq = ?",
         )?
         .execute(&*[changing, params![seq.0]].concat())?;
@@ -141,8 +133,9 @@ fn save_record(db: &Connection, id: Id, seq: Option<Seq>, record: &Record) -> Re
     db.prepare_cached(
         "INSERT OR FAIL INTO semel_records (
              id, scope, caller, key, state, fingerprint, owner, route, method, path, fields, token,
-             attempts, deadline, settles_at, status, started_at, changed_at, due_at, expires_at, steps)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             attempts, deadline, settles_at, status, started_at, changed_at, due_at, expires_at, steps,
+             is_repeat)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?
     .execute(&*[named, changing].concat())?;
     Ok(Seq(db.last_insert_rowid()))
@@ -206,8 +199,8 @@ pub(super) fn history(db: &Connection, seq: Seq) -> Result<Vec<Step>> {
     let steps = statement.query_and_then([seq.0], |row| {
         Ok(Step {
             at: Moment::from_unix_millis(row.get(0)?),
-            kind: row.get::<_, String>(1)?.parse().map_err(damaged)?,
-            state: row.get::<_, String>(2)?.parse().map_err(damaged)?,
+            kind: row.get::<_, String>(1)?.parse().map_err(StoreError::damaged)?,
+            state: row.get::<_, String>(2)?.parse().map_err(StoreError::damaged)?,
             by: row.get(3)?,
             detail: row.get(4)?,
         })

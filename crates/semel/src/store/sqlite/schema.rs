@@ -2,10 +2,10 @@
 
 use rusqlite::{Connection, TransactionBehavior};
 
-use crate::store::{Result, StoreError};
+use crate::store::{Result, SchemaVersion, StoreError};
 
 /// Entry `n` takes schema `n` to `n + 1`, and says so in `semel_schema`.
-const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+pub(crate) const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
 
 pub(super) fn migrate(connection: &mut Connection) -> Result<()> {
     if pending(connection)?.is_empty() {
@@ -26,19 +26,11 @@ pub(super) fn is_installed(connection: &Connection) -> Result<bool> {
 }
 
 fn pending(connection: &Connection) -> Result<&'static [&'static str]> {
-    if !is_installed(connection)? {
-        return Ok(&MIGRATIONS);
-    }
-    let (version, usable_from, oldest_release): (u16, u16, String) = connection.query_row(
-        "SELECT version, usable_from, oldest_release FROM semel_schema",
-        [],
-        |row| row.try_into(),
-    )?;
-    if usize::from(usable_from) > MIGRATIONS.len() {
-        return Err(StoreError::new(format!(
-            "its schema needs Semel {oldest_release} or later, and this is {}",
-            env!("CARGO_PKG_VERSION")
-        )));
-    }
-    Ok(MIGRATIONS.get(version.into()..).unwrap_or_default())
+    let sql = "SELECT version, usable_from, oldest_release FROM semel_schema";
+    let installed = is_installed(connection)?.then(|| {
+        let (version, usable_from, oldest_release) =
+            connection.query_row(sql, [], |row| row.try_into())?;
+        Ok::<_, StoreError>(SchemaVersion { version, usable_from, oldest_release })
+    });
+    SchemaVersion::pending(installed.transpose()?, &MIGRATIONS)
 }

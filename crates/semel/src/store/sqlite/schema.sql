@@ -17,6 +17,7 @@ CREATE TABLE semel_records (
     fields      TEXT,
     token       BLOB    NOT NULL,
     attempts    INTEGER NOT NULL,
+    is_repeat   INTEGER NOT NULL,
     deadline    INTEGER NOT NULL,
     settles_at  INTEGER NOT NULL,
     status      INTEGER,

@@ -1,4 +1,4 @@
-//! The real store failing under the real binary: a full disk, a stalled sync, a lock, a lost file.
+//! SQLite failing under the real binary: a full disk, a stalled sync, a lock, a lost file.
 
 use std::process::Command;
 use std::sync::LazyLock;
@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use axum::Router;
 use axum::routing::post;
 use rusqlite::Connection;
-use semel_tests::{App, Call, Semel, until};
+use semel_tests::{App, Call, SQLITE, Semel, until};
 
 /// Holds the ledger's write lock until it is dropped.
 pub(crate) fn lock(semel: &Semel) -> Connection {
@@ -31,7 +31,7 @@ async fn with_stallable_disk(app: &App, settings: &str) -> Semel {
         std::fs::rename(draft, &library).unwrap();
         library
     });
-    Semel::start_with(app, "", settings, &[("LD_PRELOAD", &LIBRARY)]).await
+    Semel::start_with(app, "", settings, &[SQLITE, ("LD_PRELOAD", &LIBRARY)]).await
 }
 
 async fn stalls(semel: &Semel, cause: impl FnOnce()) {
@@ -102,7 +102,7 @@ async fn no_answer_is_given_before_it_is_on_disk() {
 #[tokio::test]
 async fn on_a_full_disk_new_keys_are_refused_while_replays_and_other_traffic_go_on() {
     let app = App::start();
-    let semel = Semel::start(&app, "").await;
+    let semel = Semel::on_sqlite(&app, "").await;
     semel.order("earlier").send().await;
     semel.set_disk_full(true);
 
@@ -127,7 +127,7 @@ async fn on_a_full_disk_new_keys_are_refused_while_replays_and_other_traffic_go_
 async fn when_the_disk_fills_after_the_app_answered_the_answer_is_stored_later_and_the_key_never_freed()
  {
     let app = App::start();
-    let semel = Semel::start(&app, "timeout = '1s'\nsettle_after = '0s'").await;
+    let semel = Semel::on_sqlite(&app, "timeout = '1s'\nsettle_after = '0s'").await;
     let first = semel.order("k").header("x-hold", "after").start();
     app.has_orders(1).await;
     semel.set_disk_full(true);
@@ -144,7 +144,7 @@ async fn when_the_disk_fills_after_the_app_answered_the_answer_is_stored_later_a
 async fn while_another_process_holds_the_lock_nothing_new_is_sent_and_nothing_is_lost() {
     let app = App::start();
     // One for the held answer, and one that a refused claim must not keep.
-    let semel = Semel::start(&app, "max_in_flight = 2").await;
+    let semel = Semel::on_sqlite(&app, "max_in_flight = 2").await;
     semel.order("earlier").send().await;
     let answered = semel.order("answered").header("x-hold", "after").start();
     app.has_orders(2).await;
@@ -163,7 +163,7 @@ async fn while_another_process_holds_the_lock_nothing_new_is_sent_and_nothing_is
 #[tokio::test]
 async fn a_ledger_whose_file_is_gone_takes_no_claims() {
     let app = App::start();
-    let semel = Semel::start(&app, "").await;
+    let semel = Semel::on_sqlite(&app, "").await;
     std::fs::remove_file(semel.path("semel.db")).unwrap();
     assert_eq!(semel.order("k").send().await.gist(), "503 store_unavailable unknown");
     assert_eq!((app.writes(), readiness(&semel).await), (0, 503));
@@ -178,7 +178,7 @@ async fn a_request_whose_record_vanishes_under_it_claims_again_and_never_runs_un
         db.query_row("SELECT state FROM semel_records", [], |row| row.get::<_, String>(0)).unwrap()
     });
     let app = App::with(Router::new().route("/state", state), None);
-    let semel = Semel::start_with(&app, "keep_keys = '1ms'", "", &[]).await;
+    let semel = Semel::start_with(&app, "keep_keys = '1ms'", "", &[SQLITE]).await;
     ledger.send_replace(semel.path("semel.db"));
     let call = semel.call("POST", "/state").key("k");
 

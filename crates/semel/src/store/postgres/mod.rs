@@ -1,0 +1,148 @@
+//! The ledger in PostgreSQL's schema `semel`, for any number of nodes.
+//!
+//! It keeps nothing in a session and holds no lock across a round trip. Time is the database's.
+
+mod lane;
+mod link;
+mod rows;
+mod schema;
+#[cfg(test)]
+pub(super) mod tests;
+mod trust;
+mod url;
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use semel_core::ledger::{Event, Record, Retention, State, Step, Token};
+use semel_core::time::Moment;
+use semel_core::{Id, Scope};
+use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
+use tokio_postgres::types::Type;
+
+use self::lane::Lane;
+use self::link::Link;
+use self::rows::Reading;
+pub(crate) use self::schema::MIGRATIONS;
+pub use self::url::Url;
+use super::{Answer, Applied, Filter, Kept, Result, SMALL_ANSWER, Snapshot, Store, StoreError};
+use crate::location::Missing;
+
+pub(crate) struct Postgres {
+    /// A record's calls always take one lane, so a node's calls about it arrive in order.
+    lanes: Vec<Lane>,
+    /// For everything else, one call at a time. `None` once the store is closed.
+    side: Mutex<Option<Link>>,
+}
+
+impl Postgres {
+    pub(crate) async fn open(url: &Url, missing: Missing, retention: Retention) -> Result<Self> {
+        let mut link = Link::new(url)?;
+        let encoding = link.query_one("SHOW server_encoding", &[]).await?;
+        if encoding.try_get::<_, &str>(0)? != "UTF8" {
+            return Err(StoreError::new("the database's encoding must be UTF8"));
+        }
+        schema::migrate(&mut link, missing).await?;
+        link.query("SELECT semel._require_durable()::text", &[]).await?;
+        let lanes = (1..url.pool_size).map(|_| Lane::start(link.another(), retention)).collect();
+        Ok(Self { lanes, side: Mutex::new(Some(link)) })
+    }
+
+    fn lane(&self, id: Id) -> &Lane {
+        &self.lanes[usize::from(id.0[0]) % self.lanes.len()]
+    }
+
+    async fn side(&self) -> Result<MappedMutexGuard<'_, Link>> {
+        MutexGuard::try_map(self.side.lock().await, Option::as_mut)
+            .map_err(|_| StoreError::closed())
+    }
+}
+
+#[async_trait::async_trait]
+impl Store for Postgres {
+    async fn apply(&self, id: Id, event: Arc<Event>, answer: Option<Answer>) -> Result<Applied> {
+        self.lane(id).call(id, Some(event), answer).await
+    }
+
+    async fn read(&self, id: Id) -> Result<Snapshot> {
+        Ok(self.lane(id).call(id, None, None).await?.after)
+    }
+
+    async fn answer(&self, id: Id, token: Token) -> Result<Option<Answer>> {
+        let seen = Reading::of(&mut *self.side().await?, &[id], usize::MAX).await?.snapshot(id)?;
+        Ok(match (seen.record, seen.answer) {
+            (Some(record), Kept::Small(answer)) if record.attempt.token == token => Some(answer),
+            _ => None,
+        })
+    }
+
+    async fn history(&self, id: Id) -> Result<(Snapshot, Vec<Step>)> {
+        let mut link = self.side().await?;
+        let seen = Reading::of(&mut link, &[id], SMALL_ANSWER).await?.snapshot(id)?;
+        // Steps that were added since that reading are left out, so that the two agree.
+        let steps = i64::from(seen.record.as_ref().map_or(0, |record| record.steps));
+        let sql = "SELECT * FROM semel.history WHERE id = $1 AND step <= $2 ORDER BY step";
+        let rows = link.query(sql, &[(&&id.0[..], Type::BYTEA), (&steps, Type::INT8)]).await?;
+        Ok((seen, rows.iter().map(rows::step).collect::<Result<_>>()?))
+    }
+
+    async fn list(&self, filter: Filter) -> Result<(Vec<Record>, Moment)> {
+        let sql = "SELECT now(), found.* FROM (SELECT) one LEFT JOIN (
+                       SELECT * FROM semel.records
+                       WHERE ($1 IS NULL OR key = $1)
+                         AND ($2 IS NULL OR caller = $2)
+                         AND ($3 IS NULL OR route = $3)
+                         AND ($4 IS NULL OR fields ->> $4 = $5)
+                         AND ($6 IS NULL OR $6 NOT IN ('running', 'unknown') OR state IN ('running', 'unknown'))
+                         AND ($6 IS NULL OR $6 = CASE
+                             WHEN state = 'running' AND deadline <= now() THEN 'unknown'
+                             WHEN expires_at <= now() THEN 'not-done'
+                             ELSE state END)
+                       ORDER BY seq DESC LIMIT $7
+                   ) found ON true ORDER BY seq DESC";
+        let (field, value) = filter.field.unzip();
+        let state = filter.state.map(State::as_str).map(str::to_owned);
+        let texts = [filter.key, filter.caller, filter.route, field, value, state];
+        let limit = i64::from(filter.limit);
+        let texts = texts.iter().map(|text| (text as _, Type::TEXT));
+        let parameters: Vec<_> = texts.chain([(&limit as _, Type::INT8)]).collect();
+        let found = self.side().await?.query(sql, &parameters).await?;
+        let records = found.iter().filter(|row| row.try_get::<_, i64>("seq").is_ok());
+        Ok((records.map(rows::record).collect::<Result<_>>()?, rows::now(&found)?))
+    }
+
+    async fn due(&self, scope: Scope, limit: u32) -> Result<Vec<Record>> {
+        let sql = "SELECT * FROM semel.records
+                   WHERE state IN ('running', 'unknown') AND due_at <= now() AND scope = $1
+                   ORDER BY due_at LIMIT $2";
+        let (scope, limit) = (scope.as_str(), i64::from(limit));
+        let found =
+            self.side().await?.query(sql, &[(&scope, Type::TEXT), (&limit, Type::INT8)]).await?;
+        found.iter().map(rows::record).collect()
+    }
+
+    async fn count_unknown(&self, scope: Scope) -> Result<u32> {
+        let sql = "SELECT count(*) FROM semel.records
+                   WHERE state IN ('running', 'unknown') AND (state = 'unknown' OR deadline <= now())
+                     AND scope = $1";
+        let row = self.side().await?.query_one(sql, &[(&scope.as_str(), Type::TEXT)]).await?;
+        Ok(row.try_get::<_, i64>(0)?.try_into().unwrap_or(u32::MAX))
+    }
+
+    async fn sweep(&self, limit: u32) -> Result<usize> {
+        let (sql, limit) = ("SELECT semel.sweep($1)", i32::try_from(limit).unwrap_or(i32::MAX));
+        let row = self.side().await?.query_one(sql, &[(&limit, Type::INT4)]).await?;
+        Ok(row.try_get::<_, i32>(0)?.unsigned_abs() as usize)
+    }
+
+    async fn probe(&self) -> Result<()> {
+        let sql = "UPDATE semel.schema_version SET probes = probes + 1
+                   RETURNING semel._require_durable()::text";
+        self.side().await?.query(sql, &[]).await.map(drop)
+    }
+
+    async fn close(&self) {
+        join_all(self.lanes.iter().map(Lane::close)).await;
+        *self.side.lock().await = None;
+    }
+}

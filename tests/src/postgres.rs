@@ -1,0 +1,102 @@
+//! Throwaway PostgreSQL: a database on the server that all tests share, or a server for one test.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use tempfile::TempDir;
+
+fn script(args: &[&str]) -> String {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/postgres");
+    let output = Command::new(script).args(args).output().unwrap();
+    assert!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+/// On another thread, so that the test's own servers go on answering.
+async fn run(args: &[&str]) -> String {
+    let args: Vec<String> = args.iter().map(|arg| arg.to_string()).collect();
+    let call = move || script(&args.iter().map(String::as_str).collect::<Vec<_>>());
+    tokio::task::spawn_blocking(call).await.unwrap()
+}
+
+/// Runs SQL in one transaction, and gives the rows as text.
+pub async fn psql(url: &str, sql: &str) -> String {
+    run(&[
+        "run",
+        "psql",
+        "--no-psqlrc",
+        "--quiet",
+        "--tuples-only",
+        "--no-align",
+        "--command",
+        sql,
+        url,
+    ])
+    .await
+}
+
+/// The URL of an empty database on the server that `scripts/test` starts.
+pub async fn new_database() -> String {
+    static MADE: AtomicU32 = AtomicU32::new(0);
+    let server = std::env::var("SEMEL_TEST_POSTGRES").expect("no server; run scripts/test");
+    let name = format!("test_{}_{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed));
+    psql(&format!("{server}/postgres"), &format!("CREATE DATABASE {name}")).await;
+    format!("{server}/{name}")
+}
+
+/// A server that a test may crash or reconfigure.
+pub struct Postgres {
+    folder: TempDir,
+    port: String,
+}
+
+impl Postgres {
+    /// Not started yet, so that files can be put in its folder.
+    pub fn stopped() -> Self {
+        Self { folder: tempfile::tempdir_in("/tmp").unwrap(), port: free_port() }
+    }
+
+    pub fn folder(&self) -> &str {
+        Path::to_str(self.folder.path()).unwrap()
+    }
+
+    pub fn url(&self) -> String {
+        url(&self.port)
+    }
+
+    pub async fn start(&self, options: &str) {
+        run(&["start", self.folder(), &self.port, options]).await;
+    }
+
+    pub async fn crash(&self) {
+        run(&["stop", self.folder()]).await;
+    }
+
+    /// Starts PgBouncer in transaction mode, and gives the URL that leads through it.
+    pub async fn bouncer(&self) -> String {
+        let port = free_port();
+        run(&["bounce", self.folder(), &port, &self.port]).await;
+        url(&port)
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        script(&["stop", self.folder()]);
+    }
+}
+
+fn url(port: &str) -> String {
+    format!("postgres://semel:throwaway@127.0.0.1:{port}/postgres")
+}
+
+/// One below the range that the system hands out, so that it stays free while its server is down.
+fn free_port() -> String {
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    let next =
+        || 10_000 + (std::process::id() * 20 + TRIED.fetch_add(1, Ordering::Relaxed)) % 20_000;
+    let is_free = |port: &u32| TcpListener::bind((Ipv4Addr::LOCALHOST, *port as u16)).is_ok();
+    std::iter::repeat_with(next).find(is_free).unwrap().to_string()
+}
