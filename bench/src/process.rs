@@ -93,7 +93,7 @@ impl Semel {
 
 fn build() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
+    cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
     ensure!(cargo.args(["build", "--release"]).status()?.success(), "no build");
     let own = std::env::current_exe()?;
     Ok(own.ancestors().nth(2).context("no target folder")?.join("release/semel"))
