@@ -13,7 +13,7 @@ pub use app::{App, Seen};
 pub use client::{Answer, Call, Wire};
 pub use peers::Peer;
 pub use postgres::{Postgres, new_database, psql};
-pub use process::{SQLITE, Semel, binary, run};
+pub use process::{SQLITE, Semel, binary, new_store, run};
 
 /// How long a test waits for something that should happen, before it fails.
 const PATIENCE: Duration = Duration::from_secs(30);

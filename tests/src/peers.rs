@@ -27,9 +27,9 @@ impl Peer {
         Self { address: (Ipv4Addr::LOCALHOST, port).into(), _child: child }
     }
 
-    /// Runs a client against a port on loopback, and gives the JSON that it prints.
-    pub async fn drive(script: &str, server: SocketAddr) -> Value {
-        let run = command(script).arg(server.port().to_string()).output();
+    /// Runs a client against a port or a database on loopback, and gives the JSON that it prints.
+    pub async fn drive(script: &str, target: impl ToString) -> Value {
+        let run = command(script).arg(target.to_string()).output();
         let output = patiently("the peer ends", run).await.unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         serde_json::from_slice(&output.stdout).unwrap()

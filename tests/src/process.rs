@@ -17,6 +17,12 @@ use crate::{App, Call, eventually, new_database, patiently, until};
 /// The variable that keeps a test on SQLite.
 pub const SQLITE: (&str, &str) = ("SEMEL_STORE", "semel.db");
 
+/// An empty ledger, in the kind of store that this run of the tests is for.
+pub async fn new_store() -> String {
+    let on_postgres = std::env::var("SEMEL_TEST_STORE").is_ok_and(|kind| kind == "postgres");
+    if on_postgres { new_database().await } else { SQLITE.1.into() }
+}
+
 /// The binary that `cargo test --workspace` builds beside the tests.
 pub fn binary() -> PathBuf {
     let test = std::env::current_exe().unwrap();
@@ -65,8 +71,7 @@ impl Semel {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("semel.toml"), settings).unwrap();
         let is_set = env.iter().any(|(name, _)| *name == "SEMEL_STORE");
-        let on_postgres = std::env::var("SEMEL_TEST_STORE").is_ok_and(|kind| kind == "postgres");
-        let store = if on_postgres && !is_set { new_database().await } else { "semel.db".into() };
+        let store = if is_set { String::new() } else { new_store().await };
         let defaults = [("SEMEL_CONFIG", "semel.toml"), ("SEMEL_STORE", &store)];
         Self::in_folder(folder, &[&defaults, env].concat()).await
     }

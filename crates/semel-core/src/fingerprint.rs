@@ -58,7 +58,20 @@ impl Fingerprint {
         } else {
             digest.item("bytes").item(content.body.map_or(&[][..], |body| body));
         }
-        Ok(Self([&[Self::VERSION][..], &digest.finish::<32>()].concat()))
+        Ok(Self::versioned(digest))
+    }
+
+    /// Of a program and its arguments.
+    pub fn of_command(words: &[Vec<u8>]) -> Self {
+        let mut digest = Digest::new("semel command");
+        for word in words {
+            digest.item(word);
+        }
+        Self::versioned(digest)
+    }
+
+    fn versioned(digest: Digest) -> Self {
+        Self([&[Self::VERSION][..], &digest.finish::<32>()].concat())
     }
 }
 

@@ -10,14 +10,22 @@ use crate::{Invalid, Key};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Scope {
     Gateway,
-    /// A scope that this release stores and lists but does not act on.
+    /// The jobs of `semel run`.
+    Run,
+    /// Such as `once:NAME`.
     Other(String),
 }
 
 impl Scope {
+    /// The keys that an app claims under `name` in its own transactions.
+    pub fn once(name: &str) -> Self {
+        Self::Other(format!("once:{name}"))
+    }
+
     pub fn as_str(&self) -> &str {
         match self {
             Self::Gateway => "gateway",
+            Self::Run => "run",
             Self::Other(scope) => scope,
         }
     }
@@ -25,7 +33,8 @@ impl Scope {
 
 impl From<&str> for Scope {
     fn from(text: &str) -> Self {
-        if text == Self::Gateway.as_str() { Self::Gateway } else { Self::Other(text.into()) }
+        let known = [Self::Gateway, Self::Run].into_iter().find(|scope| scope.as_str() == text);
+        known.unwrap_or_else(|| Self::Other(text.into()))
     }
 }
 

@@ -46,6 +46,10 @@ fn stored_digests_match_their_vectors() {
         assert_eq!(hex::encode(made.unwrap().0), vector["fingerprint"], "{}", vector["name"]);
     }
 
+    let words =
+        list(&vectors["command"]["words"]).iter().map(|it| text(it).into()).collect::<Vec<_>>();
+    assert_eq!(hex::encode(Fingerprint::of_command(&words).0), vectors["command"]["fingerprint"]);
+
     for vector in vectors["names"].as_array().unwrap() {
         let caller = Caller::new(text(&vector["caller"])).ok();
         let key = Key::new(text(&vector["key"])).unwrap();

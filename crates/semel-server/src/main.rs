@@ -7,7 +7,9 @@ mod keys;
 mod listener;
 mod migrate;
 mod proxy;
+mod run;
 mod serve;
+mod signals;
 mod telemetry;
 
 use std::io::{ErrorKind, Write};
@@ -39,6 +41,8 @@ enum Command {
     Check(ServeFlags),
     /// Find keys, read their history, and settle the unknown ones
     Keys(keys::Command),
+    /// Run a command once for a key, on whichever machine asks first
+    Run(run::Command),
     /// Make the ledger's tables, or bring them up to date
     Migrate(migrate::Command),
     /// Watch an unprotected order API make duplicates, and Semel stop them
@@ -46,7 +50,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(Cli::parse().command) else { return ExitCode::SUCCESS };
+    let error = match execute(Cli::parse().command) {
+        Ok(code) => return code,
+        Err(error) => error,
+    };
     // `semel keys list | head` is no failure.
     if error.downcast_ref().map(std::io::Error::kind) == Some(ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
@@ -55,7 +62,7 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn run(command: Command) -> anyhow::Result<()> {
+fn execute(command: Command) -> anyhow::Result<ExitCode> {
     // One core is left to the store's thread, which every guarded request waits for.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
@@ -67,7 +74,9 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Keys(command) => command.run().await,
             Command::Migrate(command) => command.run().await,
             Command::Demo => demo::run().await,
+            Command::Run(command) => return Ok(command.run().await),
         }
+        .map(|()| ExitCode::SUCCESS)
     });
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config::{Address, Config, ServeFlags};
 use crate::listener::Listener;
 use crate::proxy::Proxy;
+use crate::signals::Signals;
 use crate::{admin, telemetry};
 
 /// Connections that the kernel holds until they are accepted. The usual 128 drops a burst.
@@ -42,7 +43,7 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
     tracing::info!(limit = ?drain, "draining");
     tokio::select! {
         () = server.stop(*drain) => tracing::info!("stopped"),
-        () = signals.next() => tracing::warn!("stopped at once; attempts under way will read as unknown"),
+        _ = signals.next() => tracing::warn!("stopped at once; attempts under way will read as unknown"),
     }
     Ok(())
 }
@@ -98,34 +99,4 @@ fn bind(flag: &str, Address(address): Address) -> Result<TcpListener> {
     };
     listen()
         .with_context(|| format!("cannot listen on {address} (--{flag} chooses another address)"))
-}
-
-/// Requests to stop: SIGTERM and Ctrl-C.
-struct Signals {
-    #[cfg(unix)]
-    streams: [tokio::signal::unix::Signal; 2],
-}
-
-#[cfg(unix)]
-impl Signals {
-    fn listen() -> Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self { streams: [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?] })
-    }
-
-    async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.streams;
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-    }
-}
-
-#[cfg(not(unix))]
-impl Signals {
-    fn listen() -> Result<Self> {
-        Ok(Self {})
-    }
-
-    async fn next(&mut self) {
-        _ = tokio::signal::ctrl_c().await;
-    }
 }

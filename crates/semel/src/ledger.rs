@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use semel_core::Id;
-use semel_core::ledger::{Event, Retention};
+use semel_core::ledger::{Event, Retention, Token};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::location::{Location, Missing};
@@ -19,7 +19,7 @@ pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(2);
 const RETRY_PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(1));
 
 /// Small, because requests wait behind a sweep for the write lock.
-const SWEEP_BATCH: u32 = 256;
+pub(crate) const SWEEP_BATCH: u32 = 256;
 const SWEEP_PAUSE_BUSY: Duration = Duration::from_millis(2);
 const SWEEP_PAUSE_IDLE: Duration = Duration::from_secs(1);
 
@@ -124,4 +124,10 @@ impl fmt::Debug for Ledger {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Ledger").finish_non_exhaustive()
     }
+}
+
+pub(crate) fn new_token() -> Result<Token> {
+    let mut token = Token([0; 16]);
+    let filled = getrandom::fill(&mut token.0);
+    filled.map(|()| token).map_err(|error| StoreError::new(format!("no random bytes: {error}")))
 }

@@ -18,6 +18,7 @@
 mod body;
 #[cfg(feature = "gateway")]
 pub mod gateway;
+mod job;
 mod keys;
 mod ledger;
 mod location;
@@ -39,6 +40,7 @@ pub use store::StoreError;
 pub mod internal {
     #[cfg(feature = "gateway")]
     pub use crate::gateway::problem::too_many_connections;
+    pub use crate::job::{Job, Running, Turn};
     pub use crate::keys::{Entry, Keys, SettleError, Settlement};
     pub use crate::location::{Location, Missing};
     #[cfg(feature = "gateway")]

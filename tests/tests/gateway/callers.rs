@@ -157,7 +157,14 @@ async fn a_clients_own_id_or_caller_is_neither_believed_nor_passed_on() {
     forge(semel.call("GET", "/")).send().await;
 
     assert!(app.seen().iter().all(|seen| seen.headers.values().all(|value| value != "forged")));
-    assert!(semel.keys(&["show", &app.order_ids()[0]]).await.unwrap().contains("caller      7"));
+    assert!(
+        semel
+            .keys(&["show", &app.order_ids()[0]])
+            .await
+            .unwrap()
+            .lines()
+            .any(|line| line.split_whitespace().eq(["caller", "7"]))
+    );
 }
 
 #[tokio::test]

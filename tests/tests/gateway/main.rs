@@ -1,10 +1,11 @@
-//! The gateway, as the real binary in front of an app. Effects are counted at the app.
+//! The real binary in front of an app, or around a job. Effects are counted where they happen.
 
 mod answers;
 mod callers;
 mod commands;
 mod crashes;
 mod identity;
+mod jobs;
 mod limits;
 mod manual;
 mod operations;
@@ -14,6 +15,7 @@ mod repeats;
 mod sdks;
 mod settings;
 mod sqlite_faults;
+mod transactions;
 mod unknowns;
 
 /// Settings for a lookup that finds an order by its `Semel-Id`.

@@ -73,6 +73,13 @@ async fn the_commands_for_a_person_settle_an_unknown() {
 }
 
 #[tokio::test]
+async fn the_batch_job_runs_once() {
+    let semel = Semel::start(&App::start(), "").await;
+    assert_eq!(shell(&semel, "docs/jobs.md", "semel run").await, "sending the invoices\n");
+    assert_eq!(shell(&semel, "docs/jobs.md", "semel run").await, "");
+}
+
+#[tokio::test]
 async fn the_problem_document_and_the_page_are_as_shown() {
     let app = App::start();
     let template = tempfile::NamedTempFile::new().unwrap();

@@ -8,7 +8,7 @@ use tokio::io::{AsyncReadExt, copy, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 
 /// A network that carries the first request and loses its answer, and is sound from then on.
-async fn losing_the_first_answer(server: SocketAddr) -> SocketAddr {
+async fn losing_the_first_answer(server: SocketAddr) -> u16 {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
     let address = listener.local_addr().unwrap();
     tokio::spawn(async move {
@@ -24,7 +24,7 @@ async fn losing_the_first_answer(server: SocketAddr) -> SocketAddr {
             });
         }
     });
-    address
+    address.port()
 }
 
 async fn names(app: &Peer) -> Vec<Value> {

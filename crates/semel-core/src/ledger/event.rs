@@ -50,6 +50,20 @@ pub struct Finish {
     pub detail: String,
 }
 
+impl Finish {
+    /// For an attempt that ended with no answer to judge.
+    pub fn unanswered(token: Token, verdict: Verdict, detail: String) -> Self {
+        let judgement = Judgement::by_default(verdict);
+        Self { token, started_at: None, judgement, status: None, fields: Fields::new(), detail }
+    }
+
+    /// Takes back a claim that may be on disk, and under which nothing was sent.
+    pub fn withdrawal(token: Token) -> Self {
+        let detail = "nothing was sent: the store did not confirm the claim";
+        Self::unanswered(token, Verdict::NotDone, detail.into())
+    }
+}
+
 /// Someone other than its holder says what became of an unknown attempt.
 #[derive(Debug, Clone)]
 pub struct Finding {

@@ -114,7 +114,8 @@ pub struct Record {
     pub state: State,
     pub request: Request,
     pub attempt: Attempt,
-    /// The status of the answer that settled the key. It outlives the answer.
+    /// The status of the answer that settled the key, which it outlives; while the key is unknown,
+    /// that of the latest attempt's answer. For a job, its exit code.
     pub status: Option<u16>,
     /// When the key was last claimed while it was free.
     pub started_at: Moment,

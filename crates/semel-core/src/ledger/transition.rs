@@ -219,6 +219,7 @@ impl Edit {
             deadline,
             settles_at: earlier.settles_at.max(deadline + claim.settle_after),
         };
+        self.change.record.status = None;
         self.enter(Running);
     }
 
@@ -236,6 +237,7 @@ impl Edit {
         if plain && state == NotDone {
             return Decision::Remove;
         }
+        self.change.record.status = finish.status;
         self.conclude(state, finish.status, &finish.fields);
         if !plain {
             let on_time =

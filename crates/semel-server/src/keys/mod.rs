@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use semel::Verdict;
 use semel::internal::{Filter, Keys, Missing, Settlement};
 use semel_core::ledger::State;
-use semel_core::{Caller, Id, Key, Name, Scope};
+use semel_core::{Caller, Id, Key, Name};
 
 use crate::config::{StoreConfig, StoreFlags};
 
@@ -73,6 +73,9 @@ struct Which {
     /// The caller whose key it is
     #[arg(long)]
     caller: Option<String>,
+    /// Whose key it is: gateway, run or once:NAME
+    #[arg(long, default_value = "gateway")]
+    scope: String,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -139,8 +142,11 @@ impl Which {
     async fn find(&self, keys: &Keys) -> Result<Id> {
         let caller = self.caller.as_deref().map(Caller::new).transpose()?;
         let as_id = self.text.parse::<Id>().ok().filter(|_| caller.is_none());
-        let as_key =
-            self.text.parse().ok().map(|key| Name { scope: Scope::Gateway, caller, key }.id());
+        let as_key = self
+            .text
+            .parse()
+            .ok()
+            .map(|key| Name { scope: self.scope.as_str().into(), caller, key }.id());
         let mut found = Vec::new();
         for id in as_id.into_iter().chain(as_key) {
             found.extend(keys.show(id).await?.map(|_| id));

@@ -12,11 +12,16 @@ pub(super) fn list(entries: &[Entry], json: bool) -> Result<()> {
         return entries.iter().try_for_each(|entry| writeln!(stdout(), "{}", summary(entry)));
     }
     let mut out = TabWriter::new(stdout());
-    writeln!(out, "ID\tSTATE\tSTARTED\tREQUEST\tCALLER\tKEY")?;
+    writeln!(out, "ID\tSTATE\tSTARTED\tSCOPE\tREQUEST\tCALLER\tKEY")?;
     for Entry { record: Record { name, request, started_at, .. }, state, .. } in entries {
         let (id, method, path) = (name.id(), &request.method, plain(&request.path));
         let caller = name.caller.as_ref().map_or("-".into(), |caller| plain(caller.as_str()));
-        writeln!(out, "{id}\t{state}\t{started_at}\t{method} {path}\t{caller}\t{}", name.key)?;
+        writeln!(
+            out,
+            "{id}\t{state}\t{started_at}\t{}\t{method} {path}\t{caller}\t{}",
+            plain(name.scope.as_str()),
+            name.key
+        )?;
     }
     out.flush()
 }
@@ -38,6 +43,7 @@ pub(super) fn one(entry: &Entry, json: bool) -> Result<()> {
     };
     row("id", &name.id().to_string())?;
     row("state", state.as_str())?;
+    row("scope", name.scope.as_str())?;
     row("key", name.key.as_str())?;
     row("caller", name.caller_text())?;
     row("request", format!("{} {}", request.method, request.path).trim())?;
@@ -52,8 +58,10 @@ pub(super) fn one(entry: &Entry, json: bool) -> Result<()> {
         row("could be working until", &attempt.settles_at.to_string())?;
     }
     if let Some(status) = record.status {
-        let body = answer_len.map_or("not kept".into(), |len| format!("{len} bytes kept"));
-        row("answer", &format!("{status}, {body}"))?;
+        row("status", &status.to_string())?;
+    }
+    if let Some(len) = answer_len {
+        row("answer", &format!("{len} bytes kept"))?;
     }
     if let Some(expiry) = record.expires_at.filter(|_| *state != State::NotDone) {
         row("kept until", &expiry.to_string())?;

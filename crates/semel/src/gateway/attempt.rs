@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use http::{Request, StatusCode};
-use semel_core::ledger::{Event, Fields, Finish, Record, State, StepKind, Token};
+use semel_core::ledger::{Event, Finish, Record, State, StepKind, Token};
 use semel_core::time::Moment;
-use semel_core::{Id, Judgement, Verdict, judge_answer};
+use semel_core::{Id, Verdict, judge_answer};
 use tokio::time::{Instant, timeout_at};
 use tower::ServiceExt;
 
@@ -39,22 +39,11 @@ impl Grant {
     }
 
     fn finish(&self, verdict: Verdict, detail: String) -> Finish {
-        Finish { started_at: Some(self.started_at), ..unanswered(self.token, verdict, detail) }
+        Finish {
+            started_at: Some(self.started_at),
+            ..Finish::unanswered(self.token, verdict, detail)
+        }
     }
-}
-
-fn unanswered(token: Token, verdict: Verdict, detail: String) -> Finish {
-    let judgement = Judgement::by_default(verdict);
-    Finish { token, started_at: None, judgement, status: None, fields: Fields::new(), detail }
-}
-
-/// Takes back a claim that may be on disk, and under which nothing was sent.
-pub(super) async fn withdraw(gateway: &Gateway, id: Id, token: Token) {
-    let detail = "nothing was sent: the store did not confirm the claim".into();
-    gateway
-        .ledger
-        .insist(id, Event::Finish(unanswered(token, Verdict::NotDone, detail)), None)
-        .await;
 }
 
 pub(super) async fn make(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use semel_core::Id;
-use semel_core::ledger::{Claim, Event, Refusal, State, Token};
+use semel_core::ledger::{Claim, Event, Finish, Refusal, State, Token};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::admission::{Client, Reply};
@@ -12,9 +12,10 @@ use super::attempt::{self, Grant};
 use super::intake::Keyed;
 use super::layer::App;
 use super::plan::Policy;
-use super::problem::{Code, Problem};
+use super::problem::Problem;
 use super::{Gateway, lookup, replay};
 use crate::StoreError;
+use crate::ledger::new_token;
 use crate::store::Snapshot;
 
 /// How often a duplicate looks again when the first attempt belongs to another process.
@@ -32,11 +33,13 @@ pub(super) async fn serve(
     Keyed { id, name, summary, request }: Keyed,
     client: &mut Client,
 ) {
-    let mut token = Token([0; 16]);
-    if let Err(error) = getrandom::fill(&mut token.0) {
-        tracing::error!(%error, "the system gave no random bytes");
-        return client.refuse(Problem::new(Code::Overloaded, "Semel cannot start an attempt."));
-    }
+    let token = match new_token() {
+        Ok(token) => token,
+        Err(error) => {
+            tracing::error!(%error, "cannot start an attempt");
+            return client.refuse(Problem::store_unavailable().about(id));
+        }
+    };
     let claim = Arc::new(Event::Claim(Claim {
         name,
         request: summary,
@@ -58,7 +61,7 @@ pub(super) async fn serve(
     }
     if contender.in_doubt {
         drop(request);
-        Box::pin(attempt::withdraw(gateway, id, token)).await;
+        Box::pin(gateway.ledger.insist(id, Event::Finish(Finish::withdrawal(token)), None)).await;
     }
 }
 

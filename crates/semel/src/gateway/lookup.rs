@@ -1,10 +1,11 @@
-//! Asking the app what became of an unknown attempt.
+//! Finding out what became of an unknown attempt, from the app or from what it committed.
 
 use std::sync::Arc;
 
-use semel_core::ledger::{Event, Fields, Finding, Record, State, Witness};
+use http::StatusCode;
+use semel_core::ledger::{self, Event, Fields, Finding, Record, State};
 use semel_core::time::Moment;
-use semel_core::{Verdict, judge_lookup};
+use semel_core::{Content, Key, Name, Scope, UrlTemplate, Verdict, judge_lookup};
 use tokio::time::{Instant, timeout_at};
 use tower::BoxError;
 
@@ -12,46 +13,56 @@ use super::plan::Policy;
 use super::receive::Received;
 use super::{Gateway, Lookup, intake};
 use crate::sender::Sender;
+use crate::store::{Answer, Kept};
+
+/// Whom a lookup asks.
+pub(super) enum Witness {
+    App(UrlTemplate, Sender),
+    /// The keys that the app claims in its own transactions.
+    Ledger(Scope),
+}
+
+struct Learned {
+    verdict: Verdict,
+    status: Option<StatusCode>,
+    answer: Option<Answer>,
+    detail: String,
+}
 
 /// Asks, and writes down what was learned. `seen_at` is when the store showed `record` as unknown.
 ///
 /// Retries that arrive together share one lookup. Whoever calls reads the key again afterwards.
 pub(super) async fn ask(gateway: &Gateway, policy: &Policy, record: &Record, seen_at: Moment) {
-    let Some((lookup, sender)) = &policy.lookup else { return };
+    let Some((lookup, witness)) = &policy.lookup else { return };
     let id = record.name.id();
     let _work = match gateway.lookups.begin(id) {
         Ok(work) => work,
         Err(other) => return other.wait().await,
     };
 
-    let mut finding = Finding {
-        token: record.attempt.token,
-        witness: Witness::Lookup,
-        verdict: Verdict::Unknown,
-        looked_at: seen_at,
-        status: None,
-        fields: Fields::new(),
-        detail: String::new(),
+    let learned = match witness {
+        Witness::App(url, sender) => ask_app(gateway, lookup, url, sender, record).await,
+        Witness::Ledger(scope) => read_claim(gateway, scope, record).await,
     };
-    let mut answer = None;
-    match fetch(gateway, lookup, sender, record).await {
-        Ok(received) => {
-            let content = received.content();
-            finding.verdict = judge_lookup(&lookup.rules, received.status(), &content);
-            finding.status = Some(received.status().as_u16());
-            finding.fields = intake::recorded(&policy.answer_fields, &content);
-            finding.detail = match finding.verdict {
-                Verdict::Unknown => format!("the lookup {received}, which settles nothing"),
-                verdict => format!("the lookup {received}, which means {}", State::from(verdict)),
-            };
-            // Whatever the route allows: a cookie here would be the lookup's, not the client's.
-            answer = received.to_store(&gateway.plan.callers.secret_headers());
-        }
-        Err(error) => finding.detail = format!("the lookup failed: {error}"),
-    }
+    let Learned { verdict, status, answer, detail } = learned.unwrap_or_else(|error| {
+        let detail = format!("the lookup failed: {error}");
+        Learned { verdict: Verdict::Unknown, status: None, answer: None, detail }
+    });
+    let fields = answer.as_ref().map_or_else(Fields::new, |answer| {
+        let headers = answer.header_map();
+        intake::recorded(&policy.answer_fields, &Content::answer(&headers, Some(&answer.body)))
+    });
+    let finding = Finding {
+        token: record.attempt.token,
+        witness: ledger::Witness::Lookup,
+        verdict,
+        looked_at: seen_at,
+        status: status.map(u16::from),
+        fields,
+        detail: detail.clone(),
+    };
 
-    let (route, verdict) = (policy.name.clone(), State::from(finding.verdict).as_str());
-    let detail = finding.detail.clone();
+    let (route, verdict) = (policy.name.clone(), State::from(verdict).as_str());
     if let Ok(applied) = gateway.ledger.apply(id, Arc::new(Event::Settle(finding)), answer).await {
         tracing::info!(%id, %route, detail, state = %applied.after.state(), "looked up an attempt");
     }
@@ -59,14 +70,15 @@ pub(super) async fn ask(gateway: &Gateway, policy: &Policy, record: &Record, see
         .increment(1);
 }
 
-async fn fetch(
+async fn ask_app(
     gateway: &Gateway,
     lookup: &Lookup,
+    url: &UrlTemplate,
     sender: &Sender,
     record: &Record,
-) -> Result<Received, BoxError> {
+) -> Result<Learned, BoxError> {
     let id = record.name.id().to_string();
-    let url = lookup.url.fill(|placeholder| match placeholder {
+    let url = url.fill(|placeholder| match placeholder {
         "id" => Some(&id),
         "key" => Some(record.name.key.as_str()),
         "caller" => Some(record.name.caller_text()),
@@ -75,5 +87,43 @@ async fn fetch(
     let until = Instant::now() + lookup.timeout;
     let response = timeout_at(until, sender.get(url, lookup.headers.clone())).await;
     let response = response.map_err(|_| format!("no answer within {:?}", lookup.timeout))??;
-    Ok(Received::read(gateway, response, until).await)
+    let received = Received::read(gateway, response, until).await;
+
+    let verdict = judge_lookup(&lookup.rules, received.status(), &received.content());
+    let detail = match verdict {
+        Verdict::Unknown => format!("the lookup {received}, which settles nothing"),
+        verdict => format!("the lookup {received}, which means {}", State::from(verdict)),
+    };
+    // Whatever the route allows: a cookie here would be the lookup's, not the client's.
+    let answer = received.to_store(&gateway.plan.callers.secret_headers());
+    Ok(Learned { verdict, status: Some(received.status()), answer, detail })
+}
+
+async fn read_claim(
+    gateway: &Gateway,
+    scope: &Scope,
+    record: &Record,
+) -> Result<Learned, BoxError> {
+    let (ledger, name) = (&gateway.ledger, scope.as_str());
+    let key = Key::new(record.name.id().to_string())?;
+    let id = Name { scope: scope.clone(), caller: None, key }.id();
+    let seen = ledger.read(id).await?;
+    let Some(claim) = seen.record else {
+        // A mistyped name, or an app in another database, also finds nothing.
+        let in_use = ledger.bounded(ledger.store().has_scope(scope.clone())).await?;
+        let (verdict, detail) = match in_use {
+            true => (Verdict::NotDone, format!("the app committed nothing for it under {name}")),
+            false => (Verdict::Unknown, format!("the ledger has no key at all under {name}")),
+        };
+        return Ok(Learned { verdict, status: None, answer: None, detail });
+    };
+    let answer = match seen.answer {
+        Kept::Small(answer) => Some(answer),
+        Kept::Large(len) if len <= gateway.plan.settings.max_answer => {
+            ledger.bounded(ledger.store().answer(id, claim.attempt.token)).await?
+        }
+        _ => None,
+    };
+    let detail = format!("the app committed it under {name}");
+    Ok(Learned { verdict: Verdict::Done, status: Some(StatusCode::OK), answer, detail })
 }

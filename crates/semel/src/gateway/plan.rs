@@ -6,14 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::HeaderName;
-use semel_core::Source;
+use semel_core::{Scope, Source};
 
 use super::caller::Callers;
+use super::lookup::Witness;
 use super::page::Page;
 use super::routes::Routes;
 use super::{KEY_HEADER, Lookup, Route, Settings};
 use crate::sender::Sender;
-use crate::{FieldSelector, Rule, Selector};
+use crate::{FieldSelector, Rule, Selector, UrlTemplate};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// Also catches `"10M"`, which is ten months, written for ten minutes.
@@ -84,7 +85,7 @@ pub(super) struct Policy {
     pub(super) request_fields: Vec<(String, Selector)>,
     pub(super) answer_fields: Vec<(String, Selector)>,
     pub(super) idempotent_for: Option<Duration>,
-    pub(super) lookup: Option<(Lookup, Sender)>,
+    pub(super) lookup: Option<(Lookup, Witness)>,
     pub(super) rules: Vec<Rule>,
     pub(super) anonymous: bool,
     /// Headers of an answer that only its first receiver gets.
@@ -196,10 +197,23 @@ impl Policy {
     }
 }
 
-fn prepare(lookup: &Lookup, route: &Route, settings: &Settings) -> Checked<(Lookup, Sender)> {
+fn prepare(lookup: &Lookup, route: &Route, settings: &Settings) -> Checked<(Lookup, Witness)> {
     within(TIMEOUTS, "timeout", lookup.timeout)?;
-    let uses = |wanted: &str| lookup.url.placeholders().any(|name| name == wanted);
-    for name in lookup.url.placeholders() {
+    let witness = match (&lookup.url, &lookup.once) {
+        (Some(url), None) => Witness::App(url.clone(), sender_for(url, route, settings)?),
+        (None, Some(name)) => {
+            let plain = lookup.rules.is_empty() && lookup.headers.is_empty();
+            require(plain, "once", "reads the ledger, and takes no rules or headers")?;
+            Witness::Ledger(Scope::once(name))
+        }
+        _ => return Err(InvalidSettings::new("url", "a lookup needs either url or once")),
+    };
+    Ok((lookup.clone(), witness))
+}
+
+fn sender_for(url: &UrlTemplate, route: &Route, settings: &Settings) -> Checked<Sender> {
+    let uses = |wanted: &str| url.placeholders().any(|name| name == wanted);
+    for name in url.placeholders() {
         let fault = match (PLACEHOLDERS.contains(&name), route.record.get(name)) {
             (true, None) | (false, Some(FieldSelector::Request(_))) => continue,
             (true, Some(_)) => "is Semel's own and also a recorded field; rename the field",
@@ -209,14 +223,14 @@ fn prepare(lookup: &Lookup, route: &Route, settings: &Settings) -> Checked<(Look
         return Err(InvalidSettings::new("url", format!("{{{name}}} {fault}")));
     }
     let unnamed = "names no attempt, so every lookup would get one answer; add {id}";
-    require(lookup.url.placeholders().any(|name| name != "caller"), "url", unnamed)?;
+    require(url.placeholders().any(|name| name != "caller"), "url", unnamed)?;
     let has_caller = settings.caller.is_some() && !route.anonymous;
     require(has_caller || !uses("caller"), "url", "this route's keys have no {caller}; use {id}")?;
     // A client chooses its key and its fields, so they could be another caller's.
     let its_own = settings.caller.is_none() || uses("caller") || uses("id");
     require(its_own, "url", "this could find another caller's order; add {caller}, or use {id}")?;
 
-    let origin = lookup.url.fill(|_| Some("any"));
+    let origin = url.fill(|_| Some("any"));
     let sender = origin.and_then(|url| Sender::new(&url, settings.ca_file.as_deref()));
-    Ok((lookup.clone(), sender.map_err(|error| InvalidSettings::new("url", error))?))
+    sender.map_err(|error| InvalidSettings::new("url", error))
 }

@@ -146,15 +146,17 @@ impl Route {
     }
 }
 
-/// A `GET` that asks the app what became of an attempt.
-///
-/// Only one of its `rules`, or a `Semel-Outcome` header on its answer, settles anything.
+/// How to learn what became of an attempt. Set either `url` or `once`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = r#"a table such as { url = "http://app/attempts/{id}" }"#)]
 #[non_exhaustive]
 pub struct Lookup {
-    /// May use `{id}`, `{key}`, `{caller}` and the fields that the route records from the request.
-    pub url: UrlTemplate,
+    /// A URL to `GET`, which may use `{id}`, `{key}`, `{caller}` and the fields that the route records
+    /// from the request. Only a rule, or a `Semel-Outcome` header on its answer, settles anything.
+    pub url: Option<UrlTemplate>,
+    /// The name under which the app claims each `Semel-Id`, with no caller, in its own transaction and
+    /// in the ledger's database. Semel then reads the ledger, and asks nobody.
+    pub once: Option<String>,
     /// Sent with each lookup. The client's own credentials never are.
     #[serde(default, deserialize_with = "secret_headers")]
     pub headers: HeaderMap,
@@ -170,10 +172,20 @@ pub struct Lookup {
 }
 
 impl Lookup {
-    /// A lookup with no headers and no rules.
-    pub fn new(url: UrlTemplate) -> Self {
+    /// A lookup by URL, with no headers and no rules.
+    pub fn url(url: UrlTemplate) -> Self {
+        Self::new(Some(url), None)
+    }
+
+    /// A lookup in the ledger itself.
+    pub fn once(name: impl Into<String>) -> Self {
+        Self::new(None, Some(name.into()))
+    }
+
+    fn new(url: Option<UrlTemplate>, once: Option<String>) -> Self {
         Self {
             url,
+            once,
             headers: HeaderMap::new(),
             rules: Vec::new(),
             timeout: Self::default_timeout(),

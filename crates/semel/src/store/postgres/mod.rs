@@ -121,6 +121,11 @@ impl Store for Postgres {
         found.iter().map(rows::record).collect()
     }
 
+    async fn has_scope(&self, scope: Scope) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT FROM semel.records WHERE scope = $1 AND starts_with(scope, 'once:'))";
+        Ok(self.side().await?.query_one(sql, &[(&scope.as_str(), Type::TEXT)]).await?.try_get(0)?)
+    }
+
     async fn count_unknown(&self, scope: Scope) -> Result<u32> {
         let sql = "SELECT count(*) FROM semel.records
                    WHERE state IN ('running', 'unknown') AND (state = 'unknown' OR deadline <= now())

@@ -26,6 +26,8 @@ CREATE TABLE semel.records (
     method      text        NOT NULL,
     path        text        NOT NULL,
     fields      jsonb       NOT NULL,
+    -- Only for a key that was claimed in an app's transaction. It is kept as long as the key.
+    result      jsonb,
     CONSTRAINT open_records_never_expire CHECK (expires_at IS NULL OR state NOT IN ('running', 'unknown')),
     CONSTRAINT running_records_are_watched CHECK (due_at IS NOT NULL OR state <> 'running')
 );
@@ -88,8 +90,11 @@ BEGIN
     SELECT r, a.headers, octet_length(a.body), CASE WHEN octet_length(a.body) <= max_body THEN a.body END
     FROM semel.records r
     LEFT JOIN LATERAL (
-        SELECT * FROM semel.answers a
+        SELECT a.headers, a.body FROM semel.answers a
         WHERE r.state IN ('done', 'rejected') AND a.id = r.id AND a.expires_at > now()
+        UNION ALL
+        SELECT convert_to(E'content-type:application/json\n', 'UTF8'), convert_to(r.result::text, 'UTF8')
+        WHERE r.result IS NOT NULL
         LIMIT 1
     ) a ON true
     WHERE r.id = ANY (ids);

@@ -165,6 +165,14 @@ impl Store for Sqlite {
         self.reader.read(read).await
     }
 
+    async fn has_scope(&self, scope: Scope) -> Result<bool> {
+        let sql =
+            "SELECT EXISTS (SELECT 1 FROM semel_records WHERE scope = ? AND scope GLOB 'once:*')";
+        self.reader
+            .read(move |db, _| Ok(db.query_row(sql, [scope.as_str()], |row| row.get(0))?))
+            .await
+    }
+
     async fn count_unknown(&self, scope: Scope) -> Result<u32> {
         let read = move |db: &Connection, now: Moment| {
             let mut statement = db.prepare_cached(

@@ -1,0 +1,138 @@
+//! `semel run`. Each job appends a line to a file, which is where its runs are counted.
+
+use std::process::Stdio;
+
+use futures_util::future::join_all;
+use rustix::process::{Pid, Signal, kill_process};
+use semel_tests::{binary, new_store, patiently, run, until};
+use tokio::process::{Child, Command};
+
+struct Jobs {
+    folder: tempfile::TempDir,
+    store: String,
+}
+
+/// Runs until the file `go` exists, or its folder has gone.
+const HELD: &str = "echo >>runs; while [ ! -e go ] && [ -e runs ]; do sleep 0.02; done";
+
+impl Jobs {
+    async fn new() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), store: new_store().await }
+    }
+
+    fn start(&self, flags: &[&str], command: &[&str]) -> Child {
+        let mut semel = Command::new(binary());
+        semel
+            .args(["run", "--store", &self.store, "--key", "k"])
+            .args(flags)
+            .arg("--")
+            .args(command);
+        let log = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(self.folder.path().join("said"));
+        semel.current_dir(&self.folder).stdout(Stdio::null()).stderr(log.unwrap());
+        semel.kill_on_drop(true).spawn().unwrap()
+    }
+
+    async fn shell(&self, flags: &[&str], script: &str) -> i32 {
+        exit_code(self.start(flags, &["sh", "-c", script])).await
+    }
+
+    fn read(&self, file: &str) -> String {
+        std::fs::read_to_string(self.folder.path().join(file)).unwrap_or_default()
+    }
+
+    fn runs(&self) -> usize {
+        self.read("runs").lines().count()
+    }
+
+    async fn held(&self, flags: &[&str]) -> Child {
+        let child = self.start(flags, &["sh", "-c", HELD]);
+        until("the job runs", async || self.runs() > 0).await;
+        child
+    }
+
+    fn release(&self) {
+        std::fs::write(self.folder.path().join("go"), "").unwrap();
+    }
+}
+
+async fn exit_code(mut child: Child) -> i32 {
+    patiently("the run ends", child.wait()).await.unwrap().code().unwrap()
+}
+
+#[tokio::test]
+async fn runs_that_start_together_run_once_and_all_exit_as_that_one_did() {
+    for (end, code) in [("", 0), ("; exit 3", 3)] {
+        let jobs = Jobs::new().await;
+        let script = format!("{HELD}{end}");
+        let started: Vec<_> =
+            (0..4).map(|_| jobs.start(&["--again"], &["sh", "-c", &script])).collect();
+        until("the others wait", async || jobs.read("said").matches("waiting").count() == 3).await;
+        jobs.release();
+        assert_eq!(join_all(started.into_iter().map(exit_code)).await, [code; 4]);
+        assert_eq!(
+            (jobs.runs(), jobs.read("said").matches("not running it again").count()),
+            (1, 3)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_failed_run_is_repeated_only_when_the_user_says_that_it_is_safe() {
+    let jobs = Jobs::new().await;
+    let script = "echo >>runs; [ -e go ] || exit 3";
+    assert_eq!([jobs.shell(&[], script).await, jobs.shell(&[], script).await], [3, 3]);
+    assert!(jobs.runs() == 1 && jobs.read("said").contains("--again"));
+    jobs.release();
+    assert_eq!(
+        [jobs.shell(&["--again"], script).await, jobs.shell(&["--again"], script).await],
+        [0, 0]
+    );
+    assert_eq!(jobs.runs(), 2);
+}
+
+#[tokio::test]
+async fn a_stop_reaches_the_command_and_is_recorded() {
+    let jobs = Jobs::new().await;
+    let first = jobs.held(&[]).await;
+    kill_process(Pid::from_raw(first.id().unwrap() as i32).unwrap(), Signal::TERM).unwrap();
+    assert_eq!([exit_code(first).await, jobs.shell(&[], HELD).await], [143, 143]);
+    assert_eq!(jobs.runs(), 1);
+}
+
+#[tokio::test]
+async fn a_run_whose_semel_was_killed_is_unknown_until_a_person_settles_it() {
+    let jobs = Jobs::new().await;
+    jobs.held(&["--timeout", "2s"]).await.kill().await.unwrap();
+    jobs.release();
+    assert_eq!(jobs.shell(&[], HELD).await, 75);
+    let settle = [
+        "keys",
+        "settle",
+        "k",
+        "--scope",
+        "run",
+        "--as",
+        "done",
+        "--by",
+        "support",
+        "--store",
+        &jobs.store,
+    ];
+    run(jobs.folder.path(), &[], &settle).await.unwrap();
+    assert_eq!((jobs.shell(&[], HELD).await, jobs.runs()), (0, 1));
+}
+
+#[tokio::test]
+async fn a_command_that_cannot_start_leaves_the_key_free_and_another_command_cannot_take_a_used_one()
+ {
+    let jobs = Jobs::new().await;
+    assert_eq!(exit_code(jobs.start(&[], &["./no-such-program"])).await, 127);
+    assert_eq!(jobs.shell(&[], "echo >>runs # hush").await, 0);
+    assert_eq!(jobs.shell(&["--again"], "echo other >>runs").await, 125);
+    let show = ["keys", "show", "k", "--scope", "run", "--store", &jobs.store];
+    assert!(!run(jobs.folder.path(), &[], &show).await.unwrap().contains("hush"));
+    assert_eq!(jobs.runs(), 1);
+}
