@@ -1,6 +1,8 @@
 //! Benchmarks that drive the real `semel` binary beside a peer, all on loopback.
 
+mod database;
 mod gateway;
+mod once;
 mod postgres;
 mod process;
 mod wrk;
@@ -14,6 +16,8 @@ enum Benchmark {
     Gateway(Options),
     /// The gateway on PostgreSQL, against pgbench with two autocommit statements a key
     Postgres(Options),
+    /// `once` on PostgreSQL, against the same guarantee in hand-written SQL
+    Once(Options),
 }
 
 #[derive(clap::Args)]
@@ -35,7 +39,18 @@ fn main() -> anyhow::Result<()> {
     match Benchmark::parse() {
         Benchmark::Gateway(options) => gateway::run(&options),
         Benchmark::Postgres(options) => postgres::run(&options),
+        Benchmark::Once(options) => once::run(&options),
     }
+}
+
+/// Prints the medians of (Semel's rate, the peer's rate) over the rounds.
+fn print_comparison(peer_name: &str, pairs: &[(f64, f64)]) {
+    let [ratio, lowest, highest] = spread(pairs.iter().map(|(own, peer)| own / peer));
+    let (own, peer) =
+        (spread(pairs.iter().map(|it| it.0))[0], spread(pairs.iter().map(|it| it.1))[0]);
+    println!(
+        "Semel {own:.0} a second, {peer_name} {peer:.0}: {ratio:.2} ({lowest:.2} to {highest:.2})"
+    );
 }
 
 /// The median, the lowest and the highest.

@@ -1,14 +1,12 @@
 //! The gateway on PostgreSQL, beside the least that hand-written SQL would do for one key.
 
-use std::process::Command;
-
 use anyhow::{Context, Result, ensure};
-use tempfile::TempDir;
 
+use crate::database::{Database, script};
 use crate::gateway::{APP, RAN, fill};
-use crate::process::{Semel, Server, free_address};
+use crate::process::{Semel, Server};
 use crate::wrk::{CONNECTIONS, Run};
-use crate::{Options, spread};
+use crate::{Options, print_comparison};
 
 const TABLE: &str = "CREATE TABLE keys (key uuid PRIMARY KEY, fingerprint bytea, answer text)";
 const CLAIM_AND_FINISH: &str = r#"\set n random(1, 9000000000000000000)
@@ -17,31 +15,9 @@ UPDATE keys SET answer = '{"id":"ord_0123456789","sku":"teapot-blue","quantity":
 WHERE key = md5(:n::text)::uuid;
 "#;
 
-/// A throwaway server with its default settings.
-struct Database {
-    folder: TempDir,
-    url: String,
-}
-
-impl Drop for Database {
-    fn drop(&mut self) {
-        _ = script(&["stop", &self.folder.path().to_string_lossy()]);
-    }
-}
-
-fn script(args: &[&str]) -> Result<String> {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/postgres");
-    let output = Command::new(script).args(args).output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
-}
-
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let port = free_address()?.port().to_string();
-    let url = format!("postgres://semel:throwaway@127.0.0.1:{port}/postgres");
-    let database = Database { folder: tempfile::tempdir_in(&options.folder)?, url };
+    let database = Database::start(&options.folder)?;
     let (folder, url) = (database.folder.path(), database.url.as_str());
-    script(&["start", &folder.to_string_lossy(), &port])?;
     let app = Server::nginx(folder, "1", "", APP)?;
     let semel = Semel::start(url.as_ref(), app.address)?;
 
@@ -90,12 +66,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         pairs.push((own.per_second(), peer));
     }
 
-    let [ratio, lowest, highest] = spread(pairs.iter().map(|(own, peer)| own / peer));
-    let (own, peer) =
-        (spread(pairs.iter().map(|it| it.0))[0], spread(pairs.iter().map(|it| it.1))[0]);
-    println!("| Load | Semel, a second | pgbench, a second | Ratio (lowest to highest) |");
-    println!("|---|---|---|---|");
-    println!("| new keys | {own:.0} | {peer:.0} | {ratio:.2} ({lowest:.2} to {highest:.2}) |");
-    println!("\nPeak memory: {:.0} MiB.", semel.server.peak_mib()?);
+    print_comparison("pgbench", &pairs);
+    println!("Peak memory: {:.0} MiB.", semel.server.peak_mib()?);
     Ok(())
 }

@@ -44,4 +44,5 @@ pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
 /// Compiles the Rust in the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/gateway.md")]
+#[doc = include_str!("../../docs/transactions.md")]
 struct Manual;

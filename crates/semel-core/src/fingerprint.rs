@@ -2,7 +2,7 @@
 
 use crate::digest::Digest;
 use crate::form::{self, Field};
-use crate::json::NoCanonicalForm;
+use crate::json::{Json, NoCanonicalForm};
 use crate::{Caller, Content, Id, Selector, Source, TooComplex};
 
 /// Where a request is going.
@@ -59,6 +59,14 @@ impl Fingerprint {
             digest.item("bytes").item(content.body.map_or(&[][..], |body| body));
         }
         Ok(Self::versioned(digest))
+    }
+
+    /// Of a request that an app gives as JSON.
+    pub fn of_json(json: &str) -> Self {
+        let canonical = Json::parse(json.as_bytes()).and_then(|json| json.canonical(&[]).ok());
+        let mut digest = Digest::new("semel value");
+        digest.item(canonical.as_deref().unwrap_or(json));
+        Self::versioned(digest)
     }
 
     /// Of a program and its arguments.

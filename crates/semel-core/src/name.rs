@@ -18,8 +18,12 @@ pub enum Scope {
 
 impl Scope {
     /// The keys that an app claims under `name` in its own transactions.
-    pub fn once(name: &str) -> Self {
-        Self::Other(format!("once:{name}"))
+    pub fn once(name: &str) -> Result<Self, Invalid> {
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
+        if !(1..=64).contains(&name.len()) || !name.bytes().all(allowed) {
+            return Err(Invalid::new("a name is 1 to 64 letters, digits, _, . or -"));
+        }
+        Ok(Self::Other(format!("once:{name}")))
     }
 
     pub fn as_str(&self) -> &str {

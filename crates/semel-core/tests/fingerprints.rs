@@ -50,6 +50,9 @@ fn stored_digests_match_their_vectors() {
         list(&vectors["command"]["words"]).iter().map(|it| text(it).into()).collect::<Vec<_>>();
     assert_eq!(hex::encode(Fingerprint::of_command(&words).0), vectors["command"]["fingerprint"]);
 
+    let value = Fingerprint::of_json(&text(&vectors["value"]["json"]));
+    assert_eq!(hex::encode(value.0), vectors["value"]["fingerprint"]);
+
     for vector in vectors["names"].as_array().unwrap() {
         let caller = Caller::new(text(&vector["caller"])).ok();
         let key = Key::new(text(&vector["key"])).unwrap();

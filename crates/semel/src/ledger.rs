@@ -53,6 +53,15 @@ impl Ledger {
         self.bounded(self.store().probe()).await
     }
 
+    /// Removes all that has expired, in small batches. A gateway does this by itself; an app that runs
+    /// none calls it now and then.
+    pub async fn sweep(&self) -> Result<()> {
+        while self.bounded(self.store().sweep(SWEEP_BATCH)).await? == SWEEP_BATCH as usize {
+            sleep(SWEEP_PAUSE_BUSY).await;
+        }
+        Ok(())
+    }
+
     /// Waits for the writes under way and closes the store, for every clone.
     ///
     /// Nothing acknowledged depends on this. It leaves an SQLite ledger as one file, with no log.
@@ -100,9 +109,8 @@ impl Ledger {
     /// Removes what has expired, for as long as it is polled.
     pub(crate) async fn keep_sweeping(&self) {
         loop {
-            let swept = self.bounded(self.store().sweep(SWEEP_BATCH)).await.unwrap_or(0);
-            let more = swept == SWEEP_BATCH as usize;
-            sleep(if more { SWEEP_PAUSE_BUSY } else { SWEEP_PAUSE_IDLE }).await;
+            _ = self.sweep().await;
+            sleep(SWEEP_PAUSE_IDLE).await;
         }
     }
 

@@ -3,12 +3,14 @@
 //!
 //! - A [`Ledger`] keeps what became of each key.
 //! - The [`gateway`] is a tower layer that runs a repeated HTTP request once.
+//! - `once` commits a key in the same transaction as its effect, which is then never unknown.
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `sqlite` | yes | a ledger in one SQLite file |
 //! | `postgres` | no | a ledger in PostgreSQL, for many nodes |
 //! | `gateway` | yes | the tower layer |
+//! | `once-sqlite`, `once-postgres` | no | `once` and `bind`, in the app's own sqlx transactions |
 //! | `jwt` | no | callers taken from a verified JSON Web Token |
 
 // The seam between stores and doors is unused in a build that lacks either side.
@@ -22,6 +24,8 @@ mod job;
 mod keys;
 mod ledger;
 mod location;
+#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+pub mod once;
 #[cfg(feature = "gateway")]
 mod sender;
 mod store;
@@ -31,6 +35,8 @@ mod tls;
 #[cfg(feature = "gateway")]
 pub use body::Body;
 pub use ledger::Ledger;
+#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+pub use once::{bind, once, unbind};
 pub use semel_core::ledger::Retention;
 pub use semel_core::{Caller, FieldSelector, Invalid, Rule, Selector, UrlTemplate, Verdict};
 pub use store::StoreError;

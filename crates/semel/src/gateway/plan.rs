@@ -204,7 +204,7 @@ fn prepare(lookup: &Lookup, route: &Route, settings: &Settings) -> Checked<(Look
         (None, Some(name)) => {
             let plain = lookup.rules.is_empty() && lookup.headers.is_empty();
             require(plain, "once", "reads the ledger, and takes no rules or headers")?;
-            Witness::Ledger(Scope::once(name))
+            Witness::Ledger(Scope::once(name).map_err(|error| InvalidSettings::new("once", error))?)
         }
         _ => return Err(InvalidSettings::new("url", "a lookup needs either url or once")),
     };

@@ -55,6 +55,14 @@ CREATE TABLE semel_history (
     PRIMARY KEY (record, step)
 ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE semel_bindings (
+    name     TEXT    NOT NULL,
+    value    TEXT    NOT NULL,
+    owner    TEXT    NOT NULL,
+    bound_at INTEGER NOT NULL,
+    PRIMARY KEY (name, value)
+) STRICT, WITHOUT ROWID;
+
 -- One row. A release may use the file if it knows at least the schema `usable_from`.
 CREATE TABLE semel_schema (
     version        INTEGER NOT NULL,

@@ -1,0 +1,101 @@
+//! On SQLite one transaction writes at a time, so a claim is a plain look and insert under that lock.
+
+use std::time::SystemTime;
+
+use semel_core::time::Moment;
+use semel_core::{Fingerprint, Invalid};
+use sqlx::{Sqlite, SqliteConnection, query, query_as, query_scalar};
+
+use super::sealed::{Backend, Claim};
+use super::{Database, Error};
+
+impl Database for Sqlite {}
+
+#[async_trait::async_trait]
+impl Backend for Sqlite {
+    const BEGIN: &'static str = "BEGIN IMMEDIATE";
+
+    async fn claim(db: &mut SqliteConnection, claim: &Claim) -> Result<Option<String>, Error> {
+        let (id, now) = (claim.name.id().0, Moment::from(SystemTime::now()));
+        let fingerprint = claim.request.as_deref().map(|json| Fingerprint::of_json(json).0);
+
+        // A write comes first, so that even a deferred transaction takes the lock before it looks.
+        let expired: Option<i64> = query_scalar(
+            "DELETE FROM semel_records WHERE id = ? AND expires_at <= ? RETURNING seq",
+        )
+        .bind(&id[..])
+        .bind(now.unix_millis())
+        .fetch_all(&mut *db)
+        .await?
+        .pop();
+        if let Some(seq) = expired {
+            query("DELETE FROM semel_answers WHERE record = ?").bind(seq).execute(&mut *db).await?;
+        }
+
+        let sql = "SELECT fingerprint, CAST(body AS TEXT)
+                   FROM semel_records LEFT JOIN semel_answers ON record = seq WHERE id = ?";
+        let earlier: Option<(Option<Vec<u8>>, Option<String>)> =
+            query_as(sql).bind(&id[..]).fetch_optional(&mut *db).await?;
+        match earlier {
+            Some((_, None)) => {
+                let nested =
+                    "this transaction has claimed the key already, and has not finished it";
+                return Err(Error::Invalid(Invalid::new(nested)));
+            }
+            Some((Some(first), _)) if fingerprint.as_ref().is_some_and(|own| *own != first) => {
+                return Err(Error::KeyReused);
+            }
+            Some((_, result)) => return Ok(result),
+            None => {}
+        }
+
+        let sql = "INSERT INTO semel_records (
+                       id, scope, caller, key, state, fingerprint, route, method, path, fields, token,
+                       attempts, is_repeat, deadline, settles_at, started_at, changed_at, expires_at, steps)
+                   VALUES (?1, ?2, ?3, ?4, 'done', ?5, ?6, '', '', ?7, ?1, 1, 0, ?8, ?8, ?8, ?8, ?9, 0)";
+        query(sql)
+            .bind(&id[..])
+            .bind(claim.name.scope.as_str())
+            .bind(claim.name.caller_text())
+            .bind(claim.name.key.as_str())
+            .bind(fingerprint)
+            .bind(&claim.label)
+            .bind(serde_json::to_string(&claim.fields)?)
+            .bind(now.unix_millis())
+            .bind(claim.keep.map(|keep| (now + keep).unix_millis()))
+            .execute(db)
+            .await?;
+        Ok(None)
+    }
+
+    /// The result is stored as the key's answer, for as long as the key.
+    async fn finish(db: &mut SqliteConnection, claim: &Claim, result: &str) -> Result<(), Error> {
+        let sql = "INSERT INTO semel_answers (record, expires_at, headers, body)
+                   SELECT seq, coalesce(expires_at, ?), ?, ? FROM semel_records WHERE id = ?";
+        let id = claim.name.id().0;
+        let finish = query(sql).bind(i64::MAX).bind(&b"content-type:application/json\n"[..]);
+        finish.bind(result.as_bytes()).bind(&id[..]).execute(db).await?;
+        Ok(())
+    }
+
+    async fn bind(
+        db: &mut SqliteConnection,
+        [name, value, owner]: [&str; 3],
+    ) -> Result<String, Error> {
+        // The update changes nothing. It makes one statement give the owner in either case.
+        let sql = "INSERT INTO semel_bindings (name, value, owner, bound_at) VALUES (?, ?, ?, ?)
+                   ON CONFLICT DO UPDATE SET owner = owner RETURNING owner";
+        let now = Moment::from(SystemTime::now()).unix_millis();
+        // Read to its end: outside a transaction, that is where it commits.
+        let owners = query_scalar(sql).bind(name).bind(value).bind(owner).bind(now).fetch_all(db);
+        Ok(owners.await?.pop().ok_or(sqlx::Error::RowNotFound)?)
+    }
+
+    async fn unbind(
+        db: &mut SqliteConnection,
+        [name, value, owner]: [&str; 3],
+    ) -> Result<bool, Error> {
+        let sql = "DELETE FROM semel_bindings WHERE name = ? AND value = ? AND owner = ?";
+        Ok(query(sql).bind(name).bind(value).bind(owner).execute(db).await?.rows_affected() > 0)
+    }
+}

@@ -1,0 +1,75 @@
+//! The suite on PostgreSQL, and what only PostgreSQL has: SQL functions and isolation levels.
+
+#[path = "suite.rs"]
+mod suite;
+
+use semel::once;
+use semel_tests::{psql, until};
+use serde_json::json;
+use sqlx::{query, query_scalar};
+
+use self::suite::{Shop, insert};
+use crate::Failure;
+
+type Db = sqlx::Postgres;
+const BEGIN: &str = "BEGIN";
+
+async fn new_store(_: &std::path::Path) -> String {
+    semel_tests::new_database().await
+}
+
+async fn until_others_wait(pool: &sqlx::Pool<Db>, others: u32) {
+    let waiting = "SELECT count(*) FROM pg_stat_activity
+                   WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    let count = async || query_scalar::<_, i64>(waiting).fetch_one(pool).await.unwrap();
+    until("the others wait", async || count().await == i64::from(others)).await;
+}
+
+#[tokio::test]
+async fn a_key_claimed_in_rust_is_a_duplicate_in_sql_and_the_reverse() {
+    let shop = Shop::open().await;
+    let claim = |key| format!(r#"semel.claim('orders', '7', '{key}', '{{"b": 500, "a": "é"}}')"#);
+    let in_rust = async |key| {
+        let order = once("orders", 7, key).request(&json!({ "a": "é", "b": 500.0 }));
+        order.run(&shop.pool, async |db| insert(db, 1).await).await.unwrap()
+    };
+    in_rust("rust").await;
+    assert_eq!(psql(&shop.url, &format!("SELECT * FROM {}", claim("rust"))).await, "f|1");
+
+    psql(
+        &shop.url,
+        &format!("SELECT {}; SELECT semel.finish('orders', '7', 'sql', '2')", claim("sql")),
+    )
+    .await;
+    let outcome = in_rust("sql").await;
+    assert_eq!((outcome.value, outcome.duplicate, shop.orders().await), (2, true, 1));
+}
+
+#[tokio::test]
+async fn under_higher_isolation_a_duplicate_is_retryable() {
+    let shop = Shop::open().await;
+    for begin in ["BEGIN ISOLATION LEVEL REPEATABLE READ", "BEGIN ISOLATION LEVEL SERIALIZABLE"] {
+        let mut strict = shop.pool.begin_with(begin).await.unwrap();
+        query("SELECT 1").execute(&mut *strict).await.unwrap();
+        shop.order("", begin, 1).await;
+        let late =
+            once("orders", "", begin).run_in(&mut strict, async |db| insert(db, 2).await).await;
+        assert!(matches!(late, Err(Failure::Semel(error)) if error.is_retryable()));
+        assert_eq!(shop.order("", begin, 2).await, (1, true));
+    }
+    assert_eq!(shop.orders().await, 2);
+}
+
+#[tokio::test]
+async fn a_connection_that_breaks_during_the_commit_is_retryable() {
+    let shop = Shop::open().await;
+    let dies_at_commit = "
+        CREATE FUNCTION die() RETURNS trigger LANGUAGE plpgsql AS
+        $$ BEGIN PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(10); END $$;
+        CREATE CONSTRAINT TRIGGER dies AFTER INSERT ON orders INITIALLY DEFERRED
+        FOR EACH ROW WHEN (NEW.id = 1) EXECUTE FUNCTION die()";
+    psql(&shop.url, dies_at_commit).await;
+    let broken = once("orders", "", "k").run(&shop.pool, async |db| insert(db, 1).await).await;
+    assert!(matches!(&broken, Err(Failure::Semel(error)) if error.is_retryable()), "{broken:?}");
+    assert_eq!((shop.order("", "k", 2).await, shop.orders().await), ((2, false), 1));
+}
