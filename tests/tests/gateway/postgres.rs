@@ -241,3 +241,27 @@ async fn a_newer_schema_is_refused_by_the_name_of_the_release_that_it_needs() {
     psql(&url, "UPDATE semel.schema_version SET usable_from = 99, oldest_release = '9.0.0'").await;
     assert!(migrate(&url).await.unwrap_err().contains("needs Semel 9.0.0 or later"));
 }
+
+#[tokio::test]
+async fn a_node_whose_clock_is_an_hour_off_moves_no_deadline_and_no_retention() {
+    let (app, url, shim) = (App::start(), new_database().await, crate::library("skew_clock"));
+    let skewed = async |seconds| {
+        let env = [("SEMEL_STORE", &*url), ("LD_PRELOAD", &shim), ("SKEW_SECONDS", seconds)];
+        Semel::start_with(&app, "keep_keys = '10m'", "wait = '0s'", &env).await
+    };
+    let (slow, fast) = (skewed("-3600").await, skewed("3600").await);
+    let hour = async |node: &Semel| {
+        node.logs("serving").await["timestamp"].as_str().unwrap()[..13].to_owned()
+    };
+    assert_ne!(hour(&slow).await, hour(&fast).await);
+
+    let first = slow.order("k").header("x-hold", "after").start();
+    app.has_orders(1).await;
+    assert_eq!(fast.order("k").send().await.gist(), "409 in_progress running");
+    app.release();
+    assert_eq!(first.await.unwrap().unwrap().gist(), "201 done");
+    assert_eq!(
+        (fast.order("k").send().await.gist().as_str(), app.orders()),
+        ("201 done replayed", 1)
+    );
+}

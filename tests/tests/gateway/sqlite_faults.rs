@@ -1,12 +1,11 @@
 //! SQLite failing under the real binary: a full disk, a stalled sync, a lock, a lost file.
 
-use std::process::Command;
-use std::sync::LazyLock;
-
 use axum::Router;
 use axum::routing::post;
 use rusqlite::Connection;
 use semel_tests::{App, Call, SQLITE, Semel, until};
+
+use crate::library;
 
 /// Holds the ledger's write lock until it is dropped.
 pub(crate) fn lock(semel: &Semel) -> Connection {
@@ -17,21 +16,7 @@ pub(crate) fn lock(semel: &Semel) -> Connection {
 
 /// A gateway whose syncs hang while a file named `stall` exists.
 async fn with_stallable_disk(app: &App, settings: &str) -> Semel {
-    static LIBRARY: LazyLock<String> = LazyLock::new(|| {
-        let library = format!("{}/stall_sync.so", env!("CARGO_TARGET_TMPDIR"));
-        let draft = format!("{library}.{}", std::process::id());
-        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/peers/stall_sync.c");
-        assert!(
-            Command::new("cc")
-                .args(["-shared", "-fPIC", source, "-o", &draft])
-                .status()
-                .unwrap()
-                .success()
-        );
-        std::fs::rename(draft, &library).unwrap();
-        library
-    });
-    Semel::start_with(app, "", settings, &[SQLITE, ("LD_PRELOAD", &LIBRARY)]).await
+    Semel::start_with(app, "", settings, &[SQLITE, ("LD_PRELOAD", &library("stall_sync"))]).await
 }
 
 async fn stalls(semel: &Semel, cause: impl FnOnce()) {

@@ -68,15 +68,33 @@ async fn a_gateway_that_was_killed_settles_the_key_from_what_the_app_committed()
 async fn nothing_committed_frees_the_key_but_not_under_a_mistyped_name() {
     let (app, url) = (App::start(), migrated().await);
     commit(&url, "of another request").await;
+    psql(&url, "SELECT semel.claim('order', '7', 'k'); SELECT semel.finish('order', '7', 'k')")
+        .await;
     let mistyped = gateway(&app, &url, "order").await;
     mistyped.order("k").header("x-hold", "before").header("x-refuse", "500").send().await;
     assert_eq!(mistyped.order("k").send().await.gist(), "409 outcome_unknown unknown");
     assert!(
-        mistyped.keys(&["show", "k"]).await.unwrap().contains("no key at all under once:order")
+        mistyped
+            .keys(&["show", "k"])
+            .await
+            .unwrap()
+            .contains("no key without a caller under once:order")
     );
     drop(mistyped);
 
     let semel = gateway(&app, &url, "orders").await;
     semel.reaches("k", "not-done").await;
     assert_eq!((semel.order("k").send().await.gist().as_str(), app.orders()), ("201 done", 1));
+}
+
+#[tokio::test]
+async fn a_rule_tells_a_committed_refusal_from_a_success() {
+    let (app, url) = (App::start(), migrated().await);
+    let route = "[[gateway.route]]\nmatch = '/orders'\n\
+                 lookup = { once = 'orders', rules = [{ when = { '/order' = 1 }, then = 'rejected' }] }";
+    let semel = Semel::start_with(&app, "", route, &[("SEMEL_STORE", &url)]).await;
+    semel.order("k").header("x-break", "head").send().await;
+    commit(&url, &app.order_ids()[0]).await;
+    semel.reaches("k", "rejected").await;
+    assert_eq!(semel.order("k").send().await.gist(), "200 rejected replayed");
 }

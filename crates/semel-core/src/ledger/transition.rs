@@ -205,7 +205,7 @@ impl Edit {
 
     fn further_attempt(mut self, claim: &Claim) -> Decision {
         self.begin(claim);
-        self.note(StepKind::Retry, "sent again, since the receiver drops repeats of a key");
+        self.note(StepKind::Retry, "tried again, since a repeat was declared safe");
         self.write()
     }
 

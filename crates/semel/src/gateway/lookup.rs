@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::StatusCode;
 use semel_core::ledger::{self, Event, Fields, Finding, Record, State};
 use semel_core::time::Moment;
-use semel_core::{Content, Key, Name, Scope, UrlTemplate, Verdict, judge_lookup};
+use semel_core::{Content, Key, Name, Scope, UrlTemplate, Verdict, judge_answer, judge_lookup};
 use tokio::time::{Instant, timeout_at};
 use tower::BoxError;
 
@@ -42,7 +42,7 @@ pub(super) async fn ask(gateway: &Gateway, policy: &Policy, record: &Record, see
 
     let learned = match witness {
         Witness::App(url, sender) => ask_app(gateway, lookup, url, sender, record).await,
-        Witness::Ledger(scope) => read_claim(gateway, scope, record).await,
+        Witness::Ledger(scope) => read_claim(gateway, lookup, scope, record).await,
     };
     let Learned { verdict, status, answer, detail } = learned.unwrap_or_else(|error| {
         let detail = format!("the lookup failed: {error}");
@@ -101,6 +101,7 @@ async fn ask_app(
 
 async fn read_claim(
     gateway: &Gateway,
+    lookup: &Lookup,
     scope: &Scope,
     record: &Record,
 ) -> Result<Learned, BoxError> {
@@ -109,11 +110,13 @@ async fn read_claim(
     let id = Name { scope: scope.clone(), caller: None, key }.id();
     let seen = ledger.read(id).await?;
     let Some(claim) = seen.record else {
-        // A mistyped name, or an app in another database, also finds nothing.
+        // So it is with a mistyped name, and an app that claims with a caller or in another database.
         let in_use = ledger.bounded(ledger.store().has_scope(scope.clone())).await?;
         let (verdict, detail) = match in_use {
             true => (Verdict::NotDone, format!("the app committed nothing for it under {name}")),
-            false => (Verdict::Unknown, format!("the ledger has no key at all under {name}")),
+            false => {
+                (Verdict::Unknown, format!("the ledger has no key without a caller under {name}"))
+            }
         };
         return Ok(Learned { verdict, status: None, answer: None, detail });
     };
@@ -124,6 +127,19 @@ async fn read_claim(
         }
         _ => None,
     };
-    let detail = format!("the app committed it under {name}");
-    Ok(Learned { verdict: Verdict::Done, status: Some(StatusCode::OK), answer, detail })
+    let result = answer.as_ref().map(|answer| &answer.body);
+    let headers = answer.as_ref().map(Answer::header_map).unwrap_or_default();
+    let verdict =
+        match judge_answer(&lookup.rules, StatusCode::OK, &Content::answer(&headers, result))
+            .verdict
+        {
+            // The app would only replay what it committed, so the key is spent all the same.
+            Verdict::NotDone => Verdict::Rejected,
+            verdict => verdict,
+        };
+    let detail = format!(
+        "the app committed it under {name}, with a result that means {}",
+        State::from(verdict)
+    );
+    Ok(Learned { verdict, status: Some(StatusCode::OK), answer, detail })
 }

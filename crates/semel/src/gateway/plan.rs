@@ -202,8 +202,7 @@ fn prepare(lookup: &Lookup, route: &Route, settings: &Settings) -> Checked<(Look
     let witness = match (&lookup.url, &lookup.once) {
         (Some(url), None) => Witness::App(url.clone(), sender_for(url, route, settings)?),
         (None, Some(name)) => {
-            let plain = lookup.rules.is_empty() && lookup.headers.is_empty();
-            require(plain, "once", "reads the ledger, and takes no rules or headers")?;
+            require(lookup.headers.is_empty(), "once", "reads the ledger, and takes no headers")?;
             Witness::Ledger(Scope::once(name).map_err(|error| InvalidSettings::new("once", error))?)
         }
         _ => return Err(InvalidSettings::new("url", "a lookup needs either url or once")),

@@ -43,7 +43,7 @@ pub(crate) trait Store: Send + Sync + 'static {
     /// Up to `limit` open records whose `due_at` has come, the longest overdue first.
     async fn due(&self, scope: Scope, limit: u32) -> Result<Vec<Record>>;
 
-    /// Whether an app has any key under a `once` scope.
+    /// Whether an app has any key without a caller under a `once` scope.
     async fn has_scope(&self, scope: Scope) -> Result<bool>;
 
     async fn count_unknown(&self, scope: Scope) -> Result<u32>;

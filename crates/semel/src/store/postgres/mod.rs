@@ -122,7 +122,8 @@ impl Store for Postgres {
     }
 
     async fn has_scope(&self, scope: Scope) -> Result<bool> {
-        let sql = "SELECT EXISTS (SELECT FROM semel.records WHERE scope = $1 AND starts_with(scope, 'once:'))";
+        let sql = "SELECT EXISTS (SELECT FROM semel.records WHERE scope = $1 AND caller = ''
+                                  AND starts_with(scope, 'once:'))";
         Ok(self.side().await?.query_one(sql, &[(&scope.as_str(), Type::TEXT)]).await?.try_get(0)?)
     }
 

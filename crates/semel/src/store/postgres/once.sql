@@ -3,7 +3,7 @@
 -- a record is done from the start, and is never running or unknown.
 
 -- Lets the gateway tell "not claimed" from "nothing is ever claimed under this name".
-CREATE INDEX records_once ON semel.records (scope) WHERE starts_with(scope, 'once:');
+CREATE INDEX records_once ON semel.records (scope) WHERE caller = '' AND starts_with(scope, 'once:');
 
 CREATE TABLE semel.bindings (
     name     text        COLLATE "C" NOT NULL,

@@ -166,8 +166,8 @@ impl Store for Sqlite {
     }
 
     async fn has_scope(&self, scope: Scope) -> Result<bool> {
-        let sql =
-            "SELECT EXISTS (SELECT 1 FROM semel_records WHERE scope = ? AND scope GLOB 'once:*')";
+        let sql = "SELECT EXISTS (SELECT 1 FROM semel_records WHERE scope = ? AND caller = ''
+                                  AND scope GLOB 'once:*')";
         self.reader
             .read(move |db, _| Ok(db.query_row(sql, [scope.as_str()], |row| row.get(0))?))
             .await

@@ -32,7 +32,7 @@ CREATE TABLE semel_records (
 
 CREATE INDEX semel_records_open ON semel_records (due_at) WHERE state IN ('running', 'unknown');
 CREATE INDEX semel_records_expiry ON semel_records (expires_at) WHERE expires_at IS NOT NULL;
-CREATE INDEX semel_records_once ON semel_records (scope) WHERE scope GLOB 'once:*';
+CREATE INDEX semel_records_once ON semel_records (scope) WHERE caller = '' AND scope GLOB 'once:*';
 
 -- Answers expire long before their keys. In a table of their own they free whole pages.
 CREATE TABLE semel_answers (
