@@ -196,3 +196,16 @@ async fn a_key_outlives_its_answer_and_is_free_when_its_own_time_is_up() {
     assert_eq!(keys_expire.order("k").send().await.gist(), "201 done");
     assert_eq!(keys_expire.order("unknown").send().await.gist(), "409 outcome_unknown unknown");
 }
+
+#[tokio::test]
+async fn a_void_key_is_refused_whoever_asks_and_whatever_for() {
+    let app = App::start();
+    let semel = Semel::on_sqlite(&app, "").await;
+    semel.order("k").header("x-refuse", "402").send().await;
+    let ledger = rusqlite::Connection::open(semel.path("semel.db")).unwrap();
+    ledger.execute("UPDATE semel_records SET state = 'void'", []).unwrap();
+    for order in [semel.order("k"), semel.order("k").json("[]").header("cookie", "a=1")] {
+        assert_eq!(order.send().await.gist(), "410 key_void void");
+    }
+    assert_eq!(app.writes(), 1);
+}
