@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName, Request, Response};
-use semel_core::ledger::State;
 use tokio::sync::oneshot;
 use tower::ServiceExt;
 
@@ -109,7 +108,7 @@ async fn guard(
     });
     reply.await.unwrap_or_else(|_| {
         let problem = Problem::new(Code::OutcomeUnknown, "Semel was interrupted.");
-        Reply::Refused(problem.outcome(State::Unknown).status(http::StatusCode::BAD_GATEWAY))
+        Reply::Refused(problem.status(http::StatusCode::BAD_GATEWAY))
     })
 }
 

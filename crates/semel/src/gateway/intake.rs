@@ -45,8 +45,11 @@ pub(super) struct Keyed {
 /// `false` if the head alone shows that there is no key.
 pub(super) fn may_have_key(policy: &Policy, request: &Request<Body>) -> bool {
     let head = Content::request(request.headers(), request.uri().query().unwrap_or_default(), None);
+    key_needs_body(policy, &head) || !matches!(head.key(&policy.key), Ok(None))
+}
+
+fn key_needs_body(policy: &Policy, head: &Content<'_>) -> bool {
     policy.key.iter().any(|selector| head.needs_body(selector))
-        || !matches!(head.key(&policy.key), Ok(None))
 }
 
 pub(super) async fn take_in(
@@ -134,11 +137,7 @@ struct Arrival<'a> {
 
 impl Arrival<'_> {
     async fn key(&mut self) -> Result<Option<Key>, Problem> {
-        let in_body = {
-            let head = Content::request(&self.head.headers, "", None);
-            self.policy.key.iter().any(|selector| head.needs_body(selector))
-        };
-        if in_body {
+        if key_needs_body(self.policy, &Content::request(&self.head.headers, "", None)) {
             self.read_body().await?;
         }
         let found = self.parse(|policy, _, content| content.key(&policy.key)).await?;
