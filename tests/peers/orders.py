@@ -1,9 +1,12 @@
 """The manual's order recipe and the SQL functions, from psycopg. Prints how many orders there are."""
 
+import multiprocessing
+import os
 import re
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -41,15 +44,25 @@ def sqlstate(work):
         return error.sqlstate
 
 
-def behind(first, others, commit=True):
+def connected(work):
+    with connect() as connection:
+        return work(connection)
+
+
+def processes(count):
+    # Forked, because a spawned process would run this whole script again.
+    return ProcessPoolExecutor(count, multiprocessing.get_context("fork"))
+
+
+def behind(first, others, commit=True, pool=ThreadPoolExecutor):
     """Runs `first`, and ends its transaction only when all the others are waiting for it."""
     waiting = """SELECT count(*) FROM pg_stat_activity
                  WHERE datname = current_database() AND wait_event_type = 'Lock'"""
     holder = connect()
-    with ThreadPoolExecutor(len(others)) as threads:
+    with pool(len(others)) as workers:
         with holder.transaction(force_rollback=not commit):
             result = first(holder)
-            futures = [threads.submit(other, connect()) for other in others]
+            futures = [workers.submit(connected, other) for other in others]
             while one(waiting) < len(others):
                 assert not any(future.done() for future in futures), "a contender did not wait"
                 time.sleep(0.01)
@@ -77,6 +90,66 @@ def other_tabs_learn_which_order_took_the_cart():
     (won, _), others = behind(order("tab 1", 3), [order("tab 2", 3), order("tab 3", 3)])
     assert others == [({"order": won["order"], "placed": False}, False)] * 2
     assert orders(3) == 1
+
+
+def grant_points(connection):
+    """A webhook's handler. Gives its answer, and the process that gave it."""
+    with connection.transaction():
+        first, result = connection.execute("SELECT first, result FROM semel.claim('points', '', 'evt_1')").fetchone()
+        if first:
+            (points,) = connection.execute("UPDATE members SET points = points + 50 RETURNING points").fetchone()
+            result = {"points": points}
+            connection.execute("SELECT semel.finish('points', '', 'evt_1', %s)", [Jsonb(result)])
+        return result, os.getpid()
+
+
+def a_webhook_resent_to_other_processes_during_its_first_delivery_grants_points_once():
+    db.execute("CREATE TABLE members AS SELECT 0 AS points")
+    first, resent = behind(grant_points, [grant_points] * 2, pool=processes)
+    results, pids = zip(first, *resent)
+    assert one("SELECT points FROM members") == 50
+    assert results == ({"points": 50},) * 3 and len(set(pids)) == 3
+
+
+# The two paths share only the key. Neither looks at the cart's state, and no constraint stops a second order.
+def complete_from_storefront(cart, connection):
+    key = f"cart:{cart}"
+    with connection.transaction():
+        claim = "SELECT first, result FROM semel.claim('checkout', '', %s)"
+        first, result = connection.execute(claim, [key]).fetchone()
+        if not first:
+            return result["order"]
+        connection.execute("UPDATE shop_carts SET state = 'completed' WHERE id = %s", [cart])
+        insert = "INSERT INTO shop_orders (cart_id, source) VALUES (%s, 'storefront') RETURNING id"
+        (placed,) = connection.execute(insert, [cart]).fetchone()
+        connection.execute("SELECT semel.finish('checkout', '', %s, %s)", [key, Jsonb({"order": placed})])
+        return placed
+
+
+def complete_from_webhook(event, connection):
+    with connection.transaction():
+        claim = "SELECT first, result FROM semel.claim('checkout', '', 'cart:' || %(cart)s, fields => %(fields)s)"
+        first, result = connection.execute(claim, event | {"fields": Jsonb({"event": event["id"]})}).fetchone()
+        if not first:
+            return result["order"]
+        complete = """
+            WITH paid AS (UPDATE shop_carts SET state = 'completed' WHERE id = %(cart)s RETURNING id),
+                 placed AS (INSERT INTO shop_orders (cart_id, source) SELECT id, 'webhook' FROM paid RETURNING id)
+            SELECT id, semel.finish('checkout', '', 'cart:' || %(cart)s, jsonb_build_object('order', id)) FROM placed"""
+        return connection.execute(complete, event).fetchone()[0]
+
+
+def a_storefront_and_a_webhook_that_complete_one_cart_all_learn_of_one_order():
+    db.execute("CREATE TABLE shop_carts AS SELECT id, 'open' AS state FROM generate_series(1, 2) id")
+    db.execute("CREATE TABLE shop_orders (id serial, cart_id int, source text)")
+    for cart, winner in [(1, "storefront"), (2, "webhook")]:
+        storefront = partial(complete_from_storefront, cart)
+        webhook, other_event = (partial(complete_from_webhook, {"id": f"evt_{n}", "cart": cart}) for n in (2, 3))
+        first = storefront if winner == "storefront" else webhook
+        placed, others = behind(first, [storefront, webhook, other_event])
+        rows = db.execute("SELECT id, source FROM shop_orders WHERE cart_id = %s", [cart]).fetchall()
+        assert rows == [(placed, winner)], rows
+        assert others == [placed] * 3
 
 
 def another_user_with_the_same_attempt_id_gets_their_own_order():
@@ -174,6 +247,8 @@ for check in [
     duplicates_wait_and_get_the_first_result,
     when_the_first_rolls_back_one_waiter_does_the_work,
     other_tabs_learn_which_order_took_the_cart,
+    a_webhook_resent_to_other_processes_during_its_first_delivery_grants_points_once,
+    a_storefront_and_a_webhook_that_complete_one_cart_all_learn_of_one_order,
     another_user_with_the_same_attempt_id_gets_their_own_order,
     a_duplicate_leaves_a_larger_transaction_usable,
     under_higher_isolation_a_duplicate_is_told_to_try_again,
