@@ -1,0 +1,217 @@
+"""An SMTP server on aiosmtpd that fails as told. Prints its port, then a JSON line per transaction.
+
+Its argument is JSON: {"tls": "none" | "starttls" | "implicit", "cert": path, "key": path,
+"login": [user, password], "script": [fault, ...]}. Each MAIL FROM takes the next fault, then "ok".
+"""
+
+import asyncio
+import base64
+import email
+import email.policy
+import itertools
+import json
+import logging
+import os
+import re
+import socket
+import ssl
+import struct
+import sys
+import threading
+import warnings
+from email.header import decode_header, make_header
+from email.utils import getaddresses
+
+from aiosmtpd.smtp import MISSING, SMTP, AuthResult, syntax
+
+AT_RCPT = {"rcpt-450": "450 4.2.1 Mailbox busy", "rcpt-550": "550 5.7.1 Recipient refused"}
+AT_DOT = {"data-451": "451 4.3.0 Try again later", "data-554": "554 5.6.0 Message refused"}
+DROPS = {"drop-at-rcpt", "drop-at-data", "drop-in-body", "drop-after-dot"}
+FAULTS = {"ok", "hang-after-dot", *AT_RCPT, *AT_DOT, *DROPS}
+
+options = json.loads(sys.argv[1])
+tls, login, script = options.get("tls", "none"), options.get("login"), options.get("script", [])
+assert tls in ("none", "starttls", "implicit"), f"no such kind of TLS: {tls}"
+assert FAULTS.issuperset(script), f"no such fault: {set(script) - FAULTS}"
+faults = itertools.chain(script, itertools.repeat("ok"))
+queue_numbers = itertools.count(1)
+hanging = []
+
+
+def utf8(text):
+    """The parsers keep the raw bytes of an SMTPUTF8 header as surrogates."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def mailboxes(mail, head, name):
+    try:
+        found = [it for header in mail.get_all(name, []) for it in header.addresses]
+        return [[utf8(it.display_name), utf8(it.addr_spec)] for it in found]
+    except ValueError:
+        # The modern policy refuses a name that decodes to a line break.
+        headers = email.message_from_string(head, policy=email.policy.compat32).get_all(name)
+        found = getaddresses([header.replace("\r\n", "") for header in headers])
+        return [[str(make_header(decode_header(shown))), address] for shown, address in found]
+
+
+def leaves(part):
+    if part.get_content_maintype() == "multipart":
+        return [leaf for child in part.iter_parts() for leaf in leaves(child)]
+    return [part]
+
+
+def attachment(part):
+    content = part.get_payload(0).as_bytes() if part.is_multipart() else part.get_payload(decode=True)
+    encoded = base64.b64encode(content).decode()
+    return {"name": part.get_filename(), "type": part.get_content_type(), "base64": encoded}
+
+
+def decode(content):
+    mail = email.message_from_bytes(content, policy=email.policy.default)
+    head = re.split(rb"(?<=\r\n)\r\n", content, maxsplit=1)[0].decode(errors="replace")
+    text, html = mail.get_body(["plain"]), mail.get_body(["html"])
+    return {
+        "header_names": mail.keys(),
+        "message_id": mail["Message-ID"],
+        "subject": mail["Subject"],
+        "from": next(iter(mailboxes(mail, head, "From")), None),
+        "to": mailboxes(mail, head, "To"),
+        "text": None if text is None else text.get_content(),
+        "html": None if html is None else html.get_content(),
+        "attachments": [attachment(it) for it in leaves(mail) if it is not text and it is not html],
+        "raw_headers": head,
+    }
+
+
+def authenticate(_server, _session, _envelope, _mechanism, given):
+    right = [given.login, given.password] == [it.encode() for it in login]
+    return AuthResult(success=right, handled=False, auth_data=given)
+
+
+class Handler:
+    async def handle_EHLO(self, server, session, envelope, hostname, replies):
+        session.host_name = hostname
+        return [reply for reply in replies if login or not reply.startswith("250-AUTH")]
+
+    async def handle_MAIL(self, server, session, envelope, address, parameters):
+        server.report()
+        server.fault = next(faults)
+        server.unreported = {
+            "fault": server.fault,
+            "delivered": False,
+            "tls": tls == "implicit" or session.ssl is not None,
+            "user": session.auth_data.login.decode() if session.authenticated else None,
+            "mail_from": address,
+            "recipients": envelope.rcpt_tos,
+        }
+        return MISSING
+
+    async def handle_RCPT(self, server, session, envelope, address, parameters):
+        if server.fault in AT_RCPT:
+            server.report()
+        if address.rpartition("@")[0] == "nobody":
+            # The client may go on with its other recipients, so the report waits for the end.
+            return "550 5.1.1 No such user"
+        if server.fault == "drop-at-rcpt":
+            server.drop()
+        return AT_RCPT.get(server.fault, MISSING)
+
+    async def handle_DATA(self, server, session, envelope):
+        server.report(delivered=server.fault not in AT_DOT, **decode(envelope.content))
+        if server.fault in AT_DOT:
+            return AT_DOT[server.fault]
+        number = next(queue_numbers)
+        if server.fault == "drop-after-dot":
+            server.drop()
+        if server.fault == "hang-after-dot":
+            hanging.append(asyncio.Event())
+            await hanging[-1].wait()
+        return f"250 2.0.0 Ok: queued as Q{number}"
+
+    async def handle_RSET(self, server, session, envelope):
+        server.report()
+        return MISSING
+
+    handle_QUIT = handle_RSET
+
+
+class Connection(SMTP):
+    fault = None
+    unreported = None
+
+    def report(self, **outcome):
+        """Prints the transaction's line, unless that has been done."""
+        if self.unreported:
+            print(json.dumps(self.unreported | outcome), flush=True)
+            self.unreported = None
+
+    def drop(self, reset=False):
+        self.report()
+        if reset:
+            no_linger = struct.pack("ii", 1, 0)
+            self.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, no_linger)
+            self.transport.abort()
+        else:
+            self.transport.close()
+        # Any other exception would make aiosmtpd reply.
+        raise asyncio.CancelledError
+
+    @syntax("DATA")
+    async def smtp_DATA(self, argument):
+        if self.envelope.rcpt_tos and self.fault == "drop-at-data":
+            self.drop()
+        if self.envelope.rcpt_tos and self.fault == "drop-in-body":
+            await self.push("354 End data with <CR><LF>.<CR><LF>")
+            for _ in range(2):
+                await self._reader.readline()
+            self.drop(reset=True)
+        await super().smtp_DATA(argument)
+
+    def connection_lost(self, error):
+        self.report()
+        super().connection_lost(error)
+
+
+def release():
+    while hanging:
+        hanging.pop().set()
+
+
+def watch_stdin(loop):
+    """A line releases every mail that hangs at that moment."""
+    while read := os.read(0, 4096):
+        if b"\n" in read:
+            loop.call_soon_threadsafe(release)
+
+
+async def serve():
+    loop = asyncio.get_running_loop()
+    context = None
+    if tls != "none":
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(options["cert"], options["key"])
+
+    def connection():
+        return Connection(
+            Handler(),
+            hostname="localhost",
+            enable_SMTPUTF8=True,
+            timeout=3600,
+            tls_context=context if tls == "starttls" else None,
+            require_starttls=tls == "starttls",
+            authenticator=authenticate if login else None,
+            auth_required=bool(login),
+            # aiosmtpd does not count implicit TLS as TLS.
+            auth_require_tls=tls == "starttls",
+            loop=loop,
+        )
+
+    server = await loop.create_server(connection, "127.0.0.1", 0, ssl=context if tls == "implicit" else None)
+    print(server.sockets[0].getsockname()[1], flush=True)
+    threading.Thread(target=watch_stdin, args=[loop], daemon=True).start()
+    await server.serve_forever()
+
+
+warnings.filterwarnings("ignore", "Requiring AUTH while not requiring TLS")
+logging.basicConfig(level=logging.ERROR)
+asyncio.run(serve())
