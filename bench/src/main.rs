@@ -5,11 +5,12 @@ mod gateway;
 mod once;
 mod postgres;
 mod process;
+mod relay;
 mod wrk;
 
 use clap::Parser;
 
-/// Needs Linux, and nginx and wrk on the PATH.
+/// Needs Linux, and nginx, wrk and Node.js on the PATH.
 #[derive(Parser)]
 enum Benchmark {
     /// The gateway on SQLite, against nginx as a plain proxy
@@ -18,6 +19,8 @@ enum Benchmark {
     Postgres(Options),
     /// `once` on PostgreSQL, against the same guarantee in hand-written SQL
     Once(Options),
+    /// The relay on PostgreSQL, against graphile-worker
+    Relay(relay::Options),
 }
 
 #[derive(clap::Args)]
@@ -36,10 +39,12 @@ struct Options {
 }
 
 fn main() -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     match Benchmark::parse() {
         Benchmark::Gateway(options) => gateway::run(&options),
         Benchmark::Postgres(options) => postgres::run(&options),
-        Benchmark::Once(options) => once::run(&options),
+        Benchmark::Once(options) => runtime.block_on(once::run(&options)),
+        Benchmark::Relay(options) => runtime.block_on(relay::run(&options)),
     }
 }
 

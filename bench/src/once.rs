@@ -22,33 +22,30 @@ const TABLES: &str = "
         PRIMARY KEY (caller, key));
     CREATE INDEX ON keys (expires_at)";
 
-pub(crate) fn run(options: &Options) -> Result<()> {
+pub(crate) async fn run(options: &Options) -> Result<()> {
     ensure!(!cfg!(debug_assertions), "this one runs in the benchmark's own process; add --release");
     let database = Database::start(&options.folder)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(async {
-        semel::Ledger::open(&database.url).await?.close().await;
-        let pool = PgPoolOptions::new().max_connections(CONNECTIONS).connect(&database.url).await?;
-        sqlx::raw_sql(TABLES).execute(&pool).await?;
-        let request: serde_json::Value = REQUEST.parse()?;
-        let with_semel = async |key: &str| {
-            let once = semel::once("orders", "7", key).request(&request);
-            ensure!(!once.run(&pool, insert_order).await?.duplicate, "a key was not new");
-            Ok(())
-        };
-
-        let (next, mut pairs) = (Cell::new(0), Vec::new());
-        for round in 0..options.rounds {
-            let peer = rate(options.seconds, &next, async |key| by_hand(&pool, key).await).await?;
-            let own = rate(options.seconds, &next, &with_semel).await?;
-            eprintln!("round {round}: {own:.0} against {peer:.0}");
-            pairs.push((own, peer));
-        }
-        let orders: i64 = query_scalar("SELECT count(*) FROM orders").fetch_one(&pool).await?;
-        ensure!(u128::try_from(orders) == Ok(next.get()), "not every key made one order");
-        print_comparison("hand-written SQL", &pairs);
+    semel::Ledger::open(&database.url).await?.close().await;
+    let pool = PgPoolOptions::new().max_connections(CONNECTIONS).connect(&database.url).await?;
+    sqlx::raw_sql(TABLES).execute(&pool).await?;
+    let request: serde_json::Value = REQUEST.parse()?;
+    let with_semel = async |key: &str| {
+        let once = semel::once("orders", "7", key).request(&request);
+        ensure!(!once.run(&pool, insert_order).await?.duplicate, "a key was not new");
         Ok(())
-    })
+    };
+
+    let (next, mut pairs) = (Cell::new(0), Vec::new());
+    for round in 0..options.rounds {
+        let peer = rate(options.seconds, &next, async |key| by_hand(&pool, key).await).await?;
+        let own = rate(options.seconds, &next, &with_semel).await?;
+        eprintln!("round {round}: {own:.0} against {peer:.0}");
+        pairs.push((own, peer));
+    }
+    let orders: i64 = query_scalar("SELECT count(*) FROM orders").fetch_one(&pool).await?;
+    ensure!(u128::try_from(orders) == Ok(next.get()), "not every key made one order");
+    print_comparison("hand-written SQL", &pairs);
+    Ok(())
 }
 
 async fn rate(

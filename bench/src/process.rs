@@ -5,13 +5,14 @@ use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
 pub(crate) struct Server {
     child: Child,
     pub(crate) address: SocketAddr,
+    pub(crate) started: Instant,
 }
 
 impl Server {
@@ -19,7 +20,7 @@ impl Server {
     fn start(command: &mut Command, address: SocketAddr) -> Result<Self> {
         let program = command.get_program().display().to_string();
         let child = command.spawn().with_context(|| format!("cannot run {program}"))?;
-        let server = Self { child, address };
+        let server = Self { child, address, started: Instant::now() };
         for _ in 0..200 {
             if TcpStream::connect(address).is_ok() {
                 return Ok(server);
@@ -49,6 +50,12 @@ impl Server {
         Self::start(nginx.args(["-e", "stderr", "-p"]).arg(folder).arg("-c").arg(file), address)
     }
 
+    /// Has nginx write out its logs and end.
+    pub(crate) fn quit(mut self) -> Result<()> {
+        Command::new("kill").args(["-QUIT", &self.child.id().to_string()]).status()?;
+        Ok(self.child.wait().map(drop)?)
+    }
+
     /// The most memory that the process has had resident.
     pub(crate) fn peak_mib(&self) -> Result<f64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
@@ -60,7 +67,9 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         // SIGTERM, so that nginx takes its workers with it.
-        _ = Command::new("kill").arg(self.child.id().to_string()).status();
+        if let Ok(None) = self.child.try_wait() {
+            _ = Command::new("kill").arg(self.child.id().to_string()).status();
+        }
         _ = self.child.wait();
     }
 }
@@ -71,13 +80,20 @@ pub(crate) struct Semel {
 }
 
 impl Semel {
-    /// Builds the release binary and starts it with its default settings.
+    /// The gateway, with its default settings.
     pub(crate) fn start(store: &OsStr, upstream: SocketAddr) -> Result<Self> {
         let (listen, admin) = (free_address()?, free_address()?);
-        let mut semel = Command::new(build()?);
-        semel.args(["serve", "--log-level", "warn", "--store"]).arg(store);
+        let mut semel = serve(store, admin)?;
         semel.args([format!("--upstream=http://{upstream}"), format!("--listen={listen}")]);
-        Ok(Self { server: Server::start(semel.arg(format!("--admin={admin}")), listen)?, admin })
+        Ok(Self { server: Server::start(&mut semel, listen)?, admin })
+    }
+
+    pub(crate) fn relay(store: &OsStr, settings: &Path) -> Result<Self> {
+        let admin = free_address()?;
+        Ok(Self {
+            server: Server::start(serve(store, admin)?.arg("--config").arg(settings), admin)?,
+            admin,
+        })
     }
 
     /// The sum of the metrics whose lines contain `part`.
@@ -91,10 +107,17 @@ impl Semel {
     }
 }
 
+/// Builds the release binary.
+fn serve(store: &OsStr, admin: SocketAddr) -> Result<Command> {
+    let mut semel = Command::new(build()?);
+    semel.args(["serve", "--log-level=warn", &format!("--admin={admin}"), "--store"]).arg(store);
+    Ok(semel)
+}
+
 fn build() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
-    ensure!(cargo.args(["build", "--release"]).status()?.success(), "no build");
+    ensure!(cargo.args(["build", "--release", "--quiet"]).status()?.success(), "no build");
     let own = std::env::current_exe()?;
     Ok(own.ancestors().nth(2).context("no target folder")?.join("release/semel"))
 }

@@ -213,7 +213,7 @@ def requests_are_compared_by_meaning_and_null_skips_the_comparison():
         one(claim, '{"a": [500.00, "1.50"], "b": {"c": 0.10}, "id": 9007199254740992}')
         one("SELECT semel.finish('sums', 'ผู้ใช้', 'k', '[1]')")
     stored = b'{"a": [500, "1.50"], "b": {"c": 0.1}, "id": 9007199254740992}'
-    assert one("SELECT fingerprint FROM semel.records WHERE route = 'sums'") == b"\1" + sha256(stored).digest()
+    assert one("SELECT fingerprint FROM semel.claims WHERE name = 'sums'") == b"\1" + sha256(stored).digest()
     same = '{"id":9007199254740992,"b":{"c":1e-1},"a":[500,"1.50"]}'
     assert one(claim, same) == one(claim, None) == [1]
     for other in [same.replace("992", "993"), same.replace("1.50", "1.5")]:

@@ -10,12 +10,16 @@
 //! | `x-size: BYTES` | answers with that many bytes, chunked |
 //! | `x-break: head` or `body` | makes the order, and breaks the connection there |
 //! | `x-say: NAME=VALUE` | adds a header to the answer |
+//! | `x-json: TEXT` | answers with that body |
+//!
+//! [`App::script`] adds such headers to the next writes, for a sender that cannot be told to.
 //!
 //! `GET /attempts/{id}` finds an order by the `Semel-Id` that it came with.
 
+use std::collections::VecDeque;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::Body;
@@ -47,6 +51,7 @@ pub struct Seen {
     pub headers: HeaderMap,
     pub body: Bytes,
     pub peer: SocketAddr,
+    pub at: Instant,
 }
 
 impl Seen {
@@ -61,6 +66,7 @@ struct Shared {
     seen: Mutex<Vec<Seen>>,
     /// The `Semel-Id` of each order.
     orders: Mutex<Vec<String>>,
+    script: Mutex<VecDeque<String>>,
     released: watch::Sender<bool>,
 }
 
@@ -98,15 +104,17 @@ impl App {
 
     pub fn listen(&mut self) {
         let listener = bind(self.address).listen(1024).unwrap();
-        let (router, tls) = (self.router.clone(), self.tls.clone());
+        let (router, tls, shared) = (self.router.clone(), self.tls.clone(), self.shared.clone());
         self.server = Some(tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, peer)) = listener.accept().await {
-                let (router, tls) = (router.clone(), tls.clone());
+                let (router, tls, shared) = (router.clone(), tls.clone(), shared.clone());
                 connections.spawn(async move {
                     match tls {
-                        None => serve(stream, peer, router).await,
-                        Some(tls) => serve(tls.accept(stream).await.ok()?, peer, router).await,
+                        None => serve(stream, peer, router, shared).await,
+                        Some(tls) => {
+                            serve(tls.accept(stream).await.ok()?, peer, router, shared).await
+                        }
                     }
                 });
             }
@@ -118,6 +126,11 @@ impl App {
         let server = self.server.take().unwrap();
         server.abort();
         _ = server.await;
+    }
+
+    /// Each step steers one write, as in `"x-refuse: 429; x-say: retry-after=2"`.
+    pub fn script(&self, steps: &[&str]) {
+        self.shared.script.lock().extend(steps.iter().map(|step| step.to_string()));
     }
 
     /// Lets every request that is held, now or later, go on.
@@ -166,9 +179,18 @@ async fn serve(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     peer: SocketAddr,
     router: Router,
+    shared: Arc<Shared>,
 ) -> Option<()> {
     let service = service_fn(move |mut request: http::Request<_>| {
         request.extensions_mut().insert(ConnectInfo(peer));
+        let step = (request.method() != "GET").then(|| shared.script.lock().pop_front()).flatten();
+        for (name, value) in
+            step.iter().flat_map(|it| it.split("; ")).filter_map(|it| it.split_once(": "))
+        {
+            request
+                .headers_mut()
+                .append(name.parse::<HeaderName>().unwrap(), value.parse().unwrap());
+        }
         let breaks = request.headers().get("x-break").is_some_and(|place| place == "head");
         // In a task of its own: like most apps, this one works on after its client has gone.
         let work = tokio::spawn(TowerToHyperService::new(router.clone()).call(request));
@@ -197,7 +219,7 @@ async fn note(
     };
     let (method, uri, headers) =
         (head.method.to_string(), head.uri.to_string(), head.headers.clone());
-    shared.seen.lock().push(Seen { method, uri, headers, body, peer });
+    shared.seen.lock().push(Seen { method, uri, headers, body, peer, at: Instant::now() });
     next.run(Request::from_parts(head, Body::empty())).await
 }
 
@@ -228,6 +250,9 @@ async fn order(State(shared): State<Arc<Shared>>, request: Request) -> Response 
         (status, location, axum::Json(json!({ "order": number }))).into_response()
     };
 
+    if let Some(json) = told("x-json") {
+        *answer.body_mut() = json.to_owned().into();
+    }
     if let Some(size) = told("x-size") {
         let mut bytes: Bytes =
             (0..size.parse().unwrap()).map(|at: usize| b'a' + (at % 26) as u8).collect();

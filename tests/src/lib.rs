@@ -6,6 +6,7 @@ mod client;
 mod peers;
 mod postgres;
 mod process;
+mod relays;
 
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ pub use client::{Answer, Call, Wire};
 pub use peers::Peer;
 pub use postgres::{Postgres, new_database, psql};
 pub use process::{SQLITE, Semel, binary, new_store, run};
+pub use relays::Relays;
 
 /// How long a test waits for something that should happen, before it fails.
 const PATIENCE: Duration = Duration::from_secs(30);

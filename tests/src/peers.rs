@@ -3,28 +3,58 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::process::Stdio;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 
-use crate::patiently;
+use crate::{patiently, until};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers");
 
 /// A server that has printed its port.
 pub struct Peer {
     pub address: SocketAddr,
-    _child: Child,
+    child: Child,
+    printed: Arc<Mutex<Vec<Value>>>,
 }
 
 impl Peer {
     pub async fn serve(script: &str) -> Self {
-        let mut child = command(script).stdout(Stdio::piped()).spawn().unwrap();
+        Self::serve_with(script, &[]).await
+    }
+
+    pub async fn serve_with(script: &str, args: &[&str]) -> Self {
+        let mut child = command(script)
+            .args(args)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
         let port = patiently("the peer prints its port", lines.next_line()).await.unwrap();
         let port: u16 = port.expect("the peer ended").parse().unwrap();
-        Self { address: (Ipv4Addr::LOCALHOST, port).into(), _child: child }
+        let printed = Arc::<Mutex<Vec<Value>>>::default();
+        let sink = printed.clone();
+        tokio::spawn(async move {
+            while let Ok(Some(line)) = lines.next_line().await {
+                sink.lock().extend(line.parse().ok());
+            }
+        });
+        Self { address: (Ipv4Addr::LOCALHOST, port).into(), child, printed }
+    }
+
+    /// Waits for at least `count` lines of JSON after the port, and gives all that there are.
+    pub async fn printed(&self, count: usize) -> Vec<Value> {
+        until("the peer prints its lines", async || self.printed.lock().len() >= count).await;
+        self.printed.lock().clone()
+    }
+
+    /// Writes an empty line to the peer.
+    pub async fn nudge(&mut self) {
+        self.child.stdin.as_mut().unwrap().write_all(b"\n").await.unwrap();
     }
 
     /// Runs a client against a port or a database on loopback, and gives the JSON that it prints.

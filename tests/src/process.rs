@@ -41,6 +41,7 @@ pub async fn run(folder: &Path, env: &[(&str, &str)], args: &[&str]) -> Result<S
 }
 
 pub struct Semel {
+    /// Without a gateway, the same as `admin`.
     pub address: SocketAddr,
     pub admin: SocketAddr,
     folder: Arc<TempDir>,
@@ -103,8 +104,8 @@ impl Semel {
             }
         });
         let serving = logged(&log, "serving").await;
-        let [address, admin] =
-            ["listen", "admin"].map(|it| serving[it].as_str().unwrap().parse().unwrap());
+        let admin = serving["admin"].as_str().unwrap().parse().unwrap();
+        let address = serving["listen"].as_str().map_or(admin, |it| it.parse().unwrap());
         Self { address, admin, folder, env, child, log }
     }
 
@@ -155,6 +156,16 @@ impl Semel {
         self.env.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
+    /// The ledger, as a program in any folder can open it.
+    pub fn store(&self) -> String {
+        let (_, store) = self.env().filter(|(name, _)| *name == "SEMEL_STORE").last().unwrap();
+        if store.contains("://") {
+            store.into()
+        } else {
+            format!("sqlite://{}", self.path(store).display())
+        }
+    }
+
     pub fn path(&self, file: &str) -> PathBuf {
         self.folder.path().join(file)
     }
@@ -168,10 +179,14 @@ impl Semel {
         self.call("POST", "/orders").key(key).json(r#"{"sku":"tea","amount":500}"#)
     }
 
-    /// `semel keys …` on this ledger.
-    pub async fn keys(&self, args: &[&str]) -> Result<String, String> {
+    /// `semel …` on this ledger.
+    pub async fn command(&self, args: &[&str]) -> Result<String, String> {
         let env: Vec<_> = self.env().chain([("USER", "support")]).collect();
-        run(self.folder.path(), &env, &[&["keys"], args].concat()).await
+        run(self.folder.path(), &env, args).await
+    }
+
+    pub async fn keys(&self, args: &[&str]) -> Result<String, String> {
+        self.command(&[&["keys"], args].concat()).await
     }
 
     pub async fn show(&self, key: &str) -> Value {

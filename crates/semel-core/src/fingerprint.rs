@@ -69,6 +69,11 @@ impl Fingerprint {
         Self::versioned(digest)
     }
 
+    /// Of a message's payload that came over HTTP, by its meaning as for a request.
+    pub fn of_payload(content: &Content<'_>) -> Result<Self, TooComplex> {
+        Self::of_request(Target { method: "", host: "", path: "" }, content, &[], &[])
+    }
+
     /// Of a program and its arguments.
     pub fn of_command(words: &[Vec<u8>]) -> Self {
         let mut digest = Digest::new("semel command");

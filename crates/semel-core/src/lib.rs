@@ -11,8 +11,11 @@ mod json;
 mod key;
 pub mod ledger;
 mod name;
+pub mod report;
+mod retry;
 mod rules;
 mod selector;
+mod signature;
 mod template;
 mod text;
 pub mod time;
@@ -22,7 +25,12 @@ pub use fingerprint::{Fingerprint, Owner, Target};
 pub use json::Pointer;
 pub use key::{InvalidKey, Key};
 pub use name::{Caller, Id, Name, Scope};
-pub use rules::{Basis, Judgement, OUTCOME_HEADER, Rule, Verdict, judge_answer, judge_lookup};
+pub use retry::{Retry, retry_after};
+pub use rules::{
+    Basis, Judgement, OUTCOME_HEADER, Rule, Verdict, judge_answer, judge_delivery, judge_lookup,
+    judge_reply,
+};
 pub use selector::{FieldSelector, Selector, Source};
+pub use signature::{SigningSecret, sign_webhook};
 pub use template::{UrlTemplate, parse_http_url};
 pub use text::{Invalid, count, deserialize_parsed, one_or_many};

@@ -19,11 +19,12 @@ pub enum Scope {
 impl Scope {
     /// The keys that an app claims under `name` in its own transactions.
     pub fn once(name: &str) -> Result<Self, Invalid> {
-        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
-        if !(1..=64).contains(&name.len()) || !name.bytes().all(allowed) {
-            return Err(Invalid::new("a name is 1 to 64 letters, digits, _, . or -"));
-        }
-        Ok(Self::Other(format!("once:{name}")))
+        Ok(Self::Other(format!("once:{}", label(name)?)))
+    }
+
+    /// The messages that are handed over for a destination.
+    pub fn destination(name: &str) -> Result<Self, Invalid> {
+        Ok(Self::Other(format!("destination:{}", label(name)?)))
     }
 
     pub fn as_str(&self) -> &str {
@@ -33,6 +34,14 @@ impl Scope {
             Self::Other(scope) => scope,
         }
     }
+}
+
+fn label(name: &str) -> Result<&str, Invalid> {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
+    if !(1..=64).contains(&name.len()) || !name.bytes().all(allowed) {
+        return Err(Invalid::new("a name is 1 to 64 letters, digits, _, . or -"));
+    }
+    Ok(name)
 }
 
 impl From<&str> for Scope {

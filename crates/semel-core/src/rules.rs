@@ -28,6 +28,20 @@ pub enum Verdict {
     NotDone,
     /// The effect may have happened.
     Unknown,
+    /// For a message: a remote job is under way, so the request is never sent again.
+    Accepted,
+    /// For a message: the fault is the account's, so its destination stops until a person resumes it.
+    Pause,
+}
+
+impl Verdict {
+    #[doc(hidden)]
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pause => "pause",
+            verdict => State::from(verdict).as_str(),
+        }
+    }
 }
 
 /// What a [`Verdict`] rests on.
@@ -79,6 +93,11 @@ impl Rule {
         self
     }
 
+    #[doc(hidden)]
+    pub fn verdict(&self) -> Verdict {
+        self.then
+    }
+
     fn reads_body(&self) -> bool {
         self.when.iter().any(|(selector, _)| selector.source().is_body())
     }
@@ -113,19 +132,47 @@ impl Rule {
 pub fn judge_answer(rules: &[Rule], status: StatusCode, answer: &Content<'_>) -> Judgement {
     stated(rules, status, answer).unwrap_or_else(|| {
         Judgement::by_default(match status.as_u16() {
-            // Otherwise a mistyped pointer would approve everything.
-            200..=299 if rules.iter().any(Rule::reads_body) => Verdict::Unknown,
-            200..=299 | 301..=303 => Verdict::Done,
-            307 | 308 | 400 | 401 | 403..=405 | 413 | 415 | 419 | 422 | 425 | 429 => {
-                Verdict::NotDone
-            }
-            503 if answer.headers.contains_key(RETRY_AFTER) => Verdict::NotDone,
-            // Timeout wrappers and proxies send 408 and a bare 503 while the work goes on.
-            408 => Verdict::Unknown,
-            402..=499 => Verdict::Rejected,
+            // A form's usual way of saying that it is done.
+            301..=303 => Verdict::Done,
+            // The client may correct its request and use the key again.
+            400 | 413 | 415 | 422 => Verdict::NotDone,
+            _ => by_status(rules, status, answer),
+        })
+    })
+}
+
+/// The verdict on a destination's answer to a message.
+pub fn judge_delivery(rules: &[Rule], status: StatusCode, answer: &Content<'_>) -> Judgement {
+    stated(rules, status, answer)
+        .unwrap_or_else(|| Judgement::by_default(by_status(rules, status, answer)))
+}
+
+/// The verdict on the SMTP reply that refuses a mail or takes it.
+pub fn judge_reply(rules: &[Rule], code: StatusCode, reply: &Content<'_>) -> Judgement {
+    stated(rules, code, reply).unwrap_or_else(|| {
+        Judgement::by_default(match code.as_u16() {
+            200..=299 => Verdict::Done,
+            400..=499 => Verdict::NotDone,
+            // The server wants a login or TLS, which no other mail will have either.
+            530 => Verdict::Pause,
+            500..=599 => Verdict::Rejected,
             _ => Verdict::Unknown,
         })
     })
+}
+
+fn by_status(rules: &[Rule], status: StatusCode, answer: &Content<'_>) -> Verdict {
+    match status.as_u16() {
+        // Otherwise a mistyped pointer would approve everything.
+        200..=299 if rules.iter().any(Rule::reads_body) => Verdict::Unknown,
+        200..=299 => Verdict::Done,
+        307 | 308 | 401 | 403..=405 | 419 | 425 | 429 => Verdict::NotDone,
+        503 if answer.headers.contains_key(RETRY_AFTER) => Verdict::NotDone,
+        // Timeout wrappers and proxies send 408 and a bare 503 while the work goes on.
+        408 => Verdict::Unknown,
+        400..=499 => Verdict::Rejected,
+        _ => Verdict::Unknown,
+    }
 }
 
 /// The verdict on a lookup's answer. It has no defaults: a mistyped URL also gives 404 or 200.
@@ -150,7 +197,7 @@ fn stated(rules: &[Rule], status: StatusCode, answer: &Content<'_>) -> Option<Ju
         Some(State::Rejected | State::Void) => Verdict::Rejected,
         Some(State::NotDone) => Verdict::NotDone,
         // A receiver that meant to overrule the defaults, and was not understood, settles nothing.
-        Some(State::Running | State::Unknown) | None => Verdict::Unknown,
+        Some(_) | None => Verdict::Unknown,
     };
     Some(Judgement { verdict, basis: Basis::Header })
 }
@@ -219,7 +266,8 @@ impl TryFrom<WrittenRule> for Rule {
     type Error = Invalid;
 
     fn try_from(written: WrittenRule) -> Result<Self, Invalid> {
-        if written.then == Verdict::NotDone && written.status.is_none() && written.when.is_empty() {
+        let sends_again = matches!(written.then, Verdict::NotDone | Verdict::Pause);
+        if sends_again && written.status.is_none() && written.when.is_empty() {
             return Err(Invalid::new(
                 "this would free the key after any answer; add status or when",
             ));

@@ -14,6 +14,8 @@ impl Moment {
     /// The end of the year 9999, the last that RFC 3339 can write. Sums stop here.
     const LAST: i64 = 253_402_300_799_999;
 
+    pub const NEVER: Self = Self(Self::LAST);
+
     pub fn from_unix_millis(millis: i64) -> Self {
         Self(millis.clamp(0, Self::LAST))
     }
@@ -43,9 +45,15 @@ impl From<SystemTime> for Moment {
     }
 }
 
+impl From<Moment> for SystemTime {
+    fn from(moment: Moment) -> Self {
+        UNIX_EPOCH + moment.since(Moment(0))
+    }
+}
+
 impl fmt::Display for Moment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        humantime::format_rfc3339_millis(UNIX_EPOCH + self.since(Self(0))).fmt(f)
+        humantime::format_rfc3339_millis((*self).into()).fmt(f)
     }
 }
 

@@ -12,6 +12,7 @@ use semel_core::{Basis, Fingerprint, Judgement, Key, Name, Owner, Scope, Verdict
 const TIMEOUT: u64 = 30;
 const SETTLE_AFTER: u64 = 90;
 const DAY: u64 = 86_400;
+const LOOKUP: Witness = Witness::Lookup { patience: Duration::from_secs(900), terms: None };
 
 fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -63,12 +64,16 @@ impl Ledger {
         self.record.as_ref().map_or(NotDone, |record| record.state_at(self.now))
     }
 
+    fn case(&self) -> Option<Cause> {
+        Some(self.record.as_ref()?.case.as_ref()?.cause)
+    }
+
     fn kinds(&self) -> Vec<&'static str> {
         self.history.iter().map(|step| step.kind.as_str()).collect()
     }
 
     fn apply(&mut self, event: Event) -> Result<State, Refusal> {
-        match decide(self.record.as_ref(), &event, self.now, Retention::default()) {
+        match decide(self.record.as_ref(), &event, self.now, &Options::default()) {
             Decision::Write(change) => {
                 self.history.extend(change.steps);
                 assert_eq!(change.record.steps as usize, self.history.len());
@@ -104,6 +109,8 @@ impl Ledger {
             status: Some(200),
             fields: Fields::new(),
             detail: String::new(),
+            terms: None,
+            retry_after: None,
         }))
     }
 
@@ -120,7 +127,7 @@ impl Ledger {
     }
 
     fn look_up(&mut self, token: u8, verdict: Verdict) -> Result<State, Refusal> {
-        self.apply(self.finding(token, Witness::Lookup, verdict))
+        self.apply(self.finding(token, LOOKUP, verdict))
     }
 
     fn by_hand(&mut self, token: u8, verdict: Verdict) -> Result<State, Refusal> {
@@ -202,7 +209,7 @@ fn it_happened_is_believed_at_once_and_it_did_not_only_after_settle_after() {
 #[test]
 fn a_not_found_that_was_asked_too_early_is_not_believed_however_late_it_arrives() {
     let mut ledger = Ledger::unknown();
-    let slow = ledger.finding(1, Witness::Lookup, Verdict::NotDone);
+    let slow = ledger.finding(1, LOOKUP, Verdict::NotDone);
     ledger.pass(DAY);
     assert_eq!(ledger.apply(slow), Ok(Unknown));
 }
@@ -270,11 +277,16 @@ fn a_success_after_the_key_was_freed_is_never_dropped() {
     let mut unclaimed = freed();
     assert_eq!(unclaimed.finish(1, Verdict::Done), Ok(Done));
     assert_eq!(unclaimed.kinds().last(), Some(&"contradiction"));
+    assert_eq!((unclaimed.pass(100 * DAY), unclaimed.case()), (Done, Some(Cause::Contradiction)));
+    unclaimed.by_hand(1, Verdict::Done).unwrap();
+    assert_eq!((unclaimed.case(), unclaimed.pass(35 * DAY)), (None, NotDone));
 
     let mut claimed = freed();
     claimed.claim(claim(2)).unwrap();
     assert_eq!(claimed.finish(1, Verdict::Done), Ok(Running));
     assert_eq!(claimed.kinds().last(), Some(&"contradiction"));
+    claimed.finish(2, Verdict::Done).unwrap();
+    assert_eq!(claimed.case(), Some(Cause::Contradiction));
 }
 
 #[test]
@@ -305,12 +317,16 @@ fn reviews_back_off_look_when_not_found_counts_and_end_with_a_person() {
     while let Some(due) = ledger.record.as_ref().unwrap().due_at {
         ledger.now = due;
         looks.push(due.since(start).as_secs());
-        let review = Event::Review { patience: secs(900) };
+        let review = Event::Review { patience: Some(secs(900)) };
         assert_eq!(ledger.apply(review.clone()), Ok(Unknown));
         assert_eq!(ledger.apply(review), Err(Refusal::WrongState), "two nodes took one review");
+        assert_eq!(ledger.case(), None);
+        ledger.look_up(1, Verdict::Unknown).unwrap();
     }
     assert_eq!(looks, [0, 1, 2, 4, 8, 16, 32, 64, 90, 180, 360, 660, 960, 990]);
-    assert_eq!(ledger.kinds(), ["deadline", "waiting"]);
+    assert_eq!((ledger.kinds().last(), ledger.case()), (Some(&"waiting"), Some(Cause::Unknown)));
+    ledger.finish(1, Verdict::Done).unwrap();
+    assert_eq!(ledger.case(), None);
 }
 
 #[test]
@@ -346,7 +362,7 @@ proptest! {
                 1 => ledger.repeat(latest + 1),
                 2 | 3 => ledger.finish(token, verdict),
                 4 => ledger.look_up(token, verdict),
-                5 => ledger.apply(Event::Review { patience: secs(60) }),
+                5 => ledger.apply(Event::Review { patience: Some(secs(60)) }),
                 _ => Ok(ledger.pass(u64::from(back) * 50)),
             };
             let granted = kind <= 1 && result.is_ok();
@@ -361,7 +377,8 @@ proptest! {
                 prop_assert!(by_holder || ledger.now >= held.settles_at);
             }
             if let Some(record) = &ledger.record {
-                prop_assert_eq!(record.state.is_open(), record.expires_at.is_none());
+                let kept = record.state.is_open() || record.case.is_some();
+                prop_assert_eq!(kept, record.expires_at.is_none());
             }
         }
     }

@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use semel::internal::{Code, Problem};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
@@ -92,8 +93,8 @@ async fn serve(stream: TcpStream, front: Front, idle_timeout: Duration, stop: Ca
 
 /// Answers one request with 503, without looking at it.
 async fn refuse(stream: TcpStream) {
-    let refusal =
-        |_| std::future::ready(Ok::<_, Infallible>(semel::internal::too_many_connections()));
+    let problem = || Problem::new(Code::Overloaded, "Too many connections are open.");
+    let refusal = |_| std::future::ready(Ok::<_, Infallible>(problem().document()));
     let mut http = http1::Builder::new();
     let connection = http.keep_alive(false).max_buf_size(MAX_BUFFER);
     _ = connection.serve_connection(TokioIo::new(stream), service_fn(refusal)).await;

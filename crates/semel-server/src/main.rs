@@ -3,7 +3,7 @@
 mod admin;
 mod config;
 mod demo;
-mod keys;
+mod desk;
 mod listener;
 mod migrate;
 mod proxy;
@@ -11,13 +11,14 @@ mod run;
 mod serve;
 mod signals;
 mod telemetry;
+mod view;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::config::{Config, ServeFlags};
+use crate::config::{Config, GatewayConfig, ServeFlags};
 
 /// A request's buffers are made on one thread and freed on another, which the system's allocator
 /// does slowly.
@@ -35,12 +36,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the gateway in front of an HTTP app
+    /// Run the gateway in front of an HTTP app, and the relay that delivers messages
     Serve(ServeFlags),
     /// Validate the settings without serving
     Check(ServeFlags),
     /// Find keys, read their history, and settle the unknown ones
-    Keys(keys::Command),
+    Keys(desk::keys::Command),
+    /// Find messages, read their attempts, and requeue or settle them
+    Messages(desk::messages::Command),
+    /// See destinations' backlogs, and pause or resume them
+    Destinations(desk::destinations::Command),
+    /// See what needs a person
+    Cases(desk::cases::Command),
     /// Run a command once for a key, on whichever machine asks first
     Run(run::Command),
     /// Make the ledger's tables, or bring them up to date
@@ -72,6 +79,9 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
             Command::Serve(flags) => serve::run(&flags).await,
             Command::Check(flags) => check(&flags),
             Command::Keys(command) => command.run().await,
+            Command::Messages(command) => command.run().await,
+            Command::Destinations(command) => command.run().await,
+            Command::Cases(command) => command.run().await,
             Command::Migrate(command) => command.run().await,
             Command::Demo => demo::run().await,
             Command::Run(command) => return Ok(command.run().await),
@@ -84,9 +94,11 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
 }
 
 fn check(flags: &ServeFlags) -> anyhow::Result<()> {
-    let Config { listen, upstream, store, gateway, .. } = Config::load(flags)?;
-    let routes = gateway.routes.len();
+    let Config { listen, store, gateway, relay, .. } = Config::load(flags)?;
     let mut out = std::io::stdout();
-    writeln!(out, "The settings are valid: {listen} -> {upstream}")?;
-    Ok(writeln!(out, "store: {}\nroutes: {routes}", store.location)?)
+    writeln!(out, "The settings are valid.\nstore: {}", store.location)?;
+    if let Some(GatewayConfig { upstream, guard, .. }) = gateway {
+        writeln!(out, "gateway: {listen} -> {upstream}\nroutes: {}", guard.routes.len())?;
+    }
+    Ok(writeln!(out, "destinations: {}", relay.destinations.len())?)
 }

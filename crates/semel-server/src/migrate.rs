@@ -18,11 +18,11 @@ pub(crate) struct Command {
 
 impl Command {
     pub(crate) async fn run(self) -> Result<()> {
-        let StoreConfig { location, retention } = StoreConfig::load(&self.store)?;
+        let StoreConfig { location, options } = StoreConfig::load(&self.store)?;
         if self.print {
             return Ok(write!(stdout(), "{}", location.schema())?);
         }
-        location.open(Missing::Create, retention).await?.close().await;
+        location.open(Missing::Create, options).await?.close().await;
         Ok(writeln!(stdout(), "The schema in {location} is current.")?)
     }
 }

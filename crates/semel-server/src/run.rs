@@ -52,8 +52,8 @@ impl Command {
         let named = self.store.store.is_some() || self.store.config.is_some();
         ensure!(named, "name the ledger with --store or --config");
         ensure!(!self.timeout.is_zero(), "--timeout must be above zero");
-        let StoreConfig { location, retention } = StoreConfig::load(&self.store)?;
-        let ledger = location.open(Missing::Create, retention).await?;
+        let StoreConfig { location, options } = StoreConfig::load(&self.store)?;
+        let ledger = location.open(Missing::Create, options).await?;
         let words = self.command.iter().map(|word| word.as_encoded_bytes().to_vec());
         let (key, timeout) = (self.key.clone(), *self.timeout);
         let job = Job { key, command: words.collect(), timeout, again: self.again };

@@ -1,17 +1,20 @@
 //! `semel serve`: starting the parts, and stopping them without leaving an attempt unknown.
 
+use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures_util::FutureExt;
+use futures_util::future::join;
 use semel::Ledger;
 use semel::gateway::Guard;
 use semel::internal::Missing;
+use semel::relay::Relay;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+use tracing::field::display;
 
 use crate::config::{Address, Config, ServeFlags};
 use crate::listener::Listener;
@@ -21,7 +24,8 @@ use crate::{admin, telemetry};
 
 /// Connections that the kernel holds until they are accepted. The usual 128 drops a burst.
 const BACKLOG: u32 = 4096;
-/// How long the store may take to close, after the drain.
+/// How long the admin port and then the store may take to close, after the drain.
+const API_CLOSE_TIME: Duration = Duration::from_secs(1);
 const CLOSE_TIME: Duration = Duration::from_secs(3);
 
 pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
@@ -35,9 +39,11 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
     }
 
     let server = Server::start(&config).await?;
-    let Config { upstream, store, drain, .. } = &config;
-    let (listen, admin, store) = (server.listen, server.admin, &store.location);
-    tracing::info!(%listen, %admin, %upstream, %store, version = env!("CARGO_PKG_VERSION"), "serving");
+    let Config { gateway, store, drain, relay, .. } = &config;
+    let (listen, upstream) =
+        (server.listen.map(display), gateway.as_ref().map(|it| display(&it.upstream)));
+    let (admin, store, destinations) = (server.admin, &store.location, relay.destinations.len());
+    tracing::info!(listen, %admin, upstream, destinations, %store, version = env!("CARGO_PKG_VERSION"), "serving");
 
     signals.next().await;
     tracing::info!(limit = ?drain, "draining");
@@ -49,43 +55,61 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
 }
 
 pub(crate) struct Server {
-    pub(crate) listen: SocketAddr,
+    /// `None` without a gateway.
+    pub(crate) listen: Option<SocketAddr>,
     admin: SocketAddr,
     ledger: Ledger,
-    guard: Guard,
+    /// With the task that serves its connections.
+    gateway: Option<(Guard, JoinHandle<()>)>,
+    relay: Relay,
+    api: JoinHandle<io::Result<()>>,
     stop: CancellationToken,
-    connections: JoinHandle<()>,
+    drained: CancellationToken,
 }
 
 impl Server {
     pub(crate) async fn start(config: &Config) -> Result<Self> {
-        let (socket, admin_socket) = (bind("listen", config.listen)?, bind("admin", config.admin)?);
-        let (listen, admin) = (socket.local_addr()?, admin_socket.local_addr()?);
+        let socket = config.gateway.as_ref().map(|_| bind("listen", config.listen)).transpose()?;
+        let admin_socket = bind("admin", config.admin)?;
+        let listen = socket.as_ref().map(TcpListener::local_addr).transpose()?;
+        let admin = admin_socket.local_addr()?;
         let metrics = telemetry::start_metrics()?;
-        let ledger = config.store.location.open(Missing::Create, config.store.retention).await?;
-        let guard = Guard::new(ledger.clone(), &config.gateway)?;
+        let ledger =
+            config.store.location.open(Missing::Create, config.store.options.clone()).await?;
+        let (stop, drained) = (CancellationToken::new(), CancellationToken::new());
 
-        let stop = CancellationToken::new();
-        let router = admin::router(ledger.clone(), metrics, stop.clone());
-        tokio::spawn(axum::serve(admin_socket, router).into_future());
-        let listener = Listener {
-            socket,
-            proxy: Proxy::new(config, &guard),
-            max_connections: config.max_connections,
-            idle_timeout: config.idle_timeout,
-        };
-        let connections = tokio::spawn(listener.run(stop.clone()));
-        Ok(Self { listen, admin, ledger, guard, stop, connections })
+        let gateway = config.gateway.as_ref().zip(socket).map(|(gateway, socket)| {
+            let guard = Guard::new(ledger.clone(), &gateway.guard)?;
+            let Config { max_connections, idle_timeout, .. } = *config;
+            let proxy = Proxy::new(gateway, idle_timeout, &guard);
+            let listener = Listener { socket, proxy, max_connections, idle_timeout };
+            anyhow::Ok((guard, tokio::spawn(listener.run(stop.clone()))))
+        });
+        let gateway = gateway.transpose()?;
+        // With no destination it still notices the messages that nobody serves.
+        let relay = Relay::start(ledger.clone(), &config.relay)?;
+        let api = axum::serve(admin_socket, admin::router(ledger.clone(), metrics, stop.clone()));
+        let api = tokio::spawn(
+            api.with_graceful_shutdown(drained.clone().cancelled_owned()).into_future(),
+        );
+        Ok(Self { listen, admin, ledger, gateway, relay, api, stop, drained })
     }
 
-    /// Takes no new connection, and gives those under way until `drain` to finish.
+    /// Takes no new connection or message, and gives those under way until `drain` to finish.
     pub(crate) async fn stop(self, drain: Duration) {
         self.stop.cancel();
-        // Connections first, so that a request which has just been read is not turned away.
-        let finished = self.connections.then(|_| self.guard.drain());
-        if timeout(drain, finished).await.is_err() {
+        let requests = async {
+            let Some((guard, connections)) = self.gateway else { return };
+            // Connections first, so that a request which has just been read is not turned away.
+            _ = connections.await;
+            guard.drain().await;
+        };
+        if timeout(drain, join(requests, self.relay.drain())).await.is_err() {
             tracing::warn!("the drain ran out of time; attempts under way will read as unknown");
         }
+        // The admin port is last: the requests that were draining may have handed over messages.
+        self.drained.cancel();
+        _ = timeout(API_CLOSE_TIME, self.api).await;
         _ = timeout(CLOSE_TIME, self.ledger.close()).await;
     }
 }

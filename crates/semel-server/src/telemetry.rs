@@ -15,22 +15,27 @@ const SECONDS: [f64; 11] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 3
 const FOLD_EVERY: Duration = Duration::from_secs(1);
 
 #[rustfmt::skip]
-const COUNTERS: [(&str, &str); 8] = [
+const COUNTERS: [(&str, &str); 10] = [
     ("semel_gateway_requests_total",       "Guarded requests, by result: ran, replayed or a problem's code."),
     ("semel_gateway_unkeyed_writes_total", "Writes that passed unguarded because they had no key."),
     ("semel_gateway_attempts_total",       "Attempts that have ended, by verdict."),
     ("semel_gateway_lookups_total",        "Lookups, by verdict."),
     ("semel_gateway_contradictions_total", "Answers that came after their key had been settled otherwise."),
+    ("semel_relay_attempts_total",         "Attempts to deliver a message, by destination and verdict."),
+    ("semel_relay_lookups_total",          "Lookups and polls of remote jobs, by destination and verdict."),
     ("semel_connections_refused_total",    "Connections past max_connections."),
     ("semel_store_commits_total",          "Write transactions, each shared by the requests that were waiting."),
     ("semel_store_errors_total",           "Calls to the store that failed or timed out."),
 ];
 
 #[rustfmt::skip]
-const GAUGES: [(&str, &str); 3] = [
+const GAUGES: [(&str, &str); 6] = [
     ("semel_gateway_unknown_keys", "Keys in the ledger whose outcome is unknown."),
     ("semel_gateway_in_flight",    "Guarded requests under way."),
     ("semel_gateway_waiters",      "Duplicates waiting for a first attempt."),
+    ("semel_relay_backlog",        "Messages in the ledger that are not settled, by destination and state."),
+    ("semel_relay_oldest_message_seconds", "How long the oldest message without an outcome has been due."),
+    ("semel_open_cases",           "Cases in the ledger that wait for a person, by cause."),
 ];
 
 pub(crate) fn start_logs(LogLevel(level): LogLevel, format: Option<LogFormat>) {
@@ -54,6 +59,10 @@ pub(crate) fn start_metrics() -> anyhow::Result<PrometheusHandle> {
     metrics::describe_histogram!(
         "semel_gateway_attempt_seconds",
         "How long the app took to answer."
+    );
+    metrics::describe_histogram!(
+        "semel_relay_attempt_seconds",
+        "How long a destination took to answer."
     );
     // An alert on an increase needs the zero before it.
     for alarm in ["semel_gateway_contradictions_total", "semel_store_errors_total"] {

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use semel_core::ledger::{Claim, Event, Finish, Refusal, Request, State, Token};
+use semel_core::ledger::{Claim, Event, Finish, Refusal, Request, State};
 use semel_core::time::Moment;
-use semel_core::{Fingerprint, Id, Key, Name, Scope, Verdict};
+use semel_core::{Fingerprint, Key, Name, Scope, Verdict};
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::grant::Grant;
 use crate::ledger::{SWEEP_BATCH, new_token};
 use crate::store::Result;
 use crate::{Ledger, StoreError};
@@ -42,10 +43,7 @@ pub enum Turn {
 #[derive(Debug)]
 pub struct Running {
     ledger: Ledger,
-    id: Id,
-    token: Token,
-    started_at: Moment,
-    deadline: Instant,
+    grant: Grant,
 }
 
 impl Job {
@@ -77,19 +75,16 @@ impl Job {
                 _ = ledger.apply(id, Event::Finish(Finish::withdrawal(token)).into(), None).await;
                 return Err(StoreError::new("the store took no claim, so nothing was run"));
             };
+            if let Some(grant) = Grant::new(id, token, &applied, asked_at) {
+                return Ok(Turn::Run(Running { ledger: ledger.clone(), grant }));
+            }
             let state = applied.after.state();
             let record =
                 applied.after.record.ok_or_else(|| StoreError::new("the claim is missing"))?;
             let (started_at, deadline) = (record.started_at, record.attempt.deadline);
             if record.attempt.token == token {
-                let deadline = asked_at + deadline.since(applied.after.now);
-                return Ok(Turn::Run(Running {
-                    ledger: ledger.clone(),
-                    id,
-                    token,
-                    started_at,
-                    deadline,
-                }));
+                _ = ledger.apply(id, Event::Finish(Finish::withdrawal(token)).into(), None).await;
+                return Err(StoreError::new("the claim's time ran out first, so nothing was run"));
             }
             match (applied.refusal, state) {
                 (Some(Refusal::OtherRequest), _) => return Ok(Turn::OtherCommand),
@@ -108,7 +103,7 @@ impl Job {
 impl Running {
     /// Once this is true the command must not be started: another may already count this run unknown.
     pub fn is_overdue(&self) -> bool {
-        Instant::now() >= self.deadline
+        Instant::now() >= self.grant.deadline
     }
 
     /// `exit` is `None` if the command was never started. One that failed may have done a part of
@@ -119,9 +114,8 @@ impl Running {
             Some(_) => Verdict::Unknown,
             None => Verdict::NotDone,
         };
-        let finish = Finish::unanswered(self.token, verdict, detail);
-        let finish = Finish { started_at: Some(self.started_at), status: exit, ..finish };
-        let stored = timeout(PATIENCE.1, self.ledger.insist(self.id, Event::Finish(finish), None));
+        let finish = Event::Finish(Finish { status: exit, ..self.grant.finish(verdict, detail) });
+        let stored = timeout(PATIENCE.1, self.ledger.insist(self.grant.id, finish, None));
         stored.await.map_err(|_| StoreError::new("the store did not take the outcome"))?;
         // There may be no other Semel process to do this.
         _ = self.ledger.bounded(self.ledger.store().sweep(SWEEP_BATCH)).await;

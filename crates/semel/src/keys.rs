@@ -1,12 +1,15 @@
-//! What a person can do with the ledger: find a key, read its history, and settle an unknown.
+//! What a person can do with the ledger: find a key, read its history, settle it, or requeue it.
 
 use std::sync::Arc;
 
-use semel_core::ledger::{Event, Fields, Finding, Record, Refusal, State, Step, Witness};
+use semel_core::ledger::{
+    Event, Fields, Finding, Record, Refusal, Requeue, State, Step, Token, Witness,
+};
+use semel_core::report::AnswerParts;
 use semel_core::time::Moment;
 use semel_core::{Id, Verdict};
 
-use crate::store::{Filter, Kept, Result};
+use crate::store::{Answer, Filter, Kept, Result};
 use crate::{Ledger, StoreError};
 
 #[derive(Debug, Clone)]
@@ -24,8 +27,18 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn new(record: Record, now: Moment) -> Self {
+    pub(crate) fn new(record: Record, now: Moment) -> Self {
         Self { state: record.state_at(now), record, history: Vec::new(), answer_len: None }
+    }
+}
+
+/// An answer or a payload.
+#[derive(Debug)]
+pub struct Stored(Answer);
+
+impl Stored {
+    pub fn parts(&self) -> AnswerParts<'_> {
+        self.0.parts()
     }
 }
 
@@ -39,21 +52,43 @@ pub struct Settlement {
     pub attempt: Option<u32>,
 }
 
+/// A person's wish that a message be sent again.
+#[derive(Debug, Clone)]
+pub struct Again {
+    pub by: String,
+    pub note: String,
+    /// They have made sure that an unknown attempt did not happen.
+    pub checked: bool,
+    /// As in [`Settlement`].
+    pub attempt: Option<u32>,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum SettleError {
     #[error("there is no such record, so the key is not-done")]
     NoRecord,
-    #[error("the key is {0}, and only an unknown key can be settled")]
-    NotUnknown(State),
+    #[error("the key is {0}, and cannot be settled in that way")]
+    Settled(State),
+    #[error("the message is {0}, and cannot be requeued")]
+    NotRequeued(State),
+    #[error(
+        "the message is unknown, so it may have had its effect; once you have made sure that it did \
+         not, add --checked"
+    )]
+    Unchecked,
+    #[error("the message's payload is no longer kept; hand it over again under a new key")]
+    NoPayload,
     #[error("the key has been attempted again meanwhile; look at it again")]
     Changed,
     #[error(
         "the latest attempt is number {0}; once you have checked that one, name it with --attempt"
     )]
     OtherAttempt(u32),
-    #[error("the app could still be working on it until {0}; check after that, then settle it")]
+    #[error(
+        "the receiver could still be working on it until {0}; check after that, then try again"
+    )]
     TooEarly(Moment),
-    #[error("the store failed, so look at the key again to see whether it was settled: {0}")]
+    #[error("the store failed, so look at the key again to see whether it changed: {0}")]
     Store(#[from] StoreError),
 }
 
@@ -73,31 +108,82 @@ impl Keys {
         Ok(seen.record.map(|record| Entry { history, answer_len, ..Entry::new(record, seen.now) }))
     }
 
+    /// Nothing for a record that is no message: its answer is its client's.
+    pub async fn message_answer(&self, entry: &Entry) -> Result<Option<Stored>> {
+        let Entry { record, answer_len, .. } = entry;
+        if record.delivery.is_none() || answer_len.is_none() {
+            return Ok(None);
+        }
+        Ok(self.0.store().answer(record.name.id(), record.attempt.token).await?.map(Stored))
+    }
+
+    pub async fn payload(&self, id: Id) -> Result<Option<Stored>> {
+        Ok(self.0.store().payload(id).await?.map(Stored))
+    }
+
     /// Gives `false` if the key was in that state already, so a settlement is safe to repeat.
     pub async fn settle(&self, id: Id, settlement: Settlement) -> Result<bool, SettleError> {
-        let seen = self.0.store().read(id).await?;
-        let attempt = seen.record.ok_or(SettleError::NoRecord)?.attempt;
-        // Unnamed, it is the first: a command that is run again must not free a later attempt.
         let frees = settlement.verdict == Verdict::NotDone;
-        if settlement.attempt.or(frees.then_some(1)).is_some_and(|number| number != attempt.number)
-        {
-            return Err(SettleError::OtherAttempt(attempt.number));
-        }
+        let (token, now) = self.attempt_meant(id, settlement.attempt, frees).await?;
         let finding = Finding {
-            token: attempt.token,
+            token,
             witness: Witness::Person(settlement.by),
             verdict: settlement.verdict,
-            looked_at: seen.now,
+            looked_at: now,
             status: None,
             fields: Fields::new(),
             detail: settlement.note,
         };
-        let applied = self.0.apply(id, Arc::new(Event::Settle(finding)), None).await?;
+        self.decide(id, Event::Settle(finding), SettleError::Settled).await
+    }
+
+    /// Has a message sent again. Gives `false` if it is due already.
+    pub async fn requeue(&self, id: Id, again: Again) -> Result<bool, SettleError> {
+        let (token, _) = self.attempt_meant(id, again.attempt, again.checked).await?;
+        if self.0.store().payload(id).await?.is_none() {
+            return Err(SettleError::NoPayload);
+        }
+        let Again { by, note, checked, .. } = again;
+        let refused = |state| match state {
+            State::Unknown => SettleError::Unchecked,
+            state => SettleError::NotRequeued(state),
+        };
+        self.decide(id, Event::Requeue(Requeue { token, by, note, checked }), refused).await
+    }
+
+    /// The token of the attempt that a person speaks of, and the time.
+    async fn attempt_meant(
+        &self,
+        id: Id,
+        named: Option<u32>,
+        frees: bool,
+    ) -> Result<(Token, Moment), SettleError> {
+        let (seen, history) = self.0.store().history(id).await?;
+        let is_unknown = seen.state() == State::Unknown;
+        let Record { attempt, delivery, .. } = seen.record.ok_or(SettleError::NoRecord)?;
+        // A command that is run again must not free a later attempt, which nobody has checked.
+        let may_be_later = match delivery {
+            Some(_) => is_unknown && history.iter().any(|step| step.by.is_some()),
+            None => attempt.number > 1,
+        };
+        if named.map_or(frees && may_be_later, |number| number != attempt.number) {
+            return Err(SettleError::OtherAttempt(attempt.number));
+        }
+        Ok((attempt.token, seen.now))
+    }
+
+    async fn decide(
+        &self,
+        id: Id,
+        event: Event,
+        refused: fn(State) -> SettleError,
+    ) -> Result<bool, SettleError> {
+        let applied = self.0.apply(id, Arc::new(event), None).await?;
         match applied.refusal {
             None => Ok(!applied.steps.is_empty()),
             Some(Refusal::TooEarly(until)) => Err(SettleError::TooEarly(until)),
             Some(Refusal::Stale) => Err(SettleError::Changed),
-            Some(_) => Err(SettleError::NotUnknown(applied.after.state())),
+            Some(_) => Err(refused(applied.after.state())),
         }
     }
 }

@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use semel_core::Id;
-use semel_core::ledger::{Event, Retention, Token};
+use semel_core::ledger::{Event, Options, Token};
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::cases;
 use crate::location::{Location, Missing};
 use crate::store::{Answer, Applied, Result, Snapshot, Store, StoreError};
 
@@ -29,6 +30,7 @@ pub struct Ledger(Arc<Shared>);
 
 struct Shared {
     store: Box<dyn Store>,
+    options: Options,
     opened: Instant,
     /// Seconds from `opened` until the next failure is worth a line in the log.
     quiet_until: AtomicU64,
@@ -40,12 +42,12 @@ impl Ledger {
     /// Either may be the app's own database: Semel's tables start with `semel_` in SQLite, and are in
     /// the schema `semel` in PostgreSQL.
     pub async fn open(store: &str) -> Result<Self> {
-        Self::open_with(store, Retention::default()).await
+        Self::open_with(store, Options::default()).await
     }
 
-    /// Like [`Ledger::open`]. `retention` applies to the keys that are settled from now on.
-    pub async fn open_with(store: &str, retention: Retention) -> Result<Self> {
-        store.parse::<Location>().map_err(StoreError::new)?.open(Missing::Create, retention).await
+    /// Like [`Ledger::open`]. `options` applies to what is settled or opened from now on.
+    pub async fn open_with(store: &str, options: Options) -> Result<Self> {
+        store.parse::<Location>().map_err(StoreError::new)?.open(Missing::Create, options).await
     }
 
     /// Succeeds if the store takes a write in good time. Use it for a readiness probe.
@@ -53,8 +55,8 @@ impl Ledger {
         self.bounded(self.store().probe()).await
     }
 
-    /// Removes all that has expired, in small batches. A gateway does this by itself; an app that runs
-    /// none calls it now and then.
+    /// Removes all that has expired, in small batches. A gateway or a relay does this by itself; an
+    /// app that runs neither calls it now and then.
     pub async fn sweep(&self) -> Result<()> {
         while self.bounded(self.store().sweep(SWEEP_BATCH)).await? == SWEEP_BATCH as usize {
             sleep(SWEEP_PAUSE_BUSY).await;
@@ -69,9 +71,13 @@ impl Ledger {
         self.store().close().await;
     }
 
-    pub(crate) fn new(store: impl Store) -> Self {
+    pub(crate) fn new(store: impl Store, options: Options) -> Self {
         let (store, opened) = (Box::new(store), Instant::now());
-        Self(Arc::new(Shared { store, opened, quiet_until: AtomicU64::new(0) }))
+        Self(Arc::new(Shared { store, options, opened, quiet_until: AtomicU64::new(0) }))
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.0.options
     }
 
     /// The store itself, with no bound on how long a call takes.
@@ -90,7 +96,9 @@ impl Ledger {
         event: Arc<Event>,
         answer: Option<Answer>,
     ) -> Result<Applied> {
-        self.bounded(self.store().apply(id, event, answer)).await
+        let applied = self.bounded(self.store().apply(id, event, answer)).await?;
+        applied.cases.iter().for_each(|step| cases::log(step, Some(id)));
+        Ok(applied)
     }
 
     /// Tries until the store takes the event.

@@ -4,54 +4,84 @@
 //! - A [`Ledger`] keeps what became of each key.
 //! - The [`gateway`] is a tower layer that runs a repeated HTTP request once.
 //! - `once` commits a key in the same transaction as its effect, which is then never unknown.
+//! - `send` hands over a mail or a call in that transaction, and the `relay` delivers it.
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `sqlite` | yes | a ledger in one SQLite file |
 //! | `postgres` | no | a ledger in PostgreSQL, for many nodes |
 //! | `gateway` | yes | the tower layer |
-//! | `once-sqlite`, `once-postgres` | no | `once` and `bind`, in the app's own sqlx transactions |
+//! | `once-sqlite`, `once-postgres` | no | `once`, `bind` and `send`, in the app's own sqlx transactions |
+//! | `relay` | no | delivery of messages over HTTP |
+//! | `smtp` | no | the relay, and delivery by mail |
 //! | `jwt` | no | callers taken from a verified JSON Web Token |
 
-// The seam between stores and doors is unused in a build that lacks either side.
-#![cfg_attr(not(all(feature = "sqlite", feature = "gateway")), allow(dead_code, unused))]
+// The seam between stores and doors is partly unused in a build that lacks any of them.
+#![cfg_attr(
+    not(all(feature = "sqlite", feature = "gateway", feature = "smtp", feature = "once-sqlite")),
+    allow(dead_code, unused)
+)]
 
-#[cfg(feature = "gateway")]
+#[cfg(feature = "_http")]
 mod body;
+#[cfg(feature = "_http")]
+mod buffer;
+mod cases;
 #[cfg(feature = "gateway")]
 pub mod gateway;
+mod grant;
 mod job;
 mod keys;
 mod ledger;
 mod location;
+#[cfg(feature = "_http")]
+mod lookup;
+mod messages;
 #[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
 pub mod once;
-#[cfg(feature = "gateway")]
+#[cfg(feature = "_http")]
+mod receive;
+#[cfg(feature = "_http")]
+mod recorder;
+#[cfg(feature = "relay")]
+pub mod relay;
+#[cfg(feature = "_http")]
 mod sender;
+#[cfg(feature = "_http")]
+mod settings;
 mod store;
-#[cfg(any(feature = "gateway", feature = "postgres"))]
+#[cfg(any(feature = "_http", feature = "postgres"))]
 mod tls;
 
-#[cfg(feature = "gateway")]
+#[cfg(feature = "_http")]
 pub use body::Body;
 pub use ledger::Ledger;
+#[cfg(feature = "_http")]
+pub use lookup::Lookup;
 #[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
-pub use once::{bind, once, unbind};
-pub use semel_core::ledger::Retention;
+pub use once::{bind, once, send, send_after, unbind};
+pub use semel_core::ledger::Options;
 pub use semel_core::{Caller, FieldSelector, Invalid, Rule, Selector, UrlTemplate, Verdict};
+#[cfg(feature = "_http")]
+pub use settings::InvalidSettings;
 pub use store::StoreError;
 
 /// What the `semel` command shares with this crate. None of it is a stable interface.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::cases::{Cases, Standing};
     #[cfg(feature = "gateway")]
-    pub use crate::gateway::problem::too_many_connections;
+    pub use crate::gateway::{
+        problem::{Code, Problem},
+        upload::{Uploads, discard},
+    };
     pub use crate::job::{Job, Running, Turn};
-    pub use crate::keys::{Entry, Keys, SettleError, Settlement};
+    pub use crate::keys::{Again, Entry, Keys, SettleError, Settlement, Stored};
     pub use crate::location::{Location, Missing};
-    #[cfg(feature = "gateway")]
+    pub use crate::messages::{HandoverError, MAX_PAYLOAD, Messages, message_name};
+    #[cfg(feature = "_http")]
     pub use crate::sender::{SendError, Sender, drop_hop_by_hop};
-    pub use crate::store::Filter;
     #[cfg(feature = "postgres")]
     pub use crate::store::postgres::Url;
+    pub use crate::store::{Backlog, CaseFilter, Filter};
 }

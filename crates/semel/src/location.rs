@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use semel_core::Invalid;
-use semel_core::ledger::Retention;
+use semel_core::ledger::Options;
+use semel_core::{Invalid, Scope};
 
 #[cfg(feature = "postgres")]
 use crate::store::postgres;
@@ -51,16 +51,23 @@ impl Location {
         }
     }
 
-    pub async fn open(&self, missing: Missing, retention: Retention) -> Result<Ledger, StoreError> {
+    pub async fn open(&self, missing: Missing, options: Options) -> Result<Ledger, StoreError> {
+        if let Some(destination) = &options.report_cases_to {
+            let named = Scope::destination(destination);
+            named.map_err(|error| StoreError::new(format!("report_cases_to: {error}")))?;
+        }
+        let for_store = options.clone();
         let opened: Result<Ledger, StoreError> = match self.clone() {
             #[cfg(feature = "sqlite")]
             Self::Sqlite(path) => {
-                let open = move || sqlite::Sqlite::open(&path, missing, retention);
-                tokio::task::spawn_blocking(open).await.map_err(StoreError::new)?.map(Ledger::new)
+                let open = move || sqlite::Sqlite::open(&path, missing, for_store);
+                let store = tokio::task::spawn_blocking(open).await.map_err(StoreError::new)?;
+                store.map(|store| Ledger::new(store, options))
             }
             #[cfg(feature = "postgres")]
             Self::Postgres(url) => {
-                postgres::Postgres::open(&url, missing, retention).await.map(Ledger::new)
+                let store = postgres::Postgres::open(&url, missing, for_store).await;
+                store.map(|store| Ledger::new(store, options))
             }
         };
         opened.map_err(|error| StoreError::new(format!("cannot open {self}: {error}")))

@@ -113,7 +113,8 @@ async fn flags_win_over_variables_and_variables_over_the_file() {
     let host = ("HOST", "127.0.0.2");
     let from_file = check(&file, &[host], &[]).await.unwrap();
     assert!(
-        from_file.contains("127.0.0.2:1 -> http://127.0.0.1:3000\nstore: /etc/a${b}.db"),
+        from_file.contains("127.0.0.2:1 -> http://127.0.0.1:3000\n")
+            && from_file.contains("store: /etc/a${b}.db"),
         "{from_file}"
     );
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Fields, Request, Token};
 use crate::time::Moment;
-use crate::{Judgement, Name, Verdict};
+use crate::{Fingerprint, Judgement, Name, Retry, Verdict};
 
 /// Sending an event again, because the store's acknowledgement was lost, is always safe.
 #[derive(Debug, Clone)]
@@ -19,9 +19,12 @@ pub enum Event {
     },
     /// Background work takes a due record, and books the next look so that no other node takes it.
     Review {
-        /// How long past `settles_at` to keep looking. Zero where there is no lookup.
-        patience: Duration,
+        /// How long past `settles_at` to keep looking. `None` where there is no lookup.
+        patience: Option<Duration>,
     },
+    Enqueue(Enqueue),
+    Take(Take),
+    Requeue(Requeue),
 }
 
 /// Asks for the right to make an attempt.
@@ -48,13 +51,25 @@ pub struct Finish {
     pub fields: Fields,
     /// What was seen, in plain words for the history.
     pub detail: String,
+    /// For a message. With none, one that is not done has failed.
+    pub terms: Option<Terms>,
+    /// How long the receiver asked to be left alone.
+    pub retry_after: Option<Duration>,
 }
 
 impl Finish {
     /// For an attempt that ended with no answer to judge.
     pub fn unanswered(token: Token, verdict: Verdict, detail: String) -> Self {
-        let judgement = Judgement::by_default(verdict);
-        Self { token, started_at: None, judgement, status: None, fields: Fields::new(), detail }
+        Self {
+            token,
+            started_at: None,
+            judgement: Judgement::by_default(verdict),
+            status: None,
+            fields: Fields::new(),
+            detail,
+            terms: None,
+            retry_after: None,
+        }
     }
 
     /// Takes back a claim that may be on disk, and under which nothing was sent.
@@ -81,6 +96,58 @@ pub struct Finding {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Witness {
-    Lookup,
+    Lookup {
+        /// A look this long past `settles_at` is the last before a person is asked.
+        patience: Duration,
+        /// For a message.
+        terms: Option<Terms>,
+    },
     Person(String),
+}
+
+/// Hands over a message. Its payload comes with the event.
+#[derive(Debug, Clone)]
+pub struct Enqueue {
+    pub name: Name,
+    pub destination: String,
+    pub fingerprint: Option<Fingerprint>,
+    /// Tells the owner of a lost acknowledgement that the message is its own.
+    pub token: Token,
+    pub delay: Duration,
+}
+
+/// A relay takes a due message, to do what is due: an attempt, a lookup or a call for a person.
+#[derive(Debug, Clone)]
+pub struct Take {
+    pub token: Token,
+    /// Of the payload that the relay holds. The key may have expired and been used again since.
+    pub fingerprint: Option<Fingerprint>,
+    /// What is recorded from that payload.
+    pub fields: Fields,
+    pub report_to: Option<String>,
+    pub terms: Terms,
+    /// As in [`Event::Review`].
+    pub patience: Option<Duration>,
+}
+
+/// How a destination's messages are sent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Terms {
+    pub timeout: Duration,
+    pub settle_after: Duration,
+    /// As in [`Claim`].
+    pub idempotent_for: Option<Duration>,
+    pub job_timeout: Duration,
+    pub retry: Retry,
+}
+
+/// A person has a message sent again.
+#[derive(Debug, Clone)]
+pub struct Requeue {
+    /// The attempt that the person saw.
+    pub token: Token,
+    pub by: String,
+    pub note: String,
+    /// Whether they have made sure that an unknown attempt did not happen.
+    pub checked: bool,
 }

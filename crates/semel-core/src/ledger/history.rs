@@ -34,10 +34,11 @@ pub enum StepKind {
     /// Nothing more will happen by itself.
     Waiting,
     Abandoned,
+    Requeued,
 }
 
 impl StepKind {
-    const NAMES: [(Self, &str); 9] = [
+    const NAMES: [(Self, &str); 10] = [
         (Self::Retry, "retry"),
         (Self::Answer, "answer"),
         (Self::Deadline, "deadline"),
@@ -47,6 +48,7 @@ impl StepKind {
         (Self::Person, "person"),
         (Self::Waiting, "waiting"),
         (Self::Abandoned, "abandoned"),
+        (Self::Requeued, "requeued"),
     ];
 
     pub fn as_str(self) -> &'static str {

@@ -3,12 +3,17 @@
 //! A store loads a record, calls [`decide`] with its own clock, and writes what comes back, as one
 //! atomic step. No store holds a rule of its own.
 
+mod case;
+mod delivery;
+mod edit;
 mod event;
 mod history;
 mod record;
 mod transition;
 
-pub use event::{Claim, Event, Finding, Finish, Witness};
+pub use case::{Case, CaseStep, Cause, OpenCase};
+pub use edit::{Bodies, Change, MAX_ROUTINE_STEPS};
+pub use event::{Claim, Enqueue, Event, Finding, Finish, Requeue, Take, Terms, Witness};
 pub use history::{Step, StepKind};
-pub use record::{Attempt, Fields, Record, Request, Retention, State, Token};
-pub use transition::{Change, Decision, MAX_ROUTINE_STEPS, Refusal, decide};
+pub use record::{Attempt, Delivery, Fields, Options, Record, Request, State, Token};
+pub use transition::{Decision, Refusal, decide};

@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use super::OpenCase;
 use crate::time::Moment;
 use crate::{Fingerprint, Invalid, Name, Owner, Verdict};
 
@@ -18,11 +19,26 @@ pub enum State {
     Rejected,
     /// Abandoned by its client, so that a request still in transit cannot run.
     Void,
+    /// A message that has not had its effect, and will be sent when it is due.
+    Queued,
+    /// A message whose receiver has started a job for it.
+    Accepted,
+    /// A message that has not had its effect, and is not sent again unless a person says so.
+    Failed,
 }
 
 impl State {
-    pub const ALL: [Self; 6] =
-        [Self::NotDone, Self::Running, Self::Unknown, Self::Done, Self::Rejected, Self::Void];
+    pub const ALL: [Self; 9] = [
+        Self::NotDone,
+        Self::Running,
+        Self::Unknown,
+        Self::Done,
+        Self::Rejected,
+        Self::Void,
+        Self::Queued,
+        Self::Accepted,
+        Self::Failed,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -32,12 +48,15 @@ impl State {
             Self::Done => "done",
             Self::Rejected => "rejected",
             Self::Void => "void",
+            Self::Queued => "queued",
+            Self::Accepted => "accepted",
+            Self::Failed => "failed",
         }
     }
 
     /// Whether the outcome is still to be learned. An open record never expires.
     pub fn is_open(self) -> bool {
-        matches!(self, Self::Running | Self::Unknown)
+        matches!(self, Self::Queued | Self::Running | Self::Accepted | Self::Unknown)
     }
 
     /// Whether repeats get the first answer.
@@ -51,7 +70,8 @@ impl From<Verdict> for State {
         match verdict {
             Verdict::Done => Self::Done,
             Verdict::Rejected => Self::Rejected,
-            Verdict::NotDone => Self::NotDone,
+            Verdict::NotDone | Verdict::Pause => Self::NotDone,
+            Verdict::Accepted => Self::Accepted,
             Verdict::Unknown => Self::Unknown,
         }
     }
@@ -92,6 +112,8 @@ pub struct Request {
     pub method: String,
     pub path: String,
     pub fields: Fields,
+    /// The destination that is told of the outcome.
+    pub report_to: Option<String>,
 }
 
 /// The latest attempt under a key.
@@ -104,7 +126,20 @@ pub struct Attempt {
     pub is_repeat: bool,
     pub deadline: Moment,
     /// Until then the receiver could still be working, so "it did not happen" is not believed.
+    /// For a remote job, when it becomes unknown.
     pub settles_at: Moment,
+}
+
+/// What only a message has.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Delivery {
+    pub destination: String,
+    /// When it was first due, or was last requeued.
+    pub queued_at: Moment,
+    /// The attempts since then that count against `retry.attempts`.
+    pub tries: u32,
+    /// Whether a remote job was started since then, which rules out sending it again.
+    pub accepted: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -126,6 +161,8 @@ pub struct Record {
     pub expires_at: Option<Moment>,
     /// How many steps its history has.
     pub steps: u32,
+    pub delivery: Option<Delivery>,
+    pub case: Option<OpenCase>,
 }
 
 impl Record {
@@ -138,21 +175,39 @@ impl Record {
             state => state,
         }
     }
+
+    /// Empty for a record that is no message.
+    pub fn destination(&self) -> &str {
+        self.delivery.as_ref().map_or("", |delivery| &delivery.destination)
+    }
+
+    /// Whether a stored answer belongs to the record as it reads at `now`.
+    pub fn shows_answer(&self, now: Moment) -> bool {
+        match self.state_at(now) {
+            State::Done | State::Rejected => true,
+            State::Accepted | State::Failed | State::Unknown => {
+                self.delivery.is_some() && self.status.is_some()
+            }
+            _ => false,
+        }
+    }
 }
 
-/// How long settled records are kept, counted from when they were settled.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What applies to a whole ledger. Start from [`Options::default`].
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Retention {
-    /// How long a key stays used. The default is 35 days.
+pub struct Options {
+    /// How long a key stays used, from when it was settled. The default is 35 days.
     pub keep_keys: Duration,
-    /// How long an answer can be replayed, at most `keep_keys`. The default is 3 days.
+    /// How long an answer and a payload are kept, at most `keep_keys`. The default is 3 days.
     pub keep_bodies: Duration,
+    /// The destination that hears each case open and close.
+    pub report_cases_to: Option<String>,
 }
 
-impl Default for Retention {
+impl Default for Options {
     fn default() -> Self {
         const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-        Self { keep_keys: 35 * DAY, keep_bodies: 3 * DAY }
+        Self { keep_keys: 35 * DAY, keep_bodies: 3 * DAY, report_cases_to: None }
     }
 }

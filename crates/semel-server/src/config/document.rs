@@ -47,6 +47,16 @@ impl Document {
         self.deserialize(Spanned::new(0..0, DeValue::Table(rest)), "", &[])
     }
 
+    /// Reads the named tables alone.
+    pub(super) fn only<T: DeserializeOwned>(&self, tables: &[&str]) -> Result<T> {
+        let (named, _) = partition(self.root.clone(), tables);
+        self.deserialize(Spanned::new(0..0, DeValue::Table(named)), "", &[])
+    }
+
+    pub(super) fn has(&self, table: &str) -> bool {
+        self.root.contains_key(table)
+    }
+
     /// Reads one table as two values: the first from `keys`, the second from all its other keys.
     pub(super) fn split<A, B>(&self, table: &str, keys: &[&str]) -> Result<(A, B)>
     where
@@ -90,6 +100,11 @@ impl Document {
             let (path, error) = (error.path().clone(), error.into_inner());
             let mut message =
                 without_strings(error.message()).replace("unknown field", "unknown key");
+            if message == "missing field `idempotent`" {
+                message = "add `idempotent = true` if the receiver drops repeats of a key, and \
+                           otherwise `idempotent = false`"
+                    .into();
+            }
             if message.starts_with("unknown key") && path.iter().len() == 1 {
                 message.extend(also.iter().map(|key| format!(", `{key}`")));
             }

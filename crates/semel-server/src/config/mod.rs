@@ -1,6 +1,8 @@
 //! The settings of one run: flags, then `SEMEL_*` variables, then the file, then the defaults.
 
+mod destinations;
 mod document;
+mod gateway;
 mod values;
 
 use std::fmt::Display;
@@ -9,17 +11,16 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use semel::Retention;
-use semel::gateway::{CallerSource, Settings};
 use semel::internal::Location;
+use semel::{Options, relay};
 use semel_core::time::duration;
-use semel_core::{count, one_or_many};
+use semel_core::{Scope, count};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use self::document::Document;
+pub(crate) use self::gateway::GatewayConfig;
 pub(crate) use self::values::{Address, LogFormat, LogLevel, Network, Origin};
-use crate::proxy::Upstream;
 
 // Flags are taken as text and parsed below, because clap's errors repeat the value, and a URL may
 // hold a password.
@@ -48,7 +49,7 @@ pub(crate) struct ServeFlags {
     /// Where clients connect [default: 127.0.0.1:8080]
     #[arg(long, env = "SEMEL_LISTEN", value_name = "ADDR")]
     pub(crate) listen: Option<String>,
-    /// Where health and metrics are served [default: 127.0.0.1:8081]
+    /// Where health, metrics and /v1 are served [default: 127.0.0.1:8081]
     #[arg(long, env = "SEMEL_ADMIN", value_name = "ADDR")]
     pub(crate) admin: Option<String>,
     #[command(flatten)]
@@ -70,14 +71,13 @@ pub(crate) struct Config {
     pub(crate) idle_timeout: Duration,
     pub(crate) log_level: LogLevel,
     pub(crate) log_format: Option<LogFormat>,
-    pub(crate) upstream: Upstream,
-    pub(crate) trusted_proxies: Vec<Network>,
-    pub(crate) gateway: Settings,
+    pub(crate) gateway: Option<GatewayConfig>,
+    pub(crate) relay: relay::Settings,
 }
 
 pub(crate) struct StoreConfig {
     pub(crate) location: Location,
-    pub(crate) retention: Retention,
+    pub(crate) options: Options,
 }
 
 /// The keys at the top of the file.
@@ -99,9 +99,21 @@ struct Top {
     idle_timeout: Duration,
     log_level: LogLevel,
     log_format: Option<LogFormat>,
-    /// Read by itself. Named here so that an error lists it among the keys that exist.
+    cases: CaseKeys,
+    /// These are read by themselves. Named here so that an error lists them among the keys that exist.
     #[serde(rename = "gateway")]
     _gateway: IgnoredAny,
+    #[serde(rename = "destination")]
+    _destinations: IgnoredAny,
+}
+
+/// The tables that hold secrets, which only `serve` and `check` read.
+const PARTS: [&str; 2] = ["gateway", "destination"];
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields, expecting = "a table, [cases]")]
+struct CaseKeys {
+    report_to: Option<String>,
 }
 
 impl Default for Top {
@@ -110,8 +122,8 @@ impl Default for Top {
             listen: Address::loopback(8080),
             admin: Address::loopback(8081),
             store: Location::Sqlite("semel.db".into()),
-            keep_keys: Retention::default().keep_keys,
-            keep_bodies: Retention::default().keep_bodies,
+            keep_keys: Options::default().keep_keys,
+            keep_bodies: Options::default().keep_bodies,
             // Kubernetes kills a pod 30 s after SIGTERM.
             drain: Duration::from_secs(25),
             max_connections: 4096,
@@ -119,32 +131,22 @@ impl Default for Top {
             idle_timeout: Duration::from_secs(75),
             log_level: LogLevel::default(),
             log_format: None,
+            cases: CaseKeys::default(),
             _gateway: IgnoredAny,
+            _destinations: IgnoredAny,
         }
     }
 }
-
-/// The keys of `[gateway]` that belong to the proxy. The rest are the guard's [`Settings`].
-#[derive(Deserialize, Default)]
-#[serde(default)]
-struct ProxyKeys {
-    upstream: Option<Origin>,
-    keep_host: Option<bool>,
-    #[serde(deserialize_with = "one_or_many")]
-    trusted_proxies: Vec<Network>,
-}
-
-const PROXY_KEYS: [&str; 3] = ["upstream", "keep_host", "trusted_proxies"];
 
 fn flag<T: FromStr<Err: Display>>(name: &str, text: &Option<String>) -> Result<Option<T>> {
     text.as_deref().map(str::parse).transpose().map_err(|error| anyhow!("--{name}: {error}"))
 }
 
 impl StoreConfig {
-    /// Reads nothing of `[gateway]`, so a person needs none of its secrets to look at the ledger.
+    /// Reads none of [`PARTS`], so a person needs none of their secrets to look at the ledger.
     pub(crate) fn load(flags: &StoreFlags) -> Result<Self> {
         let document = Document::read(flags.config.as_deref())?;
-        Self::new(flags, &document, &document.top(&["gateway"])?)
+        Self::new(flags, &document, &document.top(&PARTS)?)
     }
 
     fn new(flags: &StoreFlags, document: &Document, top: &Top) -> Result<Self> {
@@ -153,47 +155,36 @@ impl StoreConfig {
                 document.fault("keep_keys", "must be above zero, or every repeat would run")
             );
         }
-        let mut retention = Retention::default();
-        (retention.keep_keys, retention.keep_bodies) = (top.keep_keys, top.keep_bodies);
+        let mut options = Options::default();
+        (options.keep_keys, options.keep_bodies) = (top.keep_keys, top.keep_bodies);
+        let report_to = top.cases.report_to.as_deref().map(Scope::destination).transpose();
+        report_to.map_err(|rule| document.fault("cases.report_to", rule))?;
+        options.report_cases_to.clone_from(&top.cases.report_to);
         // Beside the file: starting from another folder must not begin an empty ledger.
         let in_file = top.store.clone().relative_to(document.folder());
-        Ok(Self { location: flag("store", &flags.store)?.unwrap_or(in_file), retention })
+        Ok(Self { location: flag("store", &flags.store)?.unwrap_or(in_file), options })
     }
 }
 
 impl Config {
     pub(crate) fn load(flags: &ServeFlags) -> Result<Self> {
         let document = Document::read(flags.store.config.as_deref())?;
-        let top: Top = document.top(&["gateway"])?;
-        let (proxy, mut gateway): (ProxyKeys, Settings) = document.split("gateway", &PROXY_KEYS)?;
-
-        let mut files = vec![&mut gateway.page, &mut gateway.ca_file];
-        if let Some(CallerSource::Jwt(jwt)) = &mut gateway.caller {
-            files.push(&mut jwt.public_key_file);
-        }
-        for file in files.into_iter().flatten() {
-            *file = document.folder().join(&file);
-        }
-        let in_gateway =
-            |key: &str, message: &str| document.fault(&format!("gateway.{key}"), message);
-        gateway.check().map_err(|fault| in_gateway(fault.key(), fault.message()))?;
+        let top: Top = document.top(&PARTS)?;
+        let listen: Address = flag("listen", &flags.listen)?.unwrap_or(top.listen);
+        let gateway = GatewayConfig::read(&document, flag("upstream", &flags.upstream)?, listen)?;
+        let relay = destinations::read(&document, gateway.as_ref(), &top.cases.report_to)?;
         if top.max_connections == 0 || top.idle_timeout.is_zero() {
             let key = if top.max_connections == 0 { "max_connections" } else { "idle_timeout" };
             return Err(document.fault(key, "must be above zero"));
         }
 
-        let Some(origin) = flag("upstream", &flags.upstream)?.or(proxy.upstream) else {
-            bail!("name your app with --upstream URL, or with `upstream` under [gateway]");
-        };
         let store = StoreConfig::new(&flags.store, &document, &top)?;
-        let listen: Address = flag("listen", &flags.listen)?.unwrap_or(top.listen);
-        if origin.is_served_by(listen) {
-            bail!("the upstream is {listen}, where Semel itself listens; choose another --listen");
+        if gateway.is_none() && (relay.destinations.is_empty() || document.has("gateway")) {
+            bail!(
+                "name your app with --upstream URL, or with `upstream` under [gateway]; to run the \
+                 relay alone, give --config a file with a [destination.NAME] and no [gateway]"
+            );
         }
-        let keep_host = proxy.keep_host.unwrap_or(true);
-        let upstream = Upstream::new(origin, gateway.ca_file.as_deref(), keep_host)
-            .map_err(|fault| in_gateway("ca_file", &fault.to_string()))?;
-
         Ok(Self {
             listen,
             admin: flag("admin", &flags.admin)?.unwrap_or(top.admin),
@@ -203,9 +194,8 @@ impl Config {
             idle_timeout: top.idle_timeout,
             log_level: flag("log-level", &flags.log_level)?.unwrap_or(top.log_level),
             log_format: flag("log-format", &flags.log_format)?.or(top.log_format),
-            upstream,
-            trusted_proxies: proxy.trusted_proxies,
             gateway,
+            relay,
         })
     }
 }

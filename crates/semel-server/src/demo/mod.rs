@@ -5,7 +5,7 @@ mod shop;
 use std::io::{Write, stdout};
 use std::net::SocketAddr;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 use http::Request;
@@ -42,19 +42,16 @@ pub(crate) async fn run() -> Result<()> {
         ..ServeFlags::default()
     })?;
     let gateway = Server::start(&config).await?;
+    let listen = gateway.listen.context("the gateway is not listening")?;
 
     let mut out = stdout();
     writeln!(out, "An order API with no protection is at http://{}.", shop.address)?;
-    writeln!(
-        out,
-        "Semel is in front of it at http://{}, on a temporary SQLite file.",
-        gateway.listen
-    )?;
+    writeln!(out, "Semel is in front of it at http://{listen}, on a temporary SQLite file.")?;
     writeln!(
         out,
         "Each line below is one customer who wants one order. The API does the counting."
     )?;
-    for (title, address) in [("Directly", shop.address), ("Through Semel", gateway.listen)] {
+    for (title, address) in [("Directly", shop.address), ("Through Semel", listen)] {
         writeln!(out, "\n{title}")?;
         for (name, mishap) in MISHAPS {
             let before = *shop.orders.borrow();

@@ -24,7 +24,7 @@ use tower_http::timeout::TimeoutBody;
 
 use self::forwarded::Forwarded;
 use self::websocket::Handshake;
-use crate::config::{Config, Network, Origin};
+use crate::config::{GatewayConfig, Network, Origin};
 
 /// The app.
 #[derive(Clone)]
@@ -79,12 +79,12 @@ pub(crate) struct Proxy {
 }
 
 impl Proxy {
-    pub(crate) fn new(config: &Config, guard: &Guard) -> Self {
+    pub(crate) fn new(config: &GatewayConfig, idle_timeout: Duration, guard: &Guard) -> Self {
         let upstream = config.upstream.clone();
         Self {
             guarded: guard.layer(tower::service_fn(move |request| upstream.clone().send(request))),
             trusted_proxies: config.trusted_proxies.clone(),
-            idle_timeout: config.idle_timeout,
+            idle_timeout,
         }
     }
 

@@ -11,9 +11,9 @@ use super::layer::App;
 use super::page::is_navigation;
 use super::plan::Policy;
 use super::problem::{Code, Problem};
-use super::{CALLER_HEADER, Gateway, ID_HEADER, flow};
+use super::{CALLER_HEADER, Gateway, flow, upload};
 use crate::Body;
-use crate::sender::SendError;
+use crate::sender::{ID_HEADER, SendError};
 
 /// What a guarded request's task tells its connection.
 pub(super) enum Reply {
@@ -89,7 +89,7 @@ async fn guard(
 ) -> Reply {
     let Ok(place) = gateway.in_flight.clone().try_acquire_owned() else {
         let (head, body) = request.into_parts();
-        intake::discard(&head, body);
+        upload::discard(&head, body);
         let detail = "Too many guarded requests are under way, or Semel is shutting down.";
         return Reply::Refused(Problem::new(Code::Overloaded, detail));
     };

@@ -6,45 +6,22 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use http::{Request, StatusCode};
-use semel_core::ledger::{Event, Finish, Record, State, StepKind, Token};
-use semel_core::time::Moment;
+use semel_core::ledger::{Event, Finish, State, StepKind};
 use semel_core::{Id, Verdict, judge_answer};
 use tokio::time::{Instant, timeout_at};
 use tower::ServiceExt;
 
+use super::Gateway;
 use super::admission::{Client, Reply};
 use super::layer::App;
 use super::plan::Policy;
 use super::problem::{Code, Problem};
-use super::receive::Received;
-use super::{Gateway, intake};
 use crate::Body;
+use crate::grant::Grant;
 use crate::ledger::CALL_TIMEOUT;
+use crate::receive::Received;
 use crate::sender::{SendBy, SendError};
 use crate::store::{Answer, Applied};
-
-/// The right to make one attempt. Only a claim that is on disk gives one.
-pub(super) struct Grant {
-    id: Id,
-    token: Token,
-    started_at: Moment,
-    deadline: Instant,
-}
-
-impl Grant {
-    /// `asked_at` came before `now` on the store's clock, so the deadline here is never the later.
-    pub(super) fn new(id: Id, record: &Record, now: Moment, asked_at: Instant) -> Self {
-        let deadline = asked_at + record.attempt.deadline.since(now);
-        Self { id, token: record.attempt.token, started_at: record.started_at, deadline }
-    }
-
-    fn finish(&self, verdict: Verdict, detail: String) -> Finish {
-        Finish {
-            started_at: Some(self.started_at),
-            ..Finish::unanswered(self.token, verdict, detail)
-        }
-    }
-}
 
 pub(super) async fn make(
     gateway: &Gateway,
@@ -131,7 +108,7 @@ async fn exchange(
         .map_err(|_| SendError::Broken("there was still no answer after settle_after".into()))?
         .map_err(|_| SendError::Broken("the handler panicked".into()))?
         .map_err(|error| error.downcast().map_or_else(SendError::Broken, |error| *error))?;
-    Ok(Received::read(gateway, response, listen_until).await)
+    Ok(gateway.receiver.read(response, listen_until).await)
 }
 
 fn judge(
@@ -142,9 +119,7 @@ fn judge(
     let received = match ending {
         Ok(received) => received,
         Err(error) => {
-            let unsent = matches!(error, SendError::NeverWritten(_));
-            let verdict = if unsent { Verdict::NotDone } else { Verdict::Unknown };
-            return (grant.finish(verdict, error.to_string()), None);
+            return (grant.finish(error.verdict(), error.to_string()), None);
         }
     };
     let content = received.content();
@@ -152,7 +127,7 @@ fn judge(
     let finish = Finish {
         judgement,
         status: Some(received.status().as_u16()),
-        fields: intake::recorded(&policy.answer_fields, &content),
+        fields: policy.recorder.of_answer(&content),
         ..grant.finish(judgement.verdict, format!("the app {received}"))
     };
     (finish, received.to_store(&policy.unstored_headers))
@@ -170,7 +145,7 @@ fn report(policy: &Policy, id: Id, verdict: Verdict, detail: &str, applied: &App
     } else if state == State::Unknown {
         tracing::warn!(%id, %route, detail, "an attempt is unknown");
     }
-    let verdict = State::from(verdict).as_str();
+    let verdict = verdict.as_str();
     metrics::counter!("semel_gateway_attempts_total", "route" => route, "verdict" => verdict)
         .increment(1);
 }

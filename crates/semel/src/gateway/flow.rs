@@ -8,13 +8,13 @@ use semel_core::ledger::{Claim, Event, Finish, Refusal, State, Token};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::admission::{Client, Reply};
-use super::attempt::{self, Grant};
 use super::intake::Keyed;
 use super::layer::App;
 use super::plan::Policy;
 use super::problem::Problem;
-use super::{Gateway, lookup, replay};
+use super::{Gateway, attempt, lookup, replay};
 use crate::StoreError;
+use crate::grant::Grant;
 use crate::ledger::new_token;
 use crate::store::Snapshot;
 
@@ -130,12 +130,8 @@ impl Contender<'_> {
                 apply().await?
             }
         };
-        Ok(match (applied.refusal, &applied.after.record) {
-            (None, Some(record)) if record.attempt.token == self.token => {
-                Ok(Grant::new(self.id, record, applied.after.now, asked_at))
-            }
-            (refusal, _) => Err((refusal.unwrap_or(Refusal::Stale), applied.after)),
-        })
+        let grant = Grant::new(self.id, self.token, &applied, asked_at);
+        Ok(grant.ok_or((applied.refusal.unwrap_or(Refusal::Stale), applied.after)))
     }
 }
 

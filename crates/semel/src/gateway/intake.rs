@@ -1,32 +1,25 @@
 //! Learning what a request is: its key, its caller, its body and its fingerprint.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use http::Request;
 use http::header::{self, HeaderValue};
 use http::request::Parts;
-use http_body::Body as _;
 use semel_core::ledger::{self, Fields, State};
 use semel_core::{
     Content, Fingerprint, Id, InvalidKey, Key, Name, Scope, Selector, Target, TooComplex,
 };
-use tokio::time::timeout;
 
-use super::buffer::Buffer;
+use super::Gateway;
 use super::plan::Policy;
 use super::problem::{Code, Problem};
-use super::{Gateway, ID_HEADER, KEY_HEADER};
+use super::upload::discard;
 use crate::Body;
-use crate::sender::drop_hop_by_hop;
+use crate::sender::{ID_HEADER, KEY_HEADER, drop_hop_by_hop};
 
 /// A larger body is parsed on another thread, where it cannot hold up other requests.
 const MAX_INLINE_PARSE: usize = 64 * 1024;
-/// A longer value is not recorded. Cutting it short could make a lookup find another's order.
-const MAX_FIELD_LEN: usize = 512;
-/// How long the rest of a refused body is read and thrown away.
-const LINGER: Duration = Duration::from_secs(5);
 
 #[expect(clippy::large_enum_variant, reason = "moved once, and the large case is the usual one")]
 pub(super) enum Intake {
@@ -94,6 +87,7 @@ pub(super) async fn take_in(
         method: arrival.head.method.to_string(),
         path: arrival.head.uri.path().to_owned(),
         fields,
+        report_to: policy.report_to.clone(),
     };
 
     let mut request = arrival.into_request();
@@ -105,26 +99,6 @@ pub(super) async fn take_in(
         headers.insert(name, HeaderValue::from_str(value).map_err(invalid)?);
     }
     Ok(Intake::Keyed(Keyed { id, name, summary, request }))
-}
-
-/// The values that `selectors` find, by name.
-pub(super) fn recorded(selectors: &[(String, Selector)], content: &Content<'_>) -> Fields {
-    let value = |selector| content.value(selector).filter(|value| is_recordable(value));
-    selectors.iter().filter_map(|(name, selector)| Some((name.clone(), value(selector)?))).collect()
-}
-
-/// PostgreSQL can hold no NUL, and one such value would fail the whole batch that it is in.
-fn is_recordable(value: &str) -> bool {
-    value.len() <= MAX_FIELD_LEN && !value.contains('\0')
-}
-
-/// Reads away a refused body. Closing on a client that is still writing resets the connection, and
-/// it would never see the refusal.
-pub(super) fn discard(head: &Parts, mut body: Body) {
-    // A client that expects `100 Continue` has sent nothing yet, and reading would ask it to.
-    if !body.is_end_stream() && !head.headers.contains_key(header::EXPECT) {
-        tokio::spawn(timeout(LINGER, async move { while let Ok(Some(_)) = body.chunk().await {} }));
-    }
 }
 
 struct Arrival<'a> {
@@ -162,17 +136,14 @@ impl Arrival<'_> {
             let (method, path) = (head.method.as_str(), head.uri.path());
             let target = Target { method, host: host.unwrap_or_default(), path };
             let print = Fingerprint::of_request(target, content, &policy.ignore, &policy.include)?;
-            Ok((print, recorded(&policy.request_fields, content)))
+            Ok((print, policy.recorder.of_request(content)))
         })
         .await
     }
 
     async fn read_body(&mut self) -> Result<(), Problem> {
         let Some(body) = &mut self.unread else { return Ok(()) };
-        let limit = self.gateway.plan.settings.body_timeout;
-        let late = |_| Problem::new(Code::BodyIncomplete, format!("The body took over {limit:?}."));
-        self.body =
-            Some(timeout(limit, collect(self.gateway, &self.head, body)).await.map_err(late)??);
+        self.body = Some(self.gateway.uploads.read(&self.head, body).await?);
         self.unread = None;
         Ok(())
     }
@@ -217,31 +188,4 @@ impl Drop for Arrival<'_> {
             discard(&self.head, body);
         }
     }
-}
-
-async fn collect(gateway: &Gateway, head: &Parts, body: &mut Body) -> Result<Bytes, Problem> {
-    let limit = gateway.plan.settings.max_body;
-    let too_large = || {
-        let limit = bytesize::ByteSize(limit as u64);
-        Problem::new(Code::BodyTooLarge, format!("A guarded body may be at most {limit}."))
-    };
-    let declared =
-        head.headers.get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
-    let ceiling = declared.unwrap_or(limit);
-    if ceiling > limit {
-        return Err(too_large());
-    }
-    let broken = |_| Problem::new(Code::BodyIncomplete, "The body broke off before its end.");
-    let mut buffer = Buffer::default();
-    while let Some(chunk) = body.chunk().await.map_err(broken)? {
-        if buffer.len() + chunk.len() > limit {
-            return Err(too_large());
-        }
-        // Room is taken as bytes arrive: a declared length costs its sender nothing.
-        if !buffer.try_make_room(&gateway.request_budget, chunk.len(), ceiling) {
-            return Err(Problem::new(Code::Overloaded, "Too many large bodies are under way."));
-        }
-        buffer.push(&chunk);
-    }
-    Ok(buffer.freeze())
 }

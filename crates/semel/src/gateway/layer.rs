@@ -13,10 +13,12 @@ use tokio_util::task::AbortOnDropHandle;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, Layer, Service, ServiceExt};
 
-use super::buffer::Budget;
 use super::plan::Plan;
-use super::{Gateway, InvalidSettings, Settings, admission, review};
-use crate::{Body, Ledger};
+use super::upload::Uploads;
+use super::{Gateway, Settings, admission, review};
+use crate::buffer::Budget;
+use crate::receive::Receiver;
+use crate::{Body, InvalidSettings, Ledger};
 
 const MAX_PARSERS: usize = 2;
 
@@ -44,8 +46,11 @@ impl Guard {
             in_flight: Arc::new(Semaphore::new(settings.max_in_flight as usize)),
             waiters: Semaphore::new(settings.max_waiters as usize),
             parsers: Semaphore::new(MAX_PARSERS),
-            request_budget: Budget::new(settings.max_buffered),
-            answer_budget: Budget::new(settings.max_buffered),
+            uploads: Uploads::new(settings.max_body, settings.body_timeout, settings.max_buffered),
+            receiver: Receiver {
+                limit: settings.max_answer,
+                budget: Budget::new(settings.max_buffered),
+            },
             attempts: Default::default(),
             lookups: Default::default(),
         });

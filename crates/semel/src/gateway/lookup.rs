@@ -5,19 +5,18 @@ use std::sync::Arc;
 use http::StatusCode;
 use semel_core::ledger::{self, Event, Fields, Finding, Record, State};
 use semel_core::time::Moment;
-use semel_core::{Content, Key, Name, Scope, UrlTemplate, Verdict, judge_answer, judge_lookup};
-use tokio::time::{Instant, timeout_at};
+use semel_core::{Content, Key, Name, Scope, Verdict, judge_answer};
 use tower::BoxError;
 
+use super::Gateway;
 use super::plan::Policy;
-use super::receive::Received;
-use super::{Gateway, Lookup, intake};
-use crate::sender::Sender;
+use crate::Lookup;
+use crate::lookup::{Asker, Heard};
 use crate::store::{Answer, Kept};
 
 /// Whom a lookup asks.
 pub(super) enum Witness {
-    App(UrlTemplate, Sender),
+    App(Box<Asker>),
     /// The keys that the app claims in its own transactions.
     Ledger(Scope),
 }
@@ -41,7 +40,7 @@ pub(super) async fn ask(gateway: &Gateway, policy: &Policy, record: &Record, see
     };
 
     let learned = match witness {
-        Witness::App(url, sender) => ask_app(gateway, lookup, url, sender, record).await,
+        Witness::App(asker) => ask_app(gateway, asker, record).await,
         Witness::Ledger(scope) => read_claim(gateway, lookup, scope, record).await,
     };
     let Learned { verdict, status, answer, detail } = learned.unwrap_or_else(|error| {
@@ -50,11 +49,11 @@ pub(super) async fn ask(gateway: &Gateway, policy: &Policy, record: &Record, see
     });
     let fields = answer.as_ref().map_or_else(Fields::new, |answer| {
         let headers = answer.header_map();
-        intake::recorded(&policy.answer_fields, &Content::answer(&headers, Some(&answer.body)))
+        policy.recorder.of_answer(&Content::answer(&headers, Some(&answer.body)))
     });
     let finding = Finding {
         token: record.attempt.token,
-        witness: ledger::Witness::Lookup,
+        witness: ledger::Witness::Lookup { patience: lookup.give_up_after, terms: None },
         verdict,
         looked_at: seen_at,
         status: status.map(u16::from),
@@ -62,7 +61,7 @@ pub(super) async fn ask(gateway: &Gateway, policy: &Policy, record: &Record, see
         detail: detail.clone(),
     };
 
-    let (route, verdict) = (policy.name.clone(), State::from(verdict).as_str());
+    let (route, verdict) = (policy.name.clone(), verdict.as_str());
     if let Ok(applied) = gateway.ledger.apply(id, Arc::new(Event::Settle(finding)), answer).await {
         tracing::info!(%id, %route, detail, state = %applied.after.state(), "looked up an attempt");
     }
@@ -70,30 +69,8 @@ pub(super) async fn ask(gateway: &Gateway, policy: &Policy, record: &Record, see
         .increment(1);
 }
 
-async fn ask_app(
-    gateway: &Gateway,
-    lookup: &Lookup,
-    url: &UrlTemplate,
-    sender: &Sender,
-    record: &Record,
-) -> Result<Learned, BoxError> {
-    let id = record.name.id().to_string();
-    let url = url.fill(|placeholder| match placeholder {
-        "id" => Some(&id),
-        "key" => Some(record.name.key.as_str()),
-        "caller" => Some(record.name.caller_text()),
-        field => record.request.fields.get(field).map(String::as_str),
-    })?;
-    let until = Instant::now() + lookup.timeout;
-    let response = timeout_at(until, sender.get(url, lookup.headers.clone())).await;
-    let response = response.map_err(|_| format!("no answer within {:?}", lookup.timeout))??;
-    let received = Received::read(gateway, response, until).await;
-
-    let verdict = judge_lookup(&lookup.rules, received.status(), &received.content());
-    let detail = match verdict {
-        Verdict::Unknown => format!("the lookup {received}, which settles nothing"),
-        verdict => format!("the lookup {received}, which means {}", State::from(verdict)),
-    };
+async fn ask_app(gateway: &Gateway, asker: &Asker, record: &Record) -> Result<Learned, BoxError> {
+    let Heard { verdict, received, detail } = asker.ask(record, &gateway.receiver).await?;
     // Whatever the route allows: a cookie here would be the lookup's, not the client's.
     let answer = received.to_store(&gateway.plan.callers.secret_headers());
     Ok(Learned { verdict, status: Some(received.status()), answer, detail })
@@ -108,7 +85,7 @@ async fn read_claim(
     let (ledger, name) = (&gateway.ledger, scope.as_str());
     let key = Key::new(record.name.id().to_string())?;
     let id = Name { scope: scope.clone(), caller: None, key }.id();
-    let seen = ledger.read(id).await?;
+    let (seen, _) = ledger.bounded(ledger.store().history(id)).await?;
     let Some(claim) = seen.record else {
         // So it is with a mistyped name, and an app that claims with a caller or in another database.
         let in_use = ledger.bounded(ledger.store().has_scope(scope.clone())).await?;

@@ -46,21 +46,21 @@
 
 mod admission;
 mod attempt;
-mod buffer;
 mod caller;
 mod flow;
 mod intake;
 mod layer;
 mod lookup;
 mod page;
+mod pass_on;
 mod plan;
 pub(crate) mod problem;
-mod receive;
 mod replay;
 mod review;
 mod routes;
 mod settings;
 mod underway;
+pub(crate) mod upload;
 
 use http::HeaderName;
 use tokio::sync::Semaphore;
@@ -69,13 +69,11 @@ use tokio::sync::Semaphore;
 pub use caller::Jwt;
 pub use caller::{CallerSource, Credential};
 pub use layer::{Guard, Guarded};
-pub use plan::InvalidSettings;
-pub use settings::{Lookup, Route, Settings};
+pub use settings::{Route, Settings};
 
 use crate::Ledger;
+use crate::receive::Receiver;
 
-const KEY_HEADER: HeaderName = HeaderName::from_static("idempotency-key");
-const ID_HEADER: HeaderName = HeaderName::from_static("semel-id");
 const CALLER_HEADER: HeaderName = HeaderName::from_static("semel-caller");
 
 /// What the requests of one [`Guard`] share.
@@ -86,8 +84,8 @@ struct Gateway {
     waiters: Semaphore,
     /// Large bodies are parsed on other threads, a few at a time.
     parsers: Semaphore,
-    request_budget: buffer::Budget,
-    answer_budget: buffer::Budget,
+    uploads: upload::Uploads,
+    receiver: Receiver,
     attempts: underway::Underway,
     lookups: underway::Underway,
 }

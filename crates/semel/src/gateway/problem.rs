@@ -15,7 +15,7 @@ use super::replay::REPLAYED;
 use crate::Body;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Code {
+pub enum Code {
     KeyMissing,
     KeyInvalid,
     BodyTooComplex,
@@ -32,6 +32,9 @@ pub(super) enum Code {
     StoreUnavailable,
     Overloaded,
     AnswerNotKept,
+    TokenInvalid,
+    RequestInvalid,
+    MessageMissing,
 }
 
 /// What a client should do next. Stripe's SDKs, and those made like them, read it from a header.
@@ -64,6 +67,9 @@ impl Code {
             Self::StoreUnavailable    => ("store_unavailable",    503, "The service is unavailable",      Retry, server),
             Self::Overloaded          => ("overloaded",           503, "The service is busy",             Retry, server),
             Self::AnswerNotKept       => ("answer_not_kept",      200, "This was already handled",        Stop,  key),
+            Self::TokenInvalid        => ("token_invalid",        401, "The token is missing or wrong",   Stop,  request),
+            Self::RequestInvalid      => ("request_invalid",      400, "The request is not valid",        Stop,  request),
+            Self::MessageMissing      => ("message_missing",      404, "There is no such message",        Stop,  request),
         }
     }
 
@@ -73,7 +79,7 @@ impl Code {
 }
 
 #[derive(Debug)]
-pub(super) struct Problem {
+pub struct Problem {
     pub(super) code: Code,
     status: Option<StatusCode>,
     detail: Cow<'static, str>,
@@ -86,7 +92,7 @@ pub(super) struct Problem {
 
 impl Problem {
     /// The outcome starts as unknown: that this request was refused says nothing of an earlier try.
-    pub(super) fn new(code: Code, detail: impl Into<Cow<'static, str>>) -> Self {
+    pub fn new(code: Code, detail: impl Into<Cow<'static, str>>) -> Self {
         let (detail, outcome) = (detail.into(), Some(State::Unknown));
         Self { code, status: None, detail, outcome, earlier: None, id: None }
     }
@@ -95,7 +101,7 @@ impl Problem {
         Self { status: Some(status), ..self }
     }
 
-    pub(super) fn outcome(self, state: State) -> Self {
+    pub fn outcome(self, state: State) -> Self {
         Self { outcome: Some(state), ..self }
     }
 
@@ -135,7 +141,7 @@ impl Problem {
         Self::new(Code::KeyVoid, detail).outcome(State::Void)
     }
 
-    pub(super) fn key_reused(earlier: State) -> Self {
+    pub fn key_reused(earlier: State) -> Self {
         let detail = format!(
             "This key was used for a different request, which is {earlier}. This one was not sent. \
              A retry must repeat the request exactly; a new request needs a new key."
@@ -168,6 +174,10 @@ impl Problem {
              again; do not repeat it with a new key unless you mean to."
         );
         Self::new(Code::AnswerNotKept, detail).outcome(state)
+    }
+
+    pub fn document(self) -> Response<Body> {
+        self.respond(None)
     }
 
     /// As a page if one is given, and otherwise as a problem document.
@@ -214,9 +224,4 @@ impl Problem {
         }
         response
     }
-}
-
-/// The answer for a connection that is past the server's limit.
-pub fn too_many_connections() -> Response<Body> {
-    Problem::new(Code::Overloaded, "Too many connections are open.").respond(None)
 }

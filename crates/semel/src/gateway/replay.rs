@@ -7,8 +7,8 @@ use tokio::time::timeout;
 
 use super::Gateway;
 use super::admission::Reply;
-use super::buffer::ROOM_WAIT;
 use super::problem::{Code, Problem};
+use crate::buffer::ROOM_WAIT;
 use crate::store::{Answer, Kept};
 use crate::{Body, StoreError};
 
@@ -27,7 +27,7 @@ pub(super) async fn answer(
         Kept::Large(len) => {
             // An answer stored under a larger budget must still be able to come out.
             let len = len.min(gateway.plan.settings.max_buffered);
-            let Ok(Some(room)) = timeout(ROOM_WAIT, gateway.answer_budget.take(len)).await else {
+            let Ok(Some(room)) = timeout(ROOM_WAIT, gateway.receiver.budget.take(len)).await else {
                 let problem =
                     Problem::new(Code::Overloaded, "Too many large answers are under way.");
                 return Ok(Reply::Refused(problem.outcome(record.state)));

@@ -39,7 +39,7 @@ async fn review(gateway: &Gateway, record: Record) {
     // By method and path, so a lookup that was set up after the attempt applies to it too.
     let policy = gateway.plan.routes.find(&request.method, &request.path);
     let lookup = policy.and_then(|policy| policy.lookup.as_ref());
-    let patience = lookup.map_or(Duration::ZERO, |(lookup, _)| lookup.give_up_after);
+    let patience = lookup.map(|(lookup, _)| lookup.give_up_after);
 
     let taken = gateway.ledger.apply(id, Arc::new(Event::Review { patience }), None).await;
     let Some(seen) = taken.ok().filter(|it| it.refusal.is_none()).map(|it| it.after) else {
@@ -51,11 +51,6 @@ async fn review(gateway: &Gateway, record: Record) {
     }
     if let Some(policy) = policy {
         lookup::ask(gateway, policy, taken, seen.now).await;
-    }
-    if taken.due_at.is_none()
-        && gateway.ledger.read(id).await.is_ok_and(|seen| seen.state() == State::Unknown)
-    {
-        tracing::error!(%id, route = request.route, "an attempt stays unknown, and needs a person");
     }
 }
 

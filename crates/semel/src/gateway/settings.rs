@@ -4,16 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderName, HeaderValue};
 use semel_core::time::{duration, some_duration};
 use semel_core::{count, one_or_many};
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use super::{CallerSource, Credential};
-use crate::{FieldSelector, Rule, Selector, UrlTemplate};
-
-const MIB: usize = 1024 * 1024;
+use crate::settings::{IDEMPOTENT_FOR, MIB, SETTLE_AFTER, TIMEOUT, size};
+use crate::{FieldSelector, Lookup, Rule, Selector};
 
 /// How a [`Guard`](super::Guard) behaves. Start from [`Settings::default`], or deserialize it: it
 /// has the form of the `[gateway]` table in the `semel` command's file.
@@ -73,9 +70,9 @@ impl Default for Settings {
             caller: None,
             credentials: Credential::defaults(),
             wait: Duration::from_secs(10),
-            timeout: Duration::from_secs(30),
-            settle_after: Duration::from_secs(90),
-            idempotent_for: Duration::from_secs(23 * 60 * 60),
+            timeout: TIMEOUT,
+            settle_after: SETTLE_AFTER,
+            idempotent_for: IDEMPOTENT_FOR,
             rules: Vec::new(),
             max_body: 10 * MIB,
             max_answer: MIB,
@@ -120,6 +117,8 @@ pub struct Route {
     pub lookup: Option<Lookup>,
     /// Rules that turn the app's answer into a verdict. The first match wins.
     pub rules: Vec<Rule>,
+    /// The destination that is told of each outcome. A relay on the same ledger delivers that.
+    pub report_to: Option<String>,
     /// Take requests that have no caller. The route's keys then share one space, since a visitor
     /// may log in or out between two tries.
     pub anonymous: bool,
@@ -144,78 +143,4 @@ impl Route {
     pub fn new(pattern: impl Into<String>) -> Self {
         Self { pattern: pattern.into(), ..Self::default() }
     }
-}
-
-/// How to learn what became of an attempt. Set either `url` or `once`.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields, expecting = r#"a table such as { url = "http://app/attempts/{id}" }"#)]
-#[non_exhaustive]
-pub struct Lookup {
-    /// A URL to `GET`, which may use `{id}`, `{key}`, `{caller}` and the fields that the route records
-    /// from the request. Only a rule, or a `Semel-Outcome` header on its answer, settles anything.
-    pub url: Option<UrlTemplate>,
-    /// The name under which the app claims each `Semel-Id`, with no caller, in its own transaction and
-    /// in the ledger's database. Semel then reads the ledger, and asks nobody.
-    pub once: Option<String>,
-    /// Sent with each lookup. The client's own credentials never are.
-    #[serde(default, deserialize_with = "secret_headers")]
-    pub headers: HeaderMap,
-    /// Rules that turn the lookup's answer into a verdict.
-    #[serde(default)]
-    pub rules: Vec<Rule>,
-    /// How long one lookup may take. Default: 5 s.
-    #[serde(default = "Lookup::default_timeout", deserialize_with = "duration")]
-    pub timeout: Duration,
-    /// How long past `settle_after` to go on asking in the background. Default: 15 min.
-    #[serde(default = "Lookup::default_give_up_after", deserialize_with = "duration")]
-    pub give_up_after: Duration,
-}
-
-impl Lookup {
-    /// A lookup by URL, with no headers and no rules.
-    pub fn url(url: UrlTemplate) -> Self {
-        Self::new(Some(url), None)
-    }
-
-    /// A lookup in the ledger itself.
-    pub fn once(name: impl Into<String>) -> Self {
-        Self::new(None, Some(name.into()))
-    }
-
-    fn new(url: Option<UrlTemplate>, once: Option<String>) -> Self {
-        Self {
-            url,
-            once,
-            headers: HeaderMap::new(),
-            rules: Vec::new(),
-            timeout: Self::default_timeout(),
-            give_up_after: Self::default_give_up_after(),
-        }
-    }
-
-    fn default_timeout() -> Duration {
-        Duration::from_secs(5)
-    }
-
-    fn default_give_up_after() -> Duration {
-        Duration::from_secs(15 * 60)
-    }
-}
-
-fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
-    let size = bytesize::ByteSize::deserialize(deserializer)
-        .map_err(|_| D::Error::custom(r#"expected a size such as "512 KiB" or "10 MiB""#))?;
-    Ok(usize::try_from(size.as_u64()).unwrap_or(usize::MAX))
-}
-
-/// The values are marked sensitive, which keeps them out of `Debug`, and no error repeats one.
-fn secret_headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::Error> {
-    let header = |(name, value): (String, String)| {
-        let parsed = name.parse::<HeaderName>().ok().zip(value.trim().parse::<HeaderValue>().ok());
-        let (name, mut value) =
-            parsed.ok_or_else(|| D::Error::custom(format!("`{name}` is not a valid header")))?;
-        value.set_sensitive(true);
-        Ok((name, value))
-    };
-    BTreeMap::deserialize(deserializer)?.into_iter().map(header).collect()
 }

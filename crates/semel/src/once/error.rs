@@ -1,4 +1,4 @@
-//! Why `once` or `bind` failed, and whether to try again.
+//! Why `once`, `bind` or `send` failed, and whether to try again.
 
 use semel_core::Invalid;
 
@@ -6,10 +6,10 @@ use semel_core::Invalid;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A name, caller, key or binding is not valid. Nothing ran.
+    /// A name, caller, key, binding or payload is not valid. Nothing ran.
     #[error("{0}")]
     Invalid(Invalid),
-    /// The key was first used for another request. Nothing ran.
+    /// The key was first used for another request or payload. Nothing ran.
     #[error("this key was used for a different request; a new request needs a new key")]
     KeyReused,
     /// The request or the value does not survive as JSON, or the stored value is of another type.

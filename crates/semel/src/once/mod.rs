@@ -2,7 +2,8 @@
 //!
 //! The key commits together with the effect or not at all, so the outcome is never unknown. A
 //! duplicate waits for the first transaction, and then gets its value, or takes over if it rolled
-//! back. Only what is inside the transaction is covered: a mail or an API call is not.
+//! back. Only what is inside the transaction is covered: hand a mail or an API call to
+//! [`send`], and a relay makes it after the commit.
 //!
 //! Start with [`once()`]. Semel's tables must be in the same database: [`Ledger::open`](crate::Ledger)
 //! makes them, as does `semel migrate`.
@@ -10,12 +11,13 @@
 mod error;
 #[cfg(feature = "once-postgres")]
 mod postgres;
+mod send;
 #[cfg(feature = "once-sqlite")]
 mod sqlite;
 
 use std::time::Duration;
 
-use semel_core::ledger::{Fields, Retention};
+use semel_core::ledger::{Fields, Options};
 use semel_core::{Invalid, Name, Scope};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -23,10 +25,11 @@ use sqlx::{Connection, Pool, Transaction};
 
 pub use self::error::Error;
 use self::sealed::Claim;
+pub use self::send::{send, send_after};
 
 const MAX_BOUND_LEN: usize = 255;
 
-/// A database that [`once()`] and [`bind`] work on: `sqlx::Postgres` or `sqlx::Sqlite`.
+/// A database that [`once()`], [`bind`] and [`send`] work on: `sqlx::Postgres` or `sqlx::Sqlite`.
 pub trait Database: sealed::Backend {}
 
 mod sealed {
@@ -43,6 +46,15 @@ mod sealed {
         pub(super) keep: Option<Duration>,
     }
 
+    #[derive(Debug)]
+    pub struct Message {
+        pub(super) destination: String,
+        pub(super) name: Name,
+        /// As JSON.
+        pub(super) payload: String,
+        pub(super) delay: Duration,
+    }
+
     #[async_trait::async_trait]
     pub trait Backend: sqlx::Database {
         const BEGIN: &'static str;
@@ -56,6 +68,7 @@ mod sealed {
         ) -> Result<(), Error>;
         async fn bind(db: &mut Self::Connection, binding: [&str; 3]) -> Result<String, Error>;
         async fn unbind(db: &mut Self::Connection, binding: [&str; 3]) -> Result<bool, Error>;
+        async fn send(db: &mut Self::Connection, message: &Message) -> Result<bool, Error>;
     }
 }
 
@@ -73,7 +86,7 @@ pub fn once(name: &str, caller: impl ToString, key: impl ToString) -> Once {
         name: full_name,
         request: None,
         fields: Fields::new(),
-        keep: Some(Retention::default().keep_keys),
+        keep: Some(Options::default().keep_keys),
     }))
 }
 

@@ -3,7 +3,7 @@
 use semel_core::Invalid;
 use sqlx::{PgConnection, Postgres, query, query_as, query_scalar};
 
-use super::sealed::{Backend, Claim};
+use super::sealed::{Backend, Claim, Message};
 use super::{Database, Error};
 
 /// Ten thousand years. An interval cannot be much longer.
@@ -49,6 +49,15 @@ impl Backend for Postgres {
         let unbind =
             query_scalar("SELECT semel.unbind($1, $2, $3)").bind(name).bind(value).bind(owner);
         unbind.fetch_one(db).await.map_err(refusal)
+    }
+
+    async fn send(db: &mut PgConnection, message: &Message) -> Result<bool, Error> {
+        let send = query_scalar("SELECT semel.send($1, $2, $3::jsonb, make_interval(secs => $4))")
+            .bind(&message.destination)
+            .bind(message.name.key.as_str())
+            .bind(&message.payload)
+            .bind(message.delay.as_secs_f64());
+        send.fetch_one(db).await.map_err(refusal)
     }
 }
 

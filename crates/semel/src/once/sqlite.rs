@@ -4,10 +4,11 @@ use std::time::SystemTime;
 
 use semel_core::time::Moment;
 use semel_core::{Fingerprint, Invalid};
-use sqlx::{Sqlite, SqliteConnection, query, query_as, query_scalar};
+use sqlx::{Connection, Sqlite, SqliteConnection, query, query_as, query_scalar};
 
-use super::sealed::{Backend, Claim};
+use super::sealed::{Backend, Claim, Message};
 use super::{Database, Error};
+use crate::store::JSON_HEADERS;
 
 impl Database for Sqlite {}
 
@@ -19,19 +20,7 @@ impl Backend for Sqlite {
         let (id, now) = (claim.name.id().0, Moment::from(SystemTime::now()));
         let fingerprint = claim.request.as_deref().map(|json| Fingerprint::of_json(json).0);
 
-        // A write comes first, so that even a deferred transaction takes the lock before it looks.
-        let expired: Option<i64> = query_scalar(
-            "DELETE FROM semel_records WHERE id = ? AND expires_at <= ? RETURNING seq",
-        )
-        .bind(&id[..])
-        .bind(now.unix_millis())
-        .fetch_all(&mut *db)
-        .await?
-        .pop();
-        if let Some(seq) = expired {
-            query("DELETE FROM semel_answers WHERE record = ?").bind(seq).execute(&mut *db).await?;
-        }
-
+        remove_if_expired(db, &id, now).await?;
         let sql = "SELECT fingerprint, CAST(body AS TEXT)
                    FROM semel_records LEFT JOIN semel_answers ON record = seq WHERE id = ?";
         let earlier: Option<(Option<Vec<u8>>, Option<String>)> =
@@ -73,7 +62,7 @@ impl Backend for Sqlite {
         let sql = "INSERT INTO semel_answers (record, expires_at, headers, body)
                    SELECT seq, coalesce(expires_at, ?), ?, ? FROM semel_records WHERE id = ?";
         let id = claim.name.id().0;
-        let finish = query(sql).bind(i64::MAX).bind(&b"content-type:application/json\n"[..]);
+        let finish = query(sql).bind(i64::MAX).bind(JSON_HEADERS);
         finish.bind(result.as_bytes()).bind(&id[..]).execute(db).await?;
         Ok(())
     }
@@ -98,4 +87,59 @@ impl Backend for Sqlite {
         let sql = "DELETE FROM semel_bindings WHERE name = ? AND value = ? AND owner = ?";
         Ok(query(sql).bind(name).bind(value).bind(owner).execute(db).await?.rows_affected() > 0)
     }
+
+    async fn send(db: &mut SqliteConnection, message: &Message) -> Result<bool, Error> {
+        let (id, now) = (message.name.id().0, Moment::from(SystemTime::now()));
+        let fingerprint = Fingerprint::of_json(&message.payload).0;
+        // A savepoint, or a transaction if the caller has none: no relay may see half of a message.
+        let mut db = db.begin().await?;
+        remove_if_expired(&mut db, &id, now).await?;
+
+        let earlier = query_scalar("SELECT fingerprint FROM semel_records WHERE id = ?");
+        let earlier: Option<Vec<u8>> = earlier.bind(&id[..]).fetch_optional(&mut *db).await?;
+        if let Some(first) = earlier {
+            db.rollback().await?;
+            return if first == fingerprint { Ok(false) } else { Err(Error::KeyReused) };
+        }
+        let sql = "INSERT INTO semel_records (
+                       id, scope, caller, key, state, fingerprint, route, method, path, token, attempts,
+                       is_repeat, deadline, settles_at, started_at, changed_at, due_at, steps,
+                       destination, queued_at, tries, accepted)
+                   VALUES (?1, ?2, '', ?3, 'queued', ?4, ?5, '', '', ?1, 0, 0, ?6, ?6, ?6, ?6, ?7, 0, ?5, ?7, 0, 0)";
+        let record = query(sql)
+            .bind(&id[..])
+            .bind(message.name.scope.as_str())
+            .bind(message.name.key.as_str())
+            .bind(fingerprint)
+            .bind(&message.destination)
+            .bind(now.unix_millis())
+            .bind((now + message.delay).unix_millis())
+            .execute(&mut *db)
+            .await?;
+        query("INSERT INTO semel_payloads (record, headers, body) VALUES (?, ?, ?)")
+            .bind(record.last_insert_rowid())
+            .bind(JSON_HEADERS)
+            .bind(message.payload.as_bytes())
+            .execute(&mut *db)
+            .await?;
+        db.commit().await?;
+        Ok(true)
+    }
+}
+
+/// It is a write, so even a deferred transaction takes the lock here, before it looks.
+async fn remove_if_expired(db: &mut SqliteConnection, id: &[u8], now: Moment) -> Result<(), Error> {
+    let sql = "DELETE FROM semel_records WHERE id = ? AND expires_at <= ? RETURNING seq";
+    let expired: Vec<i64> =
+        query_scalar(sql).bind(id).bind(now.unix_millis()).fetch_all(&mut *db).await?;
+    for seq in expired {
+        for sql in [
+            "DELETE FROM semel_answers WHERE record = ?",
+            "DELETE FROM semel_payloads WHERE record = ?",
+            "DELETE FROM semel_history WHERE record = ?",
+        ] {
+            query(sql).bind(seq).execute(&mut *db).await?;
+        }
+    }
+    Ok(())
 }

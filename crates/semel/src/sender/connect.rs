@@ -11,6 +11,7 @@ use rustls::pki_types::ServerName;
 use semel_core::Invalid;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsConnector;
 use tower::BoxError;
 
@@ -35,7 +36,7 @@ impl Connector {
         Ok(Self { host, port: url.port_u16().unwrap_or(if secure { 443 } else { 80 }), tls })
     }
 
-    pub(super) async fn connect(&self) -> Result<SendRequest<Body>, BoxError> {
+    pub(super) async fn connect(&self, by: Option<Instant>) -> Result<SendRequest<Body>, BoxError> {
         let connect = async {
             let stream = TcpStream::connect((self.host.as_str(), self.port)).await?;
             stream.set_nodelay(true)?;
@@ -44,8 +45,9 @@ impl Connector {
                 None => handshake(stream).await,
             }
         };
-        let connected = tokio::time::timeout(CONNECT_TIMEOUT, connect).await;
-        connected.map_err(|_| format!("no connection within {CONNECT_TIMEOUT:?}"))?
+        let latest = Instant::now() + CONNECT_TIMEOUT;
+        let connected = timeout_at(by.map_or(latest, |by| by.min(latest)), connect).await;
+        connected.map_err(|_| "no connection was made in time")?
     }
 }
 

@@ -11,13 +11,16 @@ use std::sync::Arc;
 
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::{Request, Response, Uri};
-use semel_core::Invalid;
+use semel_core::{Invalid, Verdict};
 use tokio::time::Instant;
 use tower::BoxError;
 
 use self::connect::Connector;
 use self::pool::Pool;
 use crate::Body;
+
+pub(crate) const KEY_HEADER: HeaderName = HeaderName::from_static("idempotency-key");
+pub(crate) const ID_HEADER: HeaderName = HeaderName::from_static("semel-id");
 
 #[derive(Debug, thiserror::Error)]
 pub enum SendError {
@@ -26,6 +29,15 @@ pub enum SendError {
     NeverWritten(BoxError),
     #[error("the connection broke: {0}")]
     Broken(BoxError),
+}
+
+impl SendError {
+    pub(crate) fn verdict(&self) -> Verdict {
+        match self {
+            Self::NeverWritten(_) => Verdict::NotDone,
+            Self::Broken(_) => Verdict::Unknown,
+        }
+    }
 }
 
 /// As a request's extension: the moment after which it must not be written.
@@ -79,7 +91,8 @@ impl Sender {
                 Some(idle) => (idle, true),
                 // Boxed: a TLS handshake is large, and would otherwise be part of every request.
                 None => {
-                    (Box::pin(connector.connect()).await.map_err(SendError::NeverWritten)?, false)
+                    let connecting = Box::pin(connector.connect(send_by.map(|it| it.0)));
+                    (connecting.await.map_err(SendError::NeverWritten)?, false)
                 }
             };
             send_by.map_or(Ok(()), SendBy::check)?;
@@ -101,6 +114,14 @@ impl Sender {
     ) -> Result<Response<Body>, SendError> {
         let mut request = Request::new(Body::default());
         (*request.uri_mut(), *request.headers_mut()) = (url, headers);
+        self.send_own(request).await
+    }
+
+    /// Sends a request of Semel's own, whose answer rules must be able to read.
+    pub(crate) async fn send_own(
+        &self,
+        mut request: Request<Body>,
+    ) -> Result<Response<Body>, SendError> {
         let agent = HeaderValue::from_static(concat!("semel/", env!("CARGO_PKG_VERSION")));
         request.headers_mut().entry(header::USER_AGENT).or_insert(agent);
         request.headers_mut().insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));

@@ -2,9 +2,11 @@
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue};
+use semel_core::report::AnswerParts;
 
 /// A body up to this size comes with its record. A larger one is fetched once there is room for it.
 pub(crate) const SMALL_ANSWER: usize = 8 * 1024;
+pub(crate) const JSON_HEADERS: &[u8] = b"content-type:application/json\n";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Answer {
@@ -12,6 +14,9 @@ pub(crate) struct Answer {
     pub(crate) headers: Bytes,
     pub(crate) body: Bytes,
 }
+
+/// What a message carries is kept in the same form.
+pub(crate) type Payload = Answer;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Kept {
@@ -35,6 +40,16 @@ impl Answer {
         Self { headers: lines.into(), body }
     }
 
+    pub(crate) fn json(body: impl Into<Bytes>) -> Self {
+        Self { headers: Bytes::from_static(JSON_HEADERS), body: body.into() }
+    }
+
+    pub(crate) fn parts(&self) -> AnswerParts<'_> {
+        let mut lines = self.headers.split(|&byte| byte == b'\n');
+        let content_type = lines.find_map(|line| line.strip_prefix(b"content-type:"));
+        (content_type.and_then(|it| str::from_utf8(it).ok()), &self.body)
+    }
+
     pub(crate) fn header_map(&self) -> HeaderMap {
         let header = |line: &[u8]| {
             let (name, value) = line.split_at(line.iter().position(|&byte| byte == b':')?);
@@ -42,5 +57,27 @@ impl Answer {
             Some((HeaderName::from_bytes(name).ok()?, value))
         };
         self.headers.split(|&byte| byte == b'\n').filter_map(header).collect()
+    }
+}
+
+impl Kept {
+    /// From a row that has `body` only if it is small, and no length if nothing is kept.
+    pub(super) fn from_columns(
+        headers: Option<&[u8]>,
+        len: Option<u32>,
+        body: Option<&[u8]>,
+    ) -> Self {
+        let copy = Bytes::copy_from_slice;
+        match (len, body) {
+            (None, _) => Self::Nothing,
+            (Some(len), None) => Self::Large(len as usize),
+            (_, Some(body)) => {
+                Self::Small(Answer { headers: copy(headers.unwrap_or_default()), body: copy(body) })
+            }
+        }
+    }
+
+    pub(crate) fn small(self) -> Option<Answer> {
+        if let Self::Small(answer) = self { Some(answer) } else { None }
     }
 }

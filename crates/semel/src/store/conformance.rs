@@ -28,9 +28,9 @@ impl Database {
     }
 
     async fn open_keeping(&self, keys: Duration, bodies: Duration) -> Ledger {
-        let mut retention = Retention::default();
-        (retention.keep_keys, retention.keep_bodies) = (keys, bodies);
-        Ledger::open_with(&self.location, retention).await.unwrap()
+        let mut options = Options::default();
+        (options.keep_keys, options.keep_bodies) = (keys, bodies);
+        Ledger::open_with(&self.location, options).await.unwrap()
     }
 }
 
@@ -82,6 +82,8 @@ impl Ledger {
             status: Some(201),
             fields: Fields::from([("order".into(), key.into())]),
             detail: "the app answered".into(),
+            terms: None,
+            retry_after: None,
         };
         self.send(id(key), Event::Finish(finish), answer).await
     }
@@ -127,6 +129,7 @@ async fn every_part_of_a_record_survives_reopening(database: Database) {
         method: "POST".into(),
         path: "/orders/%00".into(),
         fields: Fields::from([("sku".into(), "茶\n\"".into())]),
+        report_to: Some("shop".into()),
     };
     ledger.claim(Claim { timeout: Duration::ZERO, token: Token([7; 16]), ..full.clone() }).await;
     full.idempotent_for = Some(2 * HOUR);
@@ -292,7 +295,7 @@ async fn a_due_record_is_listed_until_one_node_takes_it(database: Database) {
     let due = one.store().due(Scope::Gateway, 10).await.unwrap();
     assert_eq!(due.iter().map(|record| record.name.id()).collect::<Vec<_>>(), [id("overdue")]);
 
-    let review = Event::Review { patience: Duration::ZERO };
+    let review = Event::Review { patience: None };
     let taken =
         join_all([&one, &other].map(|it| it.send(id("overdue"), review.clone(), None))).await;
     assert_eq!(taken.iter().filter(|applied| applied.refusal.is_none()).count(), 1);

@@ -7,6 +7,7 @@
 mod answer;
 #[cfg(test)]
 mod conformance;
+mod outbox;
 #[cfg(feature = "postgres")]
 pub(crate) mod postgres;
 #[cfg(feature = "sqlite")]
@@ -16,19 +17,24 @@ mod version;
 use std::fmt;
 use std::sync::Arc;
 
-use semel_core::ledger::{Event, Record, Refusal, State, Step, Token};
+use semel_core::ledger::{CaseStep, Change, Event, Record, Refusal, State, Step, Token};
+use semel_core::report::{self, Report};
 use semel_core::time::Moment;
 use semel_core::{Id, Scope};
 
-pub(crate) use answer::{Answer, Kept, SMALL_ANSWER};
+pub(crate) use answer::{Answer, JSON_HEADERS, Kept, Payload, SMALL_ANSWER};
+pub use outbox::{Backlog, CaseFilter};
+pub(crate) use outbox::{Due, NAMED_FOR, Outbox, Pending};
 use version::SchemaVersion;
 
 #[async_trait::async_trait]
-pub(crate) trait Store: Send + Sync + 'static {
-    /// Decides `event` and writes the result as one atomic step, with `answer` if the decision
-    /// keeps one. After an error the write may or may not have happened.
-    async fn apply(&self, id: Id, event: Arc<Event>, answer: Option<Answer>) -> Result<Applied>;
+pub(crate) trait Store: Outbox + Send + Sync + 'static {
+    /// Decides `event` and writes the result as one atomic step, with its cases and reports, and
+    /// with `body` as the answer or the payload if the decision keeps one. After an error the write
+    /// may or may not have happened.
+    async fn apply(&self, id: Id, event: Arc<Event>, body: Option<Answer>) -> Result<Applied>;
 
+    /// It need not find a key that an app claimed in its own transaction. `history` does.
     async fn read(&self, id: Id) -> Result<Snapshot>;
 
     /// The whole of a [`Kept::Large`] answer, if the record still belongs to that attempt.
@@ -48,7 +54,8 @@ pub(crate) trait Store: Send + Sync + 'static {
 
     async fn count_unknown(&self, scope: Scope) -> Result<u32>;
 
-    /// Removes up to `limit` expired answers and `limit` expired records; gives the larger count.
+    /// Removes up to `limit` of each kind of thing that has expired, and gives the largest count. A
+    /// payload goes with its answer.
     async fn sweep(&self, limit: u32) -> Result<usize>;
 
     /// Succeeds if a write would.
@@ -79,14 +86,30 @@ pub(crate) struct Applied {
     pub(crate) refusal: Option<Refusal>,
     /// The steps that the event added to the history.
     pub(crate) steps: Vec<Step>,
+    /// The cases that it closed or opened.
+    pub(crate) cases: Vec<CaseStep>,
     /// The key after the event. Only after a refusal is it sure to have the stored answer.
     pub(crate) after: Snapshot,
 }
 
 impl Applied {
-    fn accepted(record: Option<Record>, steps: Vec<Step>, now: Moment) -> Self {
-        Self { refusal: None, steps, after: Snapshot { record, answer: Kept::Nothing, now } }
+    /// With no change, the record was removed.
+    fn written(change: Option<Change>, now: Moment) -> Self {
+        let (record, steps, cases) =
+            change.map(|it| (Some(it.record), it.steps, it.cases)).unwrap_or_default();
+        let after = Snapshot { record, answer: Kept::Nothing, now };
+        Self { refusal: None, steps, cases, after }
     }
+
+    fn unchanged(refusal: Option<Refusal>, after: Snapshot) -> Self {
+        Self { refusal, steps: Vec::new(), cases: Vec::new(), after }
+    }
+}
+
+/// The messages that are to be written with a change.
+fn reports(change: &Change, answer: Option<&Answer>) -> Result<Vec<Report>> {
+    let answer = answer.filter(|_| change.record.shows_answer(change.at));
+    report::of_change(change, answer.map(Answer::parts)).map_err(StoreError::new)
 }
 
 /// Which records to list. Every part that is set must hold.
@@ -96,9 +119,18 @@ pub struct Filter {
     pub key: Option<String>,
     pub caller: Option<String>,
     pub route: Option<String>,
+    /// Only messages: for this destination, or if it is empty, for any.
+    pub destination: Option<String>,
     /// A recorded field's name and value.
     pub field: Option<(String, String)>,
     pub limit: u32,
+}
+
+impl Filter {
+    /// Whether it takes only records that never expire, which have an index of their own.
+    fn is_for_lasting(&self) -> bool {
+        self.state.is_some_and(|state| state.is_open() || state == State::Failed)
+    }
 }
 
 /// The store could not be opened, read or written.

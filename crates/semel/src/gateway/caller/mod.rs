@@ -18,7 +18,9 @@ pub use credential::Credential;
 pub use jwt::Jwt;
 
 use super::problem::{Code, Problem};
-use super::{CALLER_HEADER, ID_HEADER, InvalidSettings, Settings};
+use super::{CALLER_HEADER, Settings};
+use crate::InvalidSettings;
+use crate::sender::ID_HEADER;
 
 /// Where a request's verified user id comes from. It must survive a new login, so it is never a
 /// cookie's value, a token or a field of the body.

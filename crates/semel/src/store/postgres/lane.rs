@@ -4,21 +4,41 @@
 //! its record is still as it was read; a call that loses that race goes round again. No lock is
 //! held between the two, so a node that is paused holds up no other.
 
+use std::collections::{HashMap, HashSet};
 use std::iter::from_fn;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use semel_core::Id;
-use semel_core::ledger::{Change, Decision, Event, Retention, decide};
-use serde_json::Value;
+use semel_core::ledger::{Decision, Event, Options, State, decide};
 use tokio::sync::{mpsc, oneshot};
-use tokio_postgres::types::Type;
 
 use super::link::Link;
-use super::rows::{self, Reading};
+use super::rows::{Found, Reading};
+use super::write::{What, Write, write};
+use crate::ledger::new_token;
 use crate::store::{Answer, Applied, Result, SMALL_ANSWER, StoreError};
 
 const MAX_QUEUED: usize = 4096;
 const MAX_BATCH: usize = 256;
+/// A batch takes no further call once its bodies come to this.
+const MAX_BATCH_BYTES: usize = 4 * 1024 * 1024;
+const MAX_RECENT: usize = 4096;
+
+/// Records that this node has just read or written, and is about to change. They save a read, and
+/// are never believed: they only ever lead to a write, which fails if they are stale.
+#[derive(Default)]
+pub(super) struct Recent(Mutex<HashMap<Id, Found>>);
+
+impl Recent {
+    pub(super) fn note(&self, id: Id, found: Found) {
+        let mut recent = self.0.lock();
+        if recent.len() >= MAX_RECENT {
+            recent.clear();
+        }
+        recent.insert(id, found);
+    }
+}
 
 pub(super) struct Lane {
     /// `None` asks for the connection to be closed.
@@ -29,32 +49,34 @@ struct Call {
     id: Id,
     /// `None` only reads.
     event: Option<Arc<Event>>,
-    answer: Option<Answer>,
+    body: Option<Answer>,
     reply: oneshot::Sender<Result<Applied>>,
 }
 
-/// A call whose decision is still to be written. With no `change`, its record is to be removed.
-struct Write {
-    call: Call,
-    change: Option<Box<Change>>,
-    item: Value,
+struct Server {
+    link: Link,
+    options: Arc<Options>,
+    recent: Arc<Recent>,
+    /// Counts up from a random start, so that no two nodes give out the same one.
+    revision: i64,
 }
 
 impl Lane {
-    pub(super) fn start(link: Link, retention: Retention) -> Self {
+    pub(super) fn start(link: Link, options: Arc<Options>, recent: Arc<Recent>) -> Result<Self> {
         let (queue, calls) = mpsc::channel(MAX_QUEUED);
-        tokio::spawn(serve(link, retention, calls));
-        Self { queue }
+        let revision = (u128::from_be_bytes(new_token()?.0) >> 66) as i64;
+        tokio::spawn(Server { link, options, recent, revision }.serve(calls));
+        Ok(Self { queue })
     }
 
     pub(super) async fn call(
         &self,
         id: Id,
         event: Option<Arc<Event>>,
-        answer: Option<Answer>,
+        body: Option<Answer>,
     ) -> Result<Applied> {
         let (reply, replied) = oneshot::channel();
-        let sent = self.queue.send(Some(Call { id, event, answer, reply })).await;
+        let sent = self.queue.send(Some(Call { id, event, body, reply })).await;
         sent.map_err(|_| StoreError::closed())?;
         replied.await.map_err(|_| StoreError::closed())?
     }
@@ -65,101 +87,109 @@ impl Lane {
     }
 }
 
-async fn serve(mut link: Link, retention: Retention, mut calls: mpsc::Receiver<Option<Call>>) {
-    let (mut batch, mut open) = (Vec::new(), true);
-    while open || !batch.is_empty() {
-        let first = if batch.is_empty() { Some(calls.recv().await.flatten()) } else { None };
-        let arrived = first.into_iter().chain(from_fn(|| calls.try_recv().ok()));
-        let room = MAX_BATCH - batch.len();
-        batch.extend(arrived.take(room).inspect(|call| open &= call.is_some()).flatten());
-        batch.retain(|call| !call.reply.is_closed());
-        if !batch.is_empty() {
-            batch = turn(&mut link, retention, batch).await;
+impl Server {
+    async fn serve(mut self, mut calls: mpsc::Receiver<Option<Call>>) {
+        let (mut batch, mut open) = (Vec::new(), true);
+        while open || !batch.is_empty() {
+            let first = if batch.is_empty() { Some(calls.recv().await.flatten()) } else { None };
+            let mut arrived = first.into_iter().chain(from_fn(|| calls.try_recv().ok()));
+            let mut bytes = 0;
+            while batch.len() < MAX_BATCH
+                && bytes < MAX_BATCH_BYTES
+                && let Some(call) = arrived.next()
+            {
+                open &= call.is_some();
+                bytes +=
+                    call.as_ref().and_then(|it| it.body.as_ref()).map_or(0, |it| it.body.len());
+                batch.extend(call);
+            }
+            batch.retain(|call| !call.reply.is_closed());
+            if !batch.is_empty() {
+                batch = self.turn(batch).await;
+            }
         }
     }
-}
 
-/// Gives back the calls that have to go round again.
-async fn turn(link: &mut Link, retention: Retention, batch: Vec<Call>) -> Vec<Call> {
-    let ids: Vec<_> = batch.iter().map(|call| call.id).collect();
-    let reading = match Reading::of(link, &ids, SMALL_ANSWER).await {
-        Ok(reading) => reading,
-        Err(error) => return fail(batch, &error),
-    };
+    /// Gives back the calls that have to go round again.
+    async fn turn(&mut self, batch: Vec<Call>) -> Vec<Call> {
+        let known: Vec<_> = {
+            let mut recent = self.recent.0.lock();
+            batch
+                .iter()
+                .map(|call| call.event.as_ref().and_then(|_| recent.remove(&call.id)))
+                .collect()
+        };
+        let unknown = batch.iter().zip(&known).filter(|(_, known)| known.is_none());
+        let ids: Vec<_> = unknown.map(|(call, _)| call.id).collect();
+        let reading = match Reading::of(&mut self.link, &ids, SMALL_ANSWER).await {
+            Ok(reading) => reading,
+            Err(error) => return fail(batch, &error),
+        };
 
-    let mut writes = Vec::new();
-    for call in batch {
-        match plan(&call, &reading, retention) {
-            // The read may have been slow. A claim that nobody waits for would only become unknown.
-            Ok(Err(_)) if call.reply.is_closed() => {}
-            Ok(Err((change, item))) => writes.push(Write { call, change, item }),
-            Ok(Ok(applied)) => _ = call.reply.send(Ok(applied)),
-            Err(error) => _ = call.reply.send(Err(error)),
+        let (mut planned, mut later, mut taken) = (Vec::new(), Vec::new(), HashSet::new());
+        for (call, known) in batch.into_iter().zip(known) {
+            match self.plan(&call, known.as_ref(), &reading) {
+                // The read may have been slow. A claim that nobody waits for would only become unknown.
+                _ if call.reply.is_closed() => {}
+                Ok(Err(write)) if taken.insert(call.id) => planned.push((call, write)),
+                Ok(Err(_)) => later.push(call),
+                Ok(Ok(_)) if known.is_some() => later.push(call),
+                Ok(Ok(applied)) => _ = call.reply.send(Ok(applied)),
+                Err(error) => _ = call.reply.send(Err(error)),
+            }
         }
-    }
-    if writes.is_empty() {
-        return Vec::new();
-    }
-    writes.sort_by_key(|write| write.call.id.0);
-    let written = match write(link, &mut writes).await {
-        Ok(written) => written,
-        Err(error) => return fail(writes.into_iter().map(|write| write.call), &error),
-    };
-
-    let mut again = Vec::new();
-    for (place, Write { call, change, .. }) in (1..).zip(writes) {
-        if written.binary_search(&place).is_ok() {
-            let (record, steps) = change.map(|change| (change.record, change.steps)).unzip();
-            _ = call.reply.send(Ok(Applied::accepted(
-                record,
-                steps.unwrap_or_default(),
-                reading.now,
-            )));
-        } else {
-            again.push(call);
+        if planned.is_empty() {
+            return later;
         }
+        planned.sort_by_key(|(_, write)| write.rank());
+        let (calls, writes): (Vec<_>, Vec<_>) = planned.into_iter().unzip();
+        let base = self.revision;
+        self.revision += writes.len() as i64;
+        let written: HashSet<_> = match write(&mut self.link, &writes, base, &self.options).await {
+            Ok(written) => written.into_iter().collect(),
+            Err(error) => return fail(calls.into_iter().chain(later), &error),
+        };
+
+        let mut again = Vec::new();
+        for (place, (call, write)) in (1..).zip(calls.into_iter().zip(writes)) {
+            let change = match write.what {
+                _ if !written.contains(&place) => {
+                    again.push(call);
+                    continue;
+                }
+                What::Change(change) => Some(*change),
+                What::Removal(_) => None,
+            };
+            if let Some(change) = change.as_ref().filter(|it| it.record.state == State::Running) {
+                let revision = base + i64::from(place);
+                self.recent.note(call.id, Found { record: change.record.clone(), revision });
+            }
+            _ = call.reply.send(Ok(Applied::written(change, reading.now)));
+        }
+        again.extend(later);
+        again
     }
-    again
-}
 
-type Unwritten = (Option<Box<Change>>, Value);
-
-/// The call's result if the reading gives it, and otherwise what has to be written first.
-fn plan(
-    call: &Call,
-    reading: &Reading,
-    retention: Retention,
-) -> Result<Result<Applied, Unwritten>> {
-    let found = reading.get(call.id)?;
-    let record = found.map(|found| &found.record);
-    let decision = call.event.as_ref().map(|event| decide(record, event, reading.now, retention));
-    let read =
-        |refusal| Ok(Ok(Applied { refusal, steps: Vec::new(), after: reading.snapshot(call.id)? }));
-    let change = match decision {
-        None | Some(Decision::Keep) => return read(None),
-        Some(Decision::Refuse(refusal)) => return read(Some(refusal)),
-        Some(Decision::Write(change)) => Some(change),
-        Some(Decision::Remove) => None,
-    };
-    let item = rows::write(call.id, found, change.as_deref());
-    Ok(Err((change, item)))
-}
-
-/// Gives the positions that were written, from 1 and in order.
-async fn write(link: &mut Link, writes: &mut [Write]) -> Result<Vec<i32>> {
-    let items: Value = writes.iter_mut().map(|write| write.item.take()).collect();
-    let answers = writes.iter().map(|write| write.call.answer.as_ref());
-    let (headers, bodies): (Vec<_>, Vec<_>) =
-        answers.map(|answer| answer.map(|it| (&it.headers[..], &it.body[..])).unzip()).unzip();
-    let parameters = [
-        (&items as _, Type::JSONB),
-        (&headers as _, Type::BYTEA_ARRAY),
-        (&bodies as _, Type::BYTEA_ARRAY),
-    ];
-    // The driver returns only after the commit, and fails if that does.
-    let row = link.query_one("SELECT ARRAY (SELECT semel._write($1, $2, $3))", &parameters).await?;
-    metrics::counter!("semel_store_commits_total").increment(1);
-    Ok(row.try_get(0)?)
+    /// The call's result if the reading gives it, and otherwise what has to be written first.
+    fn plan(
+        &self,
+        Call { id, event, body, .. }: &Call,
+        known: Option<&Found>,
+        reading: &Reading,
+    ) -> Result<Result<Applied, Write>> {
+        let found = known.or(reading.get(*id)?.map(|(found, _)| found));
+        let record = found.map(|found| &found.record);
+        let decision =
+            event.as_ref().map(|event| decide(record, event, reading.now, &self.options));
+        let read = |refusal| Ok(Ok(Applied::unchanged(refusal, reading.snapshot(*id)?)));
+        let what = match (decision, record) {
+            (Some(Decision::Write(change)), _) => What::Change(change),
+            (Some(Decision::Remove), Some(record)) => What::Removal(record.clone().into()),
+            (Some(Decision::Refuse(refusal)), _) => return read(Some(refusal)),
+            _ => return read(None),
+        };
+        Ok(Err(Write { id: *id, was: found.map(|found| found.revision), what, body: body.clone() }))
+    }
 }
 
 fn fail(calls: impl IntoIterator<Item = Call>, error: &StoreError) -> Vec<Call> {

@@ -2,41 +2,48 @@
 //!
 //! It keeps nothing in a session and holds no lock across a round trip. Time is the database's.
 
+mod claims;
 mod lane;
 mod link;
+mod outbox;
 mod rows;
 mod schema;
 #[cfg(test)]
 pub(super) mod tests;
 mod trust;
 mod url;
+mod write;
 
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use semel_core::ledger::{Event, Record, Retention, State, Step, Token};
+use semel_core::ledger::{Event, Options, Record, State, Step, Token};
 use semel_core::time::Moment;
 use semel_core::{Id, Scope};
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio_postgres::types::Type;
 
-use self::lane::Lane;
+use self::lane::{Lane, Recent};
 use self::link::Link;
 use self::rows::Reading;
 pub(crate) use self::schema::MIGRATIONS;
 pub use self::url::Url;
-use super::{Answer, Applied, Filter, Kept, Result, SMALL_ANSWER, Snapshot, Store, StoreError};
+use super::{Answer, Applied, Filter, Result, SMALL_ANSWER, Snapshot, Store, StoreError};
 use crate::location::Missing;
 
 pub(crate) struct Postgres {
     /// A record's calls always take one lane, so a node's calls about it arrive in order.
     lanes: Vec<Lane>,
-    /// For everything else, one call at a time. `None` once the store is closed.
+    recent: Arc<Recent>,
+    /// For finding due messages, which must not wait behind a search. `None` once the store is closed.
+    queue: Mutex<Option<Link>>,
+    /// For everything else, one call at a time.
     side: Mutex<Option<Link>>,
+    options: Arc<Options>,
 }
 
 impl Postgres {
-    pub(crate) async fn open(url: &Url, missing: Missing, retention: Retention) -> Result<Self> {
+    pub(crate) async fn open(url: &Url, missing: Missing, options: Options) -> Result<Self> {
         let mut link = Link::new(url)?;
         let encoding = link.query_one("SHOW server_encoding", &[]).await?;
         if encoding.try_get::<_, &str>(0)? != "UTF8" {
@@ -44,8 +51,11 @@ impl Postgres {
         }
         schema::migrate(&mut link, missing).await?;
         link.query("SELECT semel._require_durable()::text", &[]).await?;
-        let lanes = (1..url.pool_size).map(|_| Lane::start(link.another(), retention)).collect();
-        Ok(Self { lanes, side: Mutex::new(Some(link)) })
+        let (options, recent) = (Arc::new(options), Arc::<Recent>::default());
+        let lane = |_| Lane::start(link.another(), options.clone(), recent.clone());
+        let lanes = (2..url.pool_size).map(lane).collect::<Result<_>>()?;
+        let (queue, side) = (Mutex::new(Some(link.another())), Mutex::new(Some(link)));
+        Ok(Self { lanes, recent, queue, side, options })
     }
 
     fn lane(&self, id: Id) -> &Lane {
@@ -53,15 +63,27 @@ impl Postgres {
     }
 
     async fn side(&self) -> Result<MappedMutexGuard<'_, Link>> {
-        MutexGuard::try_map(self.side.lock().await, Option::as_mut)
-            .map_err(|_| StoreError::closed())
+        borrow(&self.side).await
     }
+
+    /// A record, or else a key that an app claimed.
+    async fn read_any(&self, id: Id, max_body: usize) -> Result<Snapshot> {
+        let mut link = self.side().await?;
+        match Reading::of(&mut link, &[id], max_body).await?.snapshot(id)? {
+            Snapshot { record: None, .. } => claims::read(&mut link, id, max_body).await,
+            seen => Ok(seen),
+        }
+    }
+}
+
+async fn borrow(link: &Mutex<Option<Link>>) -> Result<MappedMutexGuard<'_, Link>> {
+    MutexGuard::try_map(link.lock().await, Option::as_mut).map_err(|_| StoreError::closed())
 }
 
 #[async_trait::async_trait]
 impl Store for Postgres {
-    async fn apply(&self, id: Id, event: Arc<Event>, answer: Option<Answer>) -> Result<Applied> {
-        self.lane(id).call(id, Some(event), answer).await
+    async fn apply(&self, id: Id, event: Arc<Event>, body: Option<Answer>) -> Result<Applied> {
+        self.lane(id).call(id, Some(event), body).await
     }
 
     async fn read(&self, id: Id) -> Result<Snapshot> {
@@ -69,20 +91,20 @@ impl Store for Postgres {
     }
 
     async fn answer(&self, id: Id, token: Token) -> Result<Option<Answer>> {
-        let seen = Reading::of(&mut *self.side().await?, &[id], usize::MAX).await?.snapshot(id)?;
-        Ok(match (seen.record, seen.answer) {
-            (Some(record), Kept::Small(answer)) if record.attempt.token == token => Some(answer),
-            _ => None,
-        })
+        let seen = self.read_any(id, usize::MAX).await?;
+        Ok(seen.answer.small().filter(|_| seen.record.is_some_and(|it| it.attempt.token == token)))
     }
 
     async fn history(&self, id: Id) -> Result<(Snapshot, Vec<Step>)> {
-        let mut link = self.side().await?;
-        let seen = Reading::of(&mut link, &[id], SMALL_ANSWER).await?.snapshot(id)?;
+        let seen = self.read_any(id, SMALL_ANSWER).await?;
         // Steps that were added since that reading are left out, so that the two agree.
         let steps = i64::from(seen.record.as_ref().map_or(0, |record| record.steps));
         let sql = "SELECT * FROM semel.history WHERE id = $1 AND step <= $2 ORDER BY step";
-        let rows = link.query(sql, &[(&&id.0[..], Type::BYTEA), (&steps, Type::INT8)]).await?;
+        let rows = self
+            .side()
+            .await?
+            .query(sql, &[(&&id.0[..], Type::BYTEA), (&steps, Type::INT8)])
+            .await?;
         Ok((seen, rows.iter().map(rows::step).collect::<Result<_>>()?))
     }
 
@@ -93,27 +115,39 @@ impl Store for Postgres {
                          AND ($2 IS NULL OR caller = $2)
                          AND ($3 IS NULL OR route = $3)
                          AND ($4 IS NULL OR fields ->> $4 = $5)
-                         AND ($6 IS NULL OR $6 NOT IN ('running', 'unknown') OR state IN ('running', 'unknown'))
+                         AND ($7 IS NULL OR destination <> '' AND $7 IN ('', destination))
+                         AND (NOT $9 OR expires_at IS NULL)
                          AND ($6 IS NULL OR $6 = CASE
                              WHEN state = 'running' AND deadline <= now() THEN 'unknown'
                              WHEN expires_at <= now() THEN 'not-done'
                              ELSE state END)
-                       ORDER BY seq DESC LIMIT $7
+                       ORDER BY seq DESC LIMIT $8
                    ) found ON true ORDER BY seq DESC";
+        let lasting = filter.is_for_lasting();
         let (field, value) = filter.field.unzip();
         let state = filter.state.map(State::as_str).map(str::to_owned);
-        let texts = [filter.key, filter.caller, filter.route, field, value, state];
+        let texts =
+            [filter.key, filter.caller, filter.route, field, value, state, filter.destination];
         let limit = i64::from(filter.limit);
         let texts = texts.iter().map(|text| (text as _, Type::TEXT));
-        let parameters: Vec<_> = texts.chain([(&limit as _, Type::INT8)]).collect();
-        let found = self.side().await?.query(sql, &parameters).await?;
-        let records = found.iter().filter(|row| row.try_get::<_, i64>("seq").is_ok());
-        Ok((records.map(rows::record).collect::<Result<_>>()?, rows::now(&found)?))
+        let more = [(&limit as _, Type::INT8), (&lasting as _, Type::BOOL)];
+        let parameters: Vec<_> = texts.chain(more).collect();
+        let mut link = self.side().await?;
+        let found = link.query(sql, &parameters).await?;
+        let claimed = link.query(claims::LIST, &parameters).await?;
+        let all = rows::found(&found).map(rows::record).chain(claimed.iter().map(claims::record));
+        let mut records: Vec<_> = all.collect::<Result<_>>()?;
+        if !claimed.is_empty() {
+            records.sort_by_key(|record| std::cmp::Reverse(record.started_at));
+            records.truncate(filter.limit as usize);
+        }
+        Ok((records, rows::now(&found)?))
     }
 
     async fn due(&self, scope: Scope, limit: u32) -> Result<Vec<Record>> {
         let sql = "SELECT * FROM semel.records
-                   WHERE state IN ('running', 'unknown') AND due_at <= now() AND scope = $1
+                   WHERE expires_at IS NULL AND destination = '' AND state IN ('running', 'unknown')
+                     AND due_at <= now() AND scope = $1
                    ORDER BY due_at LIMIT $2";
         let (scope, limit) = (scope.as_str(), i64::from(limit));
         let found =
@@ -122,15 +156,15 @@ impl Store for Postgres {
     }
 
     async fn has_scope(&self, scope: Scope) -> Result<bool> {
-        let sql = "SELECT EXISTS (SELECT FROM semel.records WHERE scope = $1 AND caller = ''
-                                  AND starts_with(scope, 'once:'))";
+        let sql =
+            "SELECT EXISTS (SELECT FROM semel.claims WHERE name = substr($1, 6) AND caller = '')";
         Ok(self.side().await?.query_one(sql, &[(&scope.as_str(), Type::TEXT)]).await?.try_get(0)?)
     }
 
     async fn count_unknown(&self, scope: Scope) -> Result<u32> {
         let sql = "SELECT count(*) FROM semel.records
-                   WHERE state IN ('running', 'unknown') AND (state = 'unknown' OR deadline <= now())
-                     AND scope = $1";
+                   WHERE expires_at IS NULL AND destination = '' AND state IN ('running', 'unknown')
+                     AND (state = 'unknown' OR due_at <= now()) AND scope = $1";
         let row = self.side().await?.query_one(sql, &[(&scope.as_str(), Type::TEXT)]).await?;
         Ok(row.try_get::<_, i64>(0)?.try_into().unwrap_or(u32::MAX))
     }
@@ -149,6 +183,7 @@ impl Store for Postgres {
 
     async fn close(&self) {
         join_all(self.lanes.iter().map(Lane::close)).await;
+        *self.queue.lock().await = None;
         *self.side.lock().await = None;
     }
 }

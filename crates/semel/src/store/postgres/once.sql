@@ -1,9 +1,21 @@
 
--- Keys claimed inside an app's own transaction. They commit with the effect or not at all, so such
--- a record is done from the start, and is never running or unknown.
+-- Keys claimed inside an app's own transaction. They commit with the effect or not at all, so they
+-- are never running or unknown, and need little of what a record has. PostgreSQL sets up a table's
+-- checks and partial indexes anew for each statement, which is why this one has none.
+CREATE TABLE semel.claims (
+    claimed_at  timestamptz NOT NULL,
+    expires_at  timestamptz,
+    id          bytea       PRIMARY KEY,
+    name        text        COLLATE "C" NOT NULL,
+    caller      text        COLLATE "C" NOT NULL,
+    key         text        NOT NULL,
+    fingerprint bytea,
+    fields      jsonb,
+    -- NULL only inside the transaction that claimed the key.
+    result      jsonb
+);
 
--- Lets the gateway tell "not claimed" from "nothing is ever claimed under this name".
-CREATE INDEX records_once ON semel.records (scope) WHERE caller = '' AND starts_with(scope, 'once:');
+CREATE INDEX claims_expiry ON semel.claims (expires_at);
 
 CREATE TABLE semel.bindings (
     name     text        COLLATE "C" NOT NULL,
@@ -17,9 +29,16 @@ CREATE FUNCTION semel._item(item text) RETURNS bytea LANGUAGE sql STABLE AS $$
     SELECT int8send(octet_length(item)::bigint) || convert_to(item, 'UTF8')
 $$;
 
-CREATE FUNCTION semel._once_id(name text, caller text, key text) RETURNS bytea LANGUAGE sql STABLE AS $$
-    SELECT substr(sha256(
-        semel._item('semel id') || semel._item('once:' || name) || semel._item(caller) || semel._item(key)), 1, 16)
+CREATE FUNCTION semel._id(scope text, caller text, key text) RETURNS bytea LANGUAGE sql STABLE AS $$
+    SELECT substr(sha256(semel._item('semel id') || semel._item(scope) || semel._item(caller) || semel._item(key)), 1, 16)
+$$;
+
+CREATE FUNCTION semel._is_name(name text) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT name ~ '^[A-Za-z0-9_.-]+$' AND length(name) <= 64
+$$;
+
+CREATE FUNCTION semel._is_key(key text) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT key ~ '^[ -~]+$' AND length(key) <= 255
 $$;
 
 -- jsonb has already settled spacing, member order and escapes. This makes 500.00 equal to 500.
@@ -40,6 +59,10 @@ BEGIN
     END;
 END $$;
 
+CREATE FUNCTION semel._fingerprint(value jsonb) RETURNS bytea LANGUAGE sql STABLE AS $$
+    SELECT decode('01', 'hex') || sha256(convert_to(semel._without_trailing_zeros(value)::text, 'UTF8'))
+$$;
+
 CREATE FUNCTION semel.claim(
     name text, caller text, key text,
     request jsonb DEFAULT NULL, fields jsonb DEFAULT '{}', keep interval DEFAULT '35 days',
@@ -51,12 +74,12 @@ DECLARE
     earlier   record;
 BEGIN
     -- NULL fails each of these, so a missing login can never become the empty caller.
-    IF (name ~ '^[A-Za-z0-9_.-]+$' AND length(name) <= 64) IS NOT TRUE THEN
+    IF semel._is_name(name) IS NOT TRUE THEN
         RAISE 'a name is 1 to 64 letters, digits, _, . or -' USING ERRCODE = 'SE001';
     ELSIF (caller !~ E'[\\u0001-\\u001f\\u007f-\\u009f]' AND octet_length(caller) <= 255) IS NOT TRUE THEN
         RAISE 'a caller is up to 255 bytes without control characters; use '''' for none, not NULL'
             USING ERRCODE = 'SE001';
-    ELSIF (key ~ '^[ -~]+$' AND length(key) <= 255) IS NOT TRUE THEN
+    ELSIF semel._is_key(key) IS NOT TRUE THEN
         RAISE 'a key is 1 to 255 printable ASCII characters' USING ERRCODE = 'SE001';
     ELSIF keep <= interval '0' THEN
         RAISE 'keep must be above zero, or NULL for ever' USING ERRCODE = 'SE001';
@@ -67,28 +90,24 @@ BEGIN
         fields := (SELECT jsonb_object_agg(f.key, f.value) FROM jsonb_each_text(fields) f WHERE f.value IS NOT NULL);
     END IF;
 
-    record_id := semel._once_id(name, caller, key);
+    record_id := semel._id('once:' || name, caller, key);
     IF request IS NOT NULL THEN
-        print := decode('01', 'hex') || sha256(convert_to(semel._without_trailing_zeros(request)::text, 'UTF8'));
+        print := semel._fingerprint(request);
     END IF;
 
     LOOP
         -- This waits for a transaction that holds the key, and takes over if that one rolls back.
-        INSERT INTO semel.records (
-            id, scope, caller, key, state, fingerprint, route, method, path, fields, token, attempts,
-            is_repeat, deadline, settles_at, started_at, changed_at, expires_at, steps)
-        VALUES (
-            record_id, 'once:' || name, claim.caller, claim.key, 'done', print, name, '', '',
-            coalesce(claim.fields, '{}'), record_id, 1, false, now(), now(), now(), now(), now() + keep, 0)
+        INSERT INTO semel.claims (claimed_at, expires_at, id, name, caller, key, fingerprint, fields)
+        VALUES (now(), now() + keep, record_id, claim.name, claim.caller, claim.key, print, claim.fields)
         ON CONFLICT (id) DO NOTHING;
         first := FOUND;
         EXIT WHEN first;
 
-        SELECT r.fingerprint, r.result, r.expires_at INTO earlier FROM semel.records r WHERE r.id = record_id;
+        SELECT r.fingerprint, r.result, r.expires_at INTO earlier FROM semel.claims r WHERE r.id = record_id;
         -- Swept since the insert.
         CONTINUE WHEN NOT FOUND;
         IF earlier.expires_at <= now() THEN
-            DELETE FROM semel.records r WHERE r.id = record_id AND r.expires_at <= now();
+            DELETE FROM semel.claims r WHERE r.id = record_id AND r.expires_at <= now();
         ELSIF earlier.result IS NULL THEN
             RAISE 'this transaction has claimed the key already, and has not finished it' USING ERRCODE = 'SE004';
         ELSIF earlier.fingerprint <> print THEN
@@ -104,10 +123,10 @@ END $$;
 CREATE FUNCTION semel.finish(name text, caller text, key text, result jsonb DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
-    record_id bytea := semel._once_id(name, caller, key);
+    record_id bytea := semel._id('once:' || name, caller, key);
 BEGIN
     -- No other transaction can see an unfinished claim, so only its own can finish it.
-    UPDATE semel.records r SET result = coalesce(finish.result, 'null') WHERE r.id = record_id AND r.result IS NULL;
+    UPDATE semel.claims r SET result = coalesce(finish.result, 'null') WHERE r.id = record_id AND r.result IS NULL;
     IF NOT FOUND THEN
         RAISE 'this transaction has no unfinished claim on the key' USING ERRCODE = 'SE004',
             HINT = 'Call semel.finish once, and only when semel.claim gave first = true.';
@@ -116,16 +135,15 @@ END $$;
 
 CREATE FUNCTION semel._require_finished() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
-    IF EXISTS (SELECT FROM semel.records r WHERE r.id = NEW.id AND r.result IS NULL) THEN
+    IF EXISTS (SELECT FROM semel.claims r WHERE r.id = NEW.id AND r.result IS NULL) THEN
         RAISE 'semel.claim was not followed by semel.finish in the same transaction' USING ERRCODE = 'SE003',
             HINT = 'Under autocommit each statement is its own transaction; put claim, the work and finish in one.';
     END IF;
     RETURN NULL;
 END $$;
 
-CREATE CONSTRAINT TRIGGER claims_are_finished AFTER INSERT ON semel.records
-DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (starts_with(NEW.scope, 'once:'))
-EXECUTE FUNCTION semel._require_finished();
+CREATE CONSTRAINT TRIGGER claims_are_finished AFTER INSERT ON semel.claims
+DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION semel._require_finished();
 
 CREATE FUNCTION semel.bind(name text, value text, owner text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE

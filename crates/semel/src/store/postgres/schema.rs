@@ -5,8 +5,12 @@ use crate::location::Missing;
 use crate::store::{Result, SchemaVersion, StoreError};
 
 /// Entry `n` takes schema `n` to `n + 1`, and says so in `semel.schema_version`.
-pub(crate) const MIGRATIONS: [&str; 1] =
-    [concat!(include_str!("schema.sql"), include_str!("once.sql"))];
+pub(crate) const MIGRATIONS: [&str; 1] = [concat!(
+    include_str!("tables.sql"),
+    include_str!("ledger.sql"),
+    include_str!("once.sql"),
+    include_str!("outbox.sql")
+)];
 
 /// The lock ends with the transaction, so it holds behind PgBouncer. Its number spells "semel".
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;

@@ -48,9 +48,9 @@ impl FromStr for Url {
                         Some(percent_encoding::percent_decode_str(file).decode_utf8_lossy());
                 }
                 Some(("pool_size", size)) => {
-                    let size = size.parse().ok().filter(|size| (2..=64).contains(size));
+                    let size = size.parse().ok().filter(|size| (3..=64).contains(size));
                     pool_size =
-                        size.ok_or_else(|| Invalid::new("pool_size must be from 2 to 64"))?;
+                        size.ok_or_else(|| Invalid::new("pool_size must be from 3 to 64"))?;
                 }
                 _ => for_driver.push(parameter),
             }

@@ -5,7 +5,9 @@
 //! Searches have a connection of their own. Several processes on one machine may share the file.
 
 mod batcher;
+mod cases;
 mod file;
+mod outbox;
 mod rows;
 mod schema;
 #[cfg(test)]
@@ -15,7 +17,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rusqlite::{Connection, named_params, params};
-use semel_core::ledger::{Decision, Event, Finish, Record, Retention, State, Step, Token, decide};
+use semel_core::ledger::{Decision, Event, Finish, Options, Record, State, Step, Token, decide};
 use semel_core::time::Moment;
 use semel_core::{Id, Scope};
 
@@ -32,12 +34,12 @@ const READER_CACHE_KIB: i32 = 1024;
 pub(crate) struct Sqlite {
     reader: Batcher,
     writer: Batcher,
-    retention: Retention,
+    options: Arc<Options>,
 }
 
 impl Sqlite {
     /// Blocks while it opens the file and migrates it.
-    pub(crate) fn open(path: &Path, missing: Missing, retention: Retention) -> Result<Self> {
+    pub(crate) fn open(path: &Path, missing: Missing, options: Options) -> Result<Self> {
         // Absolute, so that SQLite takes no name for a URI or for a database in memory.
         let path = std::path::absolute(path).map_err(StoreError::new)?;
         if missing == Missing::Create {
@@ -54,7 +56,7 @@ impl Sqlite {
         Ok(Self {
             reader: Batcher::start("semel-read", reader, identity.clone())?,
             writer: Batcher::start("semel-write", writer, identity)?,
-            retention,
+            options: options.into(),
         })
     }
 }
@@ -68,8 +70,8 @@ fn snapshot(db: &Connection, found: Option<(Seq, Record)>, now: Moment) -> Resul
 
 #[async_trait::async_trait]
 impl Store for Sqlite {
-    async fn apply(&self, id: Id, event: Arc<Event>, answer: Option<Answer>) -> Result<Applied> {
-        let retention = self.retention;
+    async fn apply(&self, id: Id, event: Arc<Event>, body: Option<Answer>) -> Result<Applied> {
+        let options = self.options.clone();
         // Many claims are repeats, and most claims that are taken back never got to the disk. Neither
         // needs a write.
         let read_first =
@@ -77,23 +79,28 @@ impl Store for Sqlite {
         let apply = move |db: &Connection, now, access| {
             let found = rows::find(db, id)?;
             let (seq, record) = found.as_ref().map(|(seq, record)| (*seq, record)).unzip();
-            let (record, steps) = match decide(record, &event, now, retention) {
+            let applied = match decide(record, &event, now, &options) {
                 Decision::Refuse(refusal) => {
-                    let after = snapshot(db, found, now)?;
-                    return Ok(Some(Applied { refusal: Some(refusal), steps: Vec::new(), after }));
+                    Applied::unchanged(Some(refusal), snapshot(db, found, now)?)
                 }
                 _ if access == Access::Read => return Ok(None),
                 Decision::Write(change) => {
-                    rows::save(db, id, seq, &change, answer.as_ref())?;
-                    (Some(change.record), change.steps)
+                    rows::save(db, id, seq, &change, body.as_ref())?;
+                    for step in &change.cases {
+                        cases::write(db, Some(id), change.record.destination(), step, &options)?;
+                    }
+                    for report in super::reports(&change, body.as_ref())? {
+                        outbox::enqueue(db, report, now, &options)?;
+                    }
+                    Applied::written(Some(*change), now)
                 }
                 Decision::Remove => {
                     seq.map(|seq| rows::remove(db, seq)).transpose()?;
-                    (None, Vec::new())
+                    Applied::written(None, now)
                 }
-                Decision::Keep => (found.map(|(_, record)| record), Vec::new()),
+                Decision::Keep => Applied::unchanged(None, snapshot(db, found, now)?),
             };
-            Ok(Some(Applied::accepted(record, steps, now)))
+            Ok(Some(applied))
         };
         self.writer.call(read_first, apply).await
     }
@@ -105,10 +112,8 @@ impl Store for Sqlite {
     async fn answer(&self, id: Id, token: Token) -> Result<Option<Answer>> {
         let read = move |db: &Connection, now| {
             let found = rows::find(db, id)?.filter(|(_, record)| record.attempt.token == token);
-            Ok(match found.map(|found| rows::answer(db, &found, now, usize::MAX)).transpose()? {
-                Some(Kept::Small(answer)) => Some(answer),
-                _ => None,
-            })
+            let kept = found.map(|found| rows::answer(db, &found, now, usize::MAX));
+            Ok(kept.transpose()?.and_then(Kept::small))
         };
         self.reader.read(read).await
     }
@@ -124,24 +129,26 @@ impl Store for Sqlite {
 
     async fn list(&self, filter: Filter) -> Result<(Vec<Record>, Moment)> {
         let read = move |db: &Connection, now: Moment| {
-            let open_only = filter.state.is_some_and(State::is_open);
+            let lasting = filter.is_for_lasting();
             let mut statement = db.prepare(&format!(
                 "{} {} WHERE {}
                    AND (:key IS NULL OR key = :key)
                    AND (:caller IS NULL OR caller = :caller)
                    AND (:route IS NULL OR route = :route)
+                   AND (:destination IS NULL OR destination <> '' AND :destination IN ('', destination))
                    AND (:field IS NULL OR EXISTS (
                        SELECT 1 FROM json_each(fields) f WHERE f.key = :field AND f.value = :value))
                    AND (:state IS NULL OR state = :state OR state = 'running')
                  ORDER BY seq DESC",
                 select_records!(""),
-                if open_only { "INDEXED BY semel_records_open" } else { "" },
-                if open_only { "state IN ('running', 'unknown')" } else { "TRUE" },
+                if lasting { "INDEXED BY semel_records_lasting" } else { "" },
+                if lasting { "expires_at IS NULL" } else { "TRUE" },
             ))?;
             let (field, value) = filter.field.clone().unzip();
             let candidates = statement.query_and_then(
                 named_params! {
                     ":key": filter.key, ":caller": filter.caller, ":route": filter.route,
+                    ":destination": filter.destination,
                     ":field": field, ":value": value, ":state": filter.state.map(State::as_str),
                 },
                 rows::record,
@@ -156,7 +163,8 @@ impl Store for Sqlite {
     async fn due(&self, scope: Scope, limit: u32) -> Result<Vec<Record>> {
         let read = move |db: &Connection, now: Moment| {
             db.prepare_cached(select_records!(
-                "WHERE state IN ('running', 'unknown') AND due_at <= ? AND scope = ?
+                "WHERE expires_at IS NULL AND destination = '' AND state IN ('running', 'unknown')
+                   AND due_at <= ? AND scope = ?
                  ORDER BY due_at LIMIT ?"
             ))?
             .query_and_then(params![now.unix_millis(), scope.as_str(), limit], rows::record)?
@@ -177,8 +185,8 @@ impl Store for Sqlite {
         let read = move |db: &Connection, now: Moment| {
             let mut statement = db.prepare_cached(
                 "SELECT count(*) FROM semel_records
-                 WHERE state IN ('running', 'unknown') AND (state = 'unknown' OR deadline <= ?)
-                   AND scope = ?",
+                 WHERE expires_at IS NULL AND destination = '' AND state IN ('running', 'unknown')
+                   AND (state = 'unknown' OR deadline <= ?) AND scope = ?",
             )?;
             Ok(statement.query_row(params![now.unix_millis(), scope.as_str()], |row| row.get(0))?)
         };

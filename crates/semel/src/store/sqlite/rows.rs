@@ -1,7 +1,9 @@
 //! Records, answers and history steps as rows.
 
-use rusqlite::{Connection, OptionalExtension, Row, params};
-use semel_core::ledger::{Attempt, Change, Record, Request, Step, Token};
+use rusqlite::{Connection, Params, Row, params};
+use semel_core::ledger::{
+    Attempt, Bodies, Change, Delivery, OpenCase, Record, Request, Step, Token,
+};
 use semel_core::time::Moment;
 use semel_core::{Fingerprint, Id, Name, Owner};
 
@@ -9,7 +11,7 @@ use crate::store::{Answer, Kept, Result, StoreError};
 
 /// A record's row number, which its answer and its history refer to.
 #[derive(Clone, Copy)]
-pub(super) struct Seq(i64);
+pub(super) struct Seq(pub(super) i64);
 
 /// A query for whole records, in the order of columns that [`record`] reads.
 macro_rules! select_records {
@@ -17,7 +19,8 @@ macro_rules! select_records {
         concat!(
             "SELECT seq, scope, caller, key, state, fingerprint, owner, route, method, path, fields,
                     token, attempts, deadline, settles_at, status, started_at, changed_at, due_at,
-                    expires_at, steps, is_repeat
+                    expires_at, steps, is_repeat, report_to, destination, queued_at, tries, accepted,
+                    case_id, case_cause, case_report_to
              FROM semel_records ",
             $rest
         )
@@ -30,6 +33,14 @@ pub(super) fn record(row: &Row<'_>) -> Result<Record> {
     let moment = |column| row.get(column).map(Moment::from_unix_millis);
     let maybe = |column| row.get::<_, Option<_>>(column).map(|it| it.map(Moment::from_unix_millis));
     let fields = row.get_ref(10)?.as_str_or_null().map_err(StoreError::damaged)?;
+    let delivery = maybe(24)?.map(|queued_at| {
+        let (destination, tries, accepted) = (row.get(23)?, row.get(25)?, row.get(26)?);
+        Ok::<_, StoreError>(Delivery { destination, queued_at, tries, accepted })
+    });
+    let case = row.get::<_, Option<_>>(27)?.map(|id| {
+        let cause = text(28)?.parse().map_err(StoreError::damaged)?;
+        Ok::<_, StoreError>(OpenCase { id: Id(id), cause, report_to: row.get(29)? })
+    });
     Ok(Record {
         name: Name::from_stored(text(1)?, text(2)?, text(3)?).map_err(StoreError::damaged)?,
         state: text(4)?.parse().map_err(StoreError::damaged)?,
@@ -44,6 +55,7 @@ pub(super) fn record(row: &Row<'_>) -> Result<Record> {
                 .transpose()
                 .map_err(StoreError::damaged)?
                 .unwrap_or_default(),
+            report_to: row.get(22)?,
         },
         attempt: Attempt {
             token: Token(row.get(11)?),
@@ -58,6 +70,8 @@ pub(super) fn record(row: &Row<'_>) -> Result<Record> {
         due_at: maybe(18)?,
         expires_at: maybe(19)?,
         steps: row.get(20)?,
+        delivery: delivery.transpose()?,
+        case: case.transpose()?,
     })
 }
 
@@ -73,28 +87,43 @@ pub(super) fn save(
     id: Id,
     seq: Option<Seq>,
     change: &Change,
-    answer: Option<&Answer>,
+    body: Option<&Answer>,
 ) -> Result<()> {
+    let is_new = seq.is_none();
     let seq = save_record(db, id, seq, &change.record)?;
     for (number, Step { at, kind, state, by, detail }) in change.numbered_steps() {
         db.prepare_cached("INSERT INTO semel_history VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(
             params![seq.0, number, at.unix_millis(), kind.as_str(), state.as_str(), by, detail],
         )?;
     }
-    match (change.answer_expires_at, answer) {
-        (Some(expiry), Some(Answer { headers, body })) => {
-            db.prepare_cached("INSERT OR REPLACE INTO semel_answers VALUES (?, ?, ?, ?)")?
-                .execute(params![seq.0, expiry.unix_millis(), &headers[..], &body[..]])?;
+    let (headers, body) = body.map(|it| (&it.headers[..], &it.body[..])).unzip();
+    let run = |sql, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(values);
+    match change.bodies {
+        Bodies::Untouched => 0,
+        Bodies::Payload => {
+            if !is_new {
+                remove_bodies(db, seq)?;
+            }
+            run(
+                "INSERT OR FAIL INTO semel_payloads VALUES (?, ?, ?)",
+                params![seq.0, headers, body],
+            )?
         }
-        // An earlier use of the key may have left its answer behind.
-        (Some(_), None) => remove_answer(db, seq)?,
-        (None, _) => {}
-    }
+        Bodies::Answer(expiry) => run(
+            "INSERT OR REPLACE INTO semel_answers VALUES (?, ?, ?, ?)",
+            params![seq.0, expiry.unix_millis(), headers, body],
+        )?,
+        Bodies::Retimed(expiry) => run(
+            "UPDATE semel_answers SET expires_at = ? WHERE record = ?",
+            params![expiry.unix_millis(), seq.0],
+        )?,
+    };
     Ok(())
 }
 
 fn save_record(db: &Connection, id: Id, seq: Option<Seq>, record: &Record) -> Result<Seq> {
     let Record { name, request, attempt, .. } = record;
+    let (delivery, case) = (record.delivery.as_ref(), record.case.as_ref());
     let fields = (!request.fields.is_empty()).then(|| serde_json::to_string(&request.fields));
     let fields = fields.transpose().map_err(StoreError::new)?;
     let changing = params![
@@ -116,6 +145,14 @@ fn save_record(db: &Connection, id: Id, seq: Option<Seq>, record: &Record) -> Re
         record.expires_at.map(Moment::unix_millis),
         record.steps,
         attempt.is_repeat,
+        request.report_to,
+        record.destination(),
+        delivery.map(|it| it.queued_at.unix_millis()),
+        delivery.map(|it| it.tries),
+        delivery.map(|it| it.accepted),
+        case.map(|it| it.id.0),
+        case.map(|it| it.cause.as_str()),
+        case.and_then(|it| it.report_to.as_ref()),
     ];
     // `OR FAIL` spares SQLite a journal for each statement; any error undoes the whole batch anyway.
     if let Some(seq) = seq {
@@ -123,7 +160,9 @@ fn save_record(db: &Connection, id: Id, seq: Option<Seq>, record: &Record) -> Re
             "UPDATE OR FAIL semel_records
              SET state = ?, fingerprint = ?, owner = ?, route = ?, method = ?, path = ?, fields = ?,
                  token = ?, attempts = ?, deadline = ?, settles_at = ?, status = ?, started_at = ?,
-                 changed_at = ?, due_at = ?, expires_at = ?, steps = ?, is_repeat = ?
+                 changed_at = ?, due_at = ?, expires_at = ?, steps = ?, is_repeat = ?, report_to = ?,
+                 destination = ?, queued_at = ?, tries = ?, accepted = ?, case_id = ?,
+                 case_cause = ?, case_report_to = ?
              WHERE seq = ?",
         )?
         .execute(&*[changing, params![seq.0]].concat())?;
@@ -134,8 +173,9 @@ fn save_record(db: &Connection, id: Id, seq: Option<Seq>, record: &Record) -> Re
         "INSERT OR FAIL INTO semel_records (
              id, scope, caller, key, state, fingerprint, owner, route, method, path, fields, token,
              attempts, deadline, settles_at, status, started_at, changed_at, due_at, expires_at, steps,
-             is_repeat)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             is_repeat, report_to, destination, queued_at, tries, accepted, case_id, case_cause,
+             case_report_to)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?
     .execute(&*[named, changing].concat())?;
     Ok(Seq(db.last_insert_rowid()))
@@ -144,10 +184,11 @@ fn save_record(db: &Connection, id: Id, seq: Option<Seq>, record: &Record) -> Re
 pub(super) fn remove(db: &Connection, seq: Seq) -> Result<()> {
     db.prepare_cached("DELETE FROM semel_records WHERE seq = ?")?.execute([seq.0])?;
     db.prepare_cached("DELETE FROM semel_history WHERE record = ?")?.execute([seq.0])?;
-    remove_answer(db, seq)
+    remove_bodies(db, seq)
 }
 
-fn remove_answer(db: &Connection, seq: Seq) -> Result<()> {
+fn remove_bodies(db: &Connection, seq: Seq) -> Result<()> {
+    db.prepare_cached("DELETE FROM semel_payloads WHERE record = ?")?.execute([seq.0])?;
     db.prepare_cached("DELETE FROM semel_answers WHERE record = ?")?.execute([seq.0])?;
     Ok(())
 }
@@ -160,10 +201,13 @@ pub(super) fn remove_expired(db: &Connection, now: Moment, limit: u32) -> Result
         Ok(rows.collect::<Result<_, _>>()?)
     };
     let answers = expired("SELECT record FROM semel_answers WHERE expires_at <= ? LIMIT ?")?;
-    answers.iter().try_for_each(|seq| remove_answer(db, *seq))?;
+    answers.iter().try_for_each(|seq| remove_bodies(db, *seq))?;
     let records = expired("SELECT seq FROM semel_records WHERE expires_at <= ? LIMIT ?")?;
     records.iter().try_for_each(|seq| remove(db, *seq))?;
-    Ok(answers.len().max(records.len()))
+    let sql = "DELETE FROM semel_cases
+               WHERE seq IN (SELECT seq FROM semel_cases WHERE expires_at <= ? LIMIT ?)";
+    let cases = db.prepare_cached(sql)?.execute(params![now.unix_millis(), limit])?;
+    Ok(answers.len().max(records.len()).max(cases))
 }
 
 /// The answer that a repeat would get. A body longer than `max_len` is measured and not read.
@@ -173,23 +217,26 @@ pub(super) fn answer(
     now: Moment,
     max_len: usize,
 ) -> Result<Kept> {
-    if !record.state_at(now).is_replayed() {
+    if !record.shows_answer(now) {
         return Ok(Kept::Nothing);
     }
-    let mut statement = db.prepare_cached(
-        "SELECT headers, length(body), CASE WHEN length(body) <= ? THEN body END
-         FROM semel_answers WHERE record = ? AND expires_at > ?",
-    )?;
-    let max_len = i64::try_from(max_len).unwrap_or(i64::MAX);
-    let kept = statement.query_row([max_len, seq.0, now.unix_millis()], |row| {
-        Ok(match row.get::<_, Option<Vec<u8>>>(2)? {
-            Some(body) => {
-                Kept::Small(Answer { headers: row.get::<_, Vec<u8>>(0)?.into(), body: body.into() })
-            }
-            None => Kept::Large(row.get::<_, u32>(1)? as usize),
-        })
-    });
-    Ok(kept.optional()?.unwrap_or(Kept::Nothing))
+    let sql = "SELECT headers, length(body), CASE WHEN length(body) <= ? THEN body END
+               FROM semel_answers WHERE record = ? AND expires_at > ?";
+    kept(db, sql, [max_len.try_into().unwrap_or(i64::MAX), seq.0, now.unix_millis()])
+}
+
+pub(super) fn payload(db: &Connection, seq: Seq, max_len: usize) -> Result<Kept> {
+    let sql = "SELECT headers, length(body), CASE WHEN length(body) <= ? THEN body END
+               FROM semel_payloads WHERE record = ?";
+    kept(db, sql, [max_len.try_into().unwrap_or(i64::MAX), seq.0])
+}
+
+fn kept(db: &Connection, sql: &str, values: impl Params) -> Result<Kept> {
+    let mut statement = db.prepare_cached(sql)?;
+    let mut rows = statement.query(values)?;
+    let Some(row) = rows.next()? else { return Ok(Kept::Nothing) };
+    let blob = |column| row.get_ref(column)?.as_blob_or_null().map_err(StoreError::damaged);
+    Ok(Kept::from_columns(blob(0)?, row.get(1)?, blob(2)?))
 }
 
 pub(super) fn history(db: &Connection, seq: Seq) -> Result<Vec<Step>> {

@@ -26,23 +26,41 @@ CREATE TABLE semel_records (
     due_at      INTEGER,
     expires_at  INTEGER,
     steps       INTEGER NOT NULL,
-    CONSTRAINT open_records_never_expire CHECK (expires_at IS NULL OR state NOT IN ('running', 'unknown')),
-    CONSTRAINT running_records_are_watched CHECK (due_at IS NOT NULL OR state <> 'running')
+    report_to   TEXT,
+    -- Empty for a record that is no message.
+    destination TEXT    NOT NULL DEFAULT '',
+    queued_at   INTEGER,
+    tries       INTEGER,
+    accepted    INTEGER,
+    case_id        BLOB,
+    case_cause     TEXT,
+    case_report_to TEXT,
+    CONSTRAINT only_settled_records_expire CHECK (
+        expires_at IS NULL OR case_id IS NULL AND (state = 'done' OR state = 'rejected' OR state = 'not-done' OR state = 'void')),
+    CONSTRAINT work_under_way_is_watched CHECK (
+        due_at IS NOT NULL OR state <> 'queued' AND state <> 'running' AND state <> 'accepted')
 ) STRICT;
 
-CREATE INDEX semel_records_open ON semel_records (due_at) WHERE state IN ('running', 'unknown');
+CREATE INDEX semel_records_lasting ON semel_records (destination, state, due_at, queued_at) WHERE expires_at IS NULL;
 CREATE INDEX semel_records_expiry ON semel_records (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX semel_records_once ON semel_records (scope) WHERE caller = '' AND scope GLOB 'once:*';
 
--- Answers expire long before their keys. In a table of their own they free whole pages.
+-- Answers expire long before their keys. In a table of their own they free whole pages. A row with no
+-- body only says when the record's payload expires.
 CREATE TABLE semel_answers (
     record     INTEGER PRIMARY KEY,
     expires_at INTEGER NOT NULL,
-    headers    BLOB    NOT NULL,
-    body       BLOB    NOT NULL
+    headers    BLOB,
+    body       BLOB
 ) STRICT;
 
 CREATE INDEX semel_answers_expiry ON semel_answers (expires_at);
+
+CREATE TABLE semel_payloads (
+    record  INTEGER PRIMARY KEY,
+    headers BLOB    NOT NULL,
+    body    BLOB    NOT NULL
+) STRICT;
 
 CREATE TABLE semel_history (
     record INTEGER NOT NULL,
@@ -53,6 +71,33 @@ CREATE TABLE semel_history (
     person TEXT,
     detail TEXT    NOT NULL,
     PRIMARY KEY (record, step)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE semel_cases (
+    seq         INTEGER PRIMARY KEY,
+    id          BLOB    NOT NULL UNIQUE,
+    cause       TEXT    NOT NULL,
+    -- A record's id, or NULL for a case about a whole destination.
+    record      BLOB,
+    destination TEXT    NOT NULL,
+    report_to   TEXT,
+    opened_at   INTEGER NOT NULL,
+    opened_by   TEXT,
+    summary     TEXT    NOT NULL,
+    closed_at   INTEGER,
+    closed_by   TEXT,
+    resolution  TEXT,
+    expires_at  INTEGER
+) STRICT;
+
+CREATE UNIQUE INDEX semel_cases_of_destinations ON semel_cases (destination, cause) WHERE record IS NULL AND closed_at IS NULL;
+CREATE INDEX semel_cases_open ON semel_cases (cause) WHERE closed_at IS NULL;
+CREATE INDEX semel_cases_expiry ON semel_cases (expires_at) WHERE expires_at IS NOT NULL;
+
+CREATE TABLE semel_destinations (
+    name       TEXT    PRIMARY KEY,
+    named_at   INTEGER NOT NULL DEFAULT 0,
+    held_until INTEGER NOT NULL DEFAULT 0
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE semel_bindings (

@@ -14,7 +14,7 @@ pub(crate) fn empty() -> (String, TempDir) {
 #[tokio::test]
 async fn commits_are_synced_to_a_write_ahead_log() {
     let (path, _folder) = empty();
-    let store = Sqlite::open(path.as_ref(), Missing::Create, Retention::default()).unwrap();
+    let store = Sqlite::open(path.as_ref(), Missing::Create, Options::default()).unwrap();
     let settings = "SELECT * FROM pragma_journal_mode, pragma_synchronous";
     let found = store.writer.write(|db, _| Ok(db.query_row(settings, [], |row| row.try_into())?));
     let full = 2;
@@ -24,7 +24,7 @@ async fn commits_are_synced_to_a_write_ahead_log() {
 #[tokio::test]
 async fn one_failing_call_is_undone_and_does_not_fail_its_batch() {
     let (path, _folder) = empty();
-    let store = Sqlite::open(path.as_ref(), Missing::Create, Retention::default()).unwrap();
+    let store = Sqlite::open(path.as_ref(), Missing::Create, Options::default()).unwrap();
     let other = Connection::open(&path).unwrap();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
 

@@ -1,24 +1,18 @@
-//! `semel keys`: the ledger, for a person. It works on the store itself, while Semel runs or not.
-
-mod print;
+//! `semel keys`: find keys, read their history, and settle the unknown ones.
 
 use anyhow::{Context, Result, bail};
-use semel::Verdict;
-use semel::internal::{Filter, Keys, Missing, Settlement};
+use semel::internal::{Filter, Keys, Settlement};
 use semel_core::ledger::State;
 use semel_core::{Caller, Id, Key, Name};
 
-use crate::config::{StoreConfig, StoreFlags};
+use super::{Desk, Outcome, Page, Signature, field, print};
 
 #[derive(clap::Args)]
 pub(crate) struct Command {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    store: StoreFlags,
-    /// Print JSON, one record a line
-    #[arg(long, global = true)]
-    json: bool,
+    desk: Desk,
 }
 
 #[derive(clap::Subcommand)]
@@ -40,9 +34,8 @@ enum Action {
         /// Only keys with this recorded field
         #[arg(long, value_name = "NAME=VALUE", value_parser = field)]
         field: Option<(String, String)>,
-        /// How many to list at most
-        #[arg(long, default_value_t = 50)]
-        limit: u32,
+        #[command(flatten)]
+        page: Page,
     },
     /// Show one key and its history
     Show(Which),
@@ -53,12 +46,8 @@ enum Action {
         /// What you found
         #[arg(long = "as", value_name = "OUTCOME")]
         outcome: Outcome,
-        /// Your name, for the history
-        #[arg(long, env = "USER", hide_env_values = true)]
-        by: String,
-        /// How you know, for the history
-        #[arg(long, default_value = "settled by hand")]
-        note: String,
+        #[command(flatten)]
+        signature: Signature,
         /// The attempt that you checked, as `show` numbers it; needed to free any but the first
         #[arg(long, value_name = "NUMBER")]
         attempt: Option<u32>,
@@ -78,62 +67,33 @@ struct Which {
     scope: String,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Outcome {
-    /// The effect happened: the key never runs again
-    Done,
-    /// The app gave a final no: the key never runs again
-    Rejected,
-    /// The effect did not happen: the next retry runs
-    NotDone,
-}
-
-fn field(text: &str) -> Result<(String, String)> {
-    let (name, value) = text.split_once('=').context("expected NAME=VALUE")?;
-    Ok((name.into(), value.into()))
-}
-
 impl Command {
     pub(crate) async fn run(self) -> Result<()> {
-        let StoreConfig { location, retention } = StoreConfig::load(&self.store)?;
-        let opened = location.open(Missing::Refuse, retention).await;
-        let keys =
-            Keys(opened.context("check that --store or --config names the gateway's ledger")?);
-        let result = self.action.run(&keys, self.json).await;
-        keys.0.close().await;
-        result
+        self.desk.run(async |ledger, json| self.action.run(&Keys(ledger), json).await).await
     }
 }
 
 impl Action {
     async fn run(self, keys: &Keys, json: bool) -> Result<()> {
         let id = match self {
-            Self::List { state, key, caller, route, field, limit } => {
+            Self::List { state, key, caller, route, field, page } => {
                 let key = key.map(|key| key.to_string());
                 let filter =
-                    Filter { state, key, caller, route, field, limit: limit.saturating_add(1) };
-                let mut entries = keys.list(filter).await?;
-                if entries.len() > limit as usize {
-                    entries.pop();
-                    eprintln!("There are more than {limit}; --limit lists more.");
-                }
-                return Ok(print::list(&entries, json)?);
+                    |limit| Filter { state, key, caller, route, field, destination: None, limit };
+                let entries = page.of(async |limit| keys.list(filter(limit)).await).await?;
+                return Ok(print::keys(&entries, json)?);
             }
             Self::Show(which) => which.find(keys).await?,
-            Self::Settle { which, outcome, by, note, attempt } => {
+            Self::Settle { which, outcome, signature: Signature { by, note }, attempt } => {
                 let id = which.find(keys).await?;
-                let verdict = match outcome {
-                    Outcome::Done => Verdict::Done,
-                    Outcome::Rejected => Verdict::Rejected,
-                    Outcome::NotDone => Verdict::NotDone,
-                };
+                let verdict = outcome.into();
                 if !keys.settle(id, Settlement { verdict, by, note, attempt }).await? {
                     eprintln!("The key was {} already; nothing changed.", State::from(verdict));
                 }
                 id
             }
         };
-        Ok(print::one(&keys.show(id).await?.context("the record has just expired")?, json)?)
+        Ok(print::one(&keys.show(id).await?.context("the record has just expired")?, None, json)?)
     }
 }
 

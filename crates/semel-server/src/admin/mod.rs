@@ -1,14 +1,38 @@
-//! The admin port: health, readiness and metrics.
+//! The admin port: health, readiness, metrics and, behind a token, `/v1`.
+
+mod messages;
+mod token;
 
 use axum::Router;
+use axum::middleware::from_fn_with_state;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use metrics_exporter_prometheus::PrometheusHandle;
 use semel::Ledger;
+use semel::internal::Problem;
 use tokio_util::sync::CancellationToken;
 
+use self::token::Token;
+
+struct Refusal(Box<Problem>);
+
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        Self(problem.into())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        self.0.document().into_response()
+    }
+}
+
 pub(crate) fn router(ledger: Ledger, metrics: PrometheusHandle, stop: CancellationToken) -> Router {
+    let guard = from_fn_with_state(Token::from_env(), token::require);
+    let api = messages::routes(ledger.clone(), stop.clone()).route_layer(guard);
     let ready = async move || {
         if stop.is_cancelled() {
             return (StatusCode::SERVICE_UNAVAILABLE, "draining\n".to_owned());
@@ -23,4 +47,5 @@ pub(crate) fn router(ledger: Ledger, metrics: PrometheusHandle, stop: Cancellati
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
+        .merge(api)
 }

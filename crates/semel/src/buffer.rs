@@ -13,20 +13,20 @@ const FREE: usize = crate::store::SMALL_ANSWER;
 /// The room that an answer of unstated length starts with.
 const FIRST_GUESS: usize = 128 * 1024;
 /// How long an answer waits for room.
-pub(super) const ROOM_WAIT: Duration = Duration::from_secs(5);
+pub(crate) const ROOM_WAIT: Duration = Duration::from_secs(5);
 
-pub(super) struct Budget(Arc<Semaphore>);
+pub(crate) struct Budget(Arc<Semaphore>);
 
 /// Bytes taken from a [`Budget`], given back when this is dropped.
-pub(super) struct Room(OwnedSemaphorePermit);
+pub(crate) struct Room(OwnedSemaphorePermit);
 
 impl Budget {
-    pub(super) fn new(bytes: usize) -> Self {
+    pub(crate) fn new(bytes: usize) -> Self {
         Self(Arc::new(Semaphore::new(bytes.min(Semaphore::MAX_PERMITS))))
     }
 
     /// Waits until there are `bytes` to take.
-    pub(super) async fn take(&self, bytes: usize) -> Option<Room> {
+    pub(crate) async fn take(&self, bytes: usize) -> Option<Room> {
         self.0.clone().acquire_many_owned(bytes.try_into().ok()?).await.ok().map(Room)
     }
 
@@ -36,13 +36,13 @@ impl Budget {
 }
 
 #[derive(Default)]
-pub(super) struct Buffer {
+pub(crate) struct Buffer {
     data: Vec<u8>,
     room: Option<Room>,
 }
 
 impl Buffer {
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.data.len()
     }
 
@@ -51,14 +51,14 @@ impl Buffer {
     }
 
     /// Makes room for `more` bytes if the budget has it now, growing towards `ceiling`.
-    pub(super) fn try_make_room(&mut self, budget: &Budget, more: usize, ceiling: usize) -> bool {
+    pub(crate) fn try_make_room(&mut self, budget: &Budget, more: usize, ceiling: usize) -> bool {
         let Some(lacking) = self.lacking(more, 0, ceiling) else { return true };
         budget.try_take(lacking).map(|extra| self.add(extra)).is_some()
     }
 
     /// Waits for room for `more` bytes. It starts with all that most answers need, so that buffers
     /// seldom each hold a part and wait for one another.
-    pub(super) async fn make_room(
+    pub(crate) async fn make_room(
         &mut self,
         budget: &Budget,
         more: usize,
@@ -87,12 +87,12 @@ impl Buffer {
         self.data.reserve_exact(self.held() - self.len());
     }
 
-    pub(super) fn push(&mut self, chunk: &[u8]) {
+    pub(crate) fn push(&mut self, chunk: &[u8]) {
         self.data.extend_from_slice(chunk);
     }
 
     /// The room is given back when the last copy of the bytes is dropped.
-    pub(super) fn freeze(mut self) -> Bytes {
+    pub(crate) fn freeze(mut self) -> Bytes {
         let Some(mut room) = self.room else { return self.data.into() };
         self.data.shrink_to_fit();
         drop(room.0.split(room.0.num_permits().saturating_sub(self.data.len())));
@@ -102,7 +102,7 @@ impl Buffer {
 
 impl Room {
     /// Ties this room to `bytes`.
-    pub(super) fn hold(self, bytes: Bytes) -> Bytes {
+    pub(crate) fn hold(self, bytes: Bytes) -> Bytes {
         struct Held {
             bytes: Bytes,
             _room: Room,

@@ -1,0 +1,256 @@
+//! A change being made to a record, and all that follows from it: what expires when, which case is
+//! open, and who is told.
+
+use std::time::Duration;
+
+use super::State::{Accepted, Done, Failed, NotDone, Queued, Rejected, Running, Unknown, Void};
+use super::{
+    Attempt, CaseStep, Cause, Decision, Fields, OpenCase, Options, Record, Request, State, Step,
+    StepKind, Token,
+};
+use crate::time::Moment;
+use crate::{Name, report};
+
+/// Past this many steps a history takes only those that settle the key or call for a person, so a
+/// client that retries for ever cannot grow it for ever.
+pub const MAX_ROUTINE_STEPS: u32 = 100;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Change {
+    pub record: Record,
+    pub at: Moment,
+    /// To append to the history.
+    pub steps: Vec<Step>,
+    pub bodies: Bodies,
+    /// A closing comes before an opening.
+    pub cases: Vec<CaseStep>,
+    /// Whether the record has come to an outcome that its `report_to` should hear of.
+    pub is_outcome: bool,
+}
+
+/// What a change does to the answer and the payload. A payload is removed when its answer expires,
+/// so a record that is settled with no answer is given an empty place for one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bodies {
+    Untouched,
+    /// The event's body is the new payload, and there is no answer.
+    Payload,
+    /// The event's body, or the lack of one, is the new answer. It expires then.
+    Answer(Moment),
+    /// The answer that is stored now expires then.
+    Retimed(Moment),
+}
+
+impl Change {
+    /// Each new step with its place in the history, which counts from 1.
+    pub fn numbered_steps(&self) -> impl Iterator<Item = (u32, &Step)> {
+        (self.record.steps + 1 - self.steps.len() as u32..).zip(&self.steps)
+    }
+}
+
+pub(super) struct Edit<'a> {
+    pub(super) record: Record,
+    pub(super) now: Moment,
+    /// Any expiry in it is worked out at the end.
+    pub(super) bodies: Bodies,
+    options: &'a Options,
+    before: State,
+    was_expiring: bool,
+    steps: Vec<Step>,
+    raised: Option<Cause>,
+    by_hand: bool,
+}
+
+impl<'a> Edit<'a> {
+    /// Starts from `record`, first writing down a deadline that has passed unnoticed.
+    pub(super) fn of(record: &Record, now: Moment, options: &'a Options) -> Self {
+        let mut edit = Self::new(record.clone(), now, options);
+        if record.state == Running && record.state_at(now) == Unknown {
+            edit.enter(Unknown);
+            edit.note(StepKind::Deadline, "the deadline passed with no answer");
+        }
+        edit
+    }
+
+    /// Starts a free key anew. Its history and its case, if it has them, carry on.
+    pub(super) fn fresh(
+        name: &Name,
+        token: Token,
+        old: Option<&Record>,
+        now: Moment,
+        options: &'a Options,
+    ) -> Self {
+        let (number, steps) = old.map_or((0, 0), |old| (old.attempt.number, old.steps));
+        let record = Record {
+            name: name.clone(),
+            state: NotDone,
+            request: Request::default(),
+            attempt: Attempt { token, number, is_repeat: false, deadline: now, settles_at: now },
+            status: None,
+            started_at: now,
+            changed_at: now,
+            due_at: None,
+            expires_at: None,
+            steps,
+            delivery: None,
+            case: old.and_then(|old| old.case.clone()),
+        };
+        Self::new(record, now, options)
+    }
+
+    fn new(record: Record, now: Moment, options: &'a Options) -> Self {
+        Self {
+            before: record.state,
+            was_expiring: record.expires_at.is_some(),
+            record,
+            now,
+            bodies: Bodies::Untouched,
+            options,
+            steps: Vec::new(),
+            raised: None,
+            by_hand: false,
+        }
+    }
+
+    pub(super) fn is_message(&self) -> bool {
+        self.record.delivery.is_some()
+    }
+
+    pub(super) fn begin(&mut self, token: Token, timeout: Duration, settle_after: Duration) {
+        let (earlier, deadline) = (self.record.attempt, self.now + timeout);
+        self.record.attempt = Attempt {
+            token,
+            number: earlier.number.saturating_add(1),
+            is_repeat: self.record.state == Unknown,
+            deadline,
+            settles_at: earlier.settles_at.max(deadline + settle_after),
+        };
+        self.record.status = None;
+        self.enter(Running);
+    }
+
+    /// Takes in an outcome, and with one that is replayed, its answer.
+    pub(super) fn conclude(&mut self, state: State, status: Option<u16>, fields: &Fields) {
+        if state != self.record.state {
+            self.enter(state);
+        }
+        if state.is_replayed() {
+            self.keep_answer(status, fields);
+        }
+    }
+
+    pub(super) fn keep_answer(&mut self, status: Option<u16>, fields: &Fields) {
+        self.record.status = status;
+        self.record.request.fields.extend(fields.clone());
+        self.bodies = Bodies::Answer(Moment::NEVER);
+    }
+
+    pub(super) fn enter(&mut self, state: State) {
+        let record = &mut self.record;
+        (record.state, record.changed_at, record.expires_at) = (state, self.now, None);
+        record.due_at = match state {
+            Running => Some(record.attempt.deadline),
+            Queued | Accepted | Unknown => Some(self.now),
+            NotDone | Done | Rejected | Void | Failed => None,
+        };
+    }
+
+    /// Adds a step, unless it is a routine one in a history that is full.
+    pub(super) fn note(&mut self, kind: StepKind, detail: &str) {
+        let Record { state, steps, .. } = self.record;
+        let routine = match kind {
+            StepKind::Contradiction => false,
+            StepKind::Answer => state.is_open() || state == NotDone,
+            _ => state.is_open(),
+        };
+        if !routine || steps < MAX_ROUTINE_STEPS {
+            self.step(kind, None, detail);
+        }
+    }
+
+    /// Adds a person's step, which ends the record's case.
+    pub(super) fn decided(&mut self, kind: StepKind, by: &str, detail: &str) {
+        self.by_hand = true;
+        self.step(kind, Some(by), detail);
+    }
+
+    pub(super) fn step(&mut self, kind: StepKind, by: Option<&str>, detail: &str) {
+        self.record.steps += 1;
+        let (at, state, by) = (self.now, self.record.state, by.map(str::to_owned));
+        self.steps.push(Step { at, kind, state, by, detail: detail.to_owned() });
+    }
+
+    /// Calls for a person.
+    pub(super) fn raise(&mut self, cause: Cause) {
+        self.raised = Some(cause);
+    }
+
+    pub(super) fn write_if_noted(self) -> Decision {
+        let unchanged = self.steps.is_empty() && self.record.state == self.before;
+        if unchanged { Decision::Keep } else { self.write() }
+    }
+
+    pub(super) fn write(mut self) -> Decision {
+        let cases = self.update_case();
+        let bodies = self.update_expiry();
+        let is_outcome = match self.record.state {
+            Done | Rejected | Failed | NotDone => self.record.state != self.before,
+            _ => self.raised == Some(Cause::Unknown),
+        };
+        let Self { record, now: at, steps, .. } = self;
+        Decision::Write(Box::new(Change { record, at, steps, bodies, cases, is_outcome }))
+    }
+
+    fn update_case(&mut self) -> Vec<CaseStep> {
+        let Record { state, ref request, .. } = self.record;
+        let unheard = self.is_message() && request.report_to.is_none() && !self.by_hand;
+        let wanted = self.raised.or(match state {
+            Failed => Some(Cause::Failed),
+            Rejected if unheard && self.before != Rejected => Some(Cause::Rejected),
+            _ => None,
+        });
+        let is_over = |case: &mut OpenCase| {
+            self.by_hand
+                || !case.cause.holds_in(state)
+                || (wanted == Some(Cause::Contradiction) && wanted != Some(case.cause))
+        };
+        let ended = self.record.case.take_if(is_over);
+        let begun = wanted.filter(|_| self.record.case.is_none()).map(|cause| {
+            let Record { name, attempt, steps, .. } = &self.record;
+            let unique = [&name.id().0[..], &attempt.token.0, &steps.to_be_bytes()].concat();
+            let heard_by = ended.as_ref().and_then(|case| case.report_to.as_ref());
+            let report_to = self.options.report_cases_to.as_ref().or(heard_by);
+            OpenCase::new(cause, &unique, report_to.filter(|_| !report::is_of_case(name)).cloned())
+        });
+        if begun.is_some() {
+            self.record.case.clone_from(&begun);
+        }
+        let ended = ended.map(|case| self.case_step(case, false));
+        ended.into_iter().chain(begun.map(|case| self.case_step(case, true))).collect()
+    }
+
+    fn case_step(&self, case: OpenCase, opens: bool) -> CaseStep {
+        let last = self.steps.iter().rfind(|step| step.kind != StepKind::Waiting);
+        let why = last.map(|step| format!(" ({})", step.detail)).unwrap_or_default();
+        let detail = format!("{}{why}", report::summary(&self.record));
+        CaseStep { case, opens, at: self.now, by: last.and_then(|step| step.by.clone()), detail }
+    }
+
+    /// Retention starts when a record is settled and no case cites it.
+    fn update_expiry(&mut self) -> Bodies {
+        let Options { keep_keys, keep_bodies, .. } = *self.options;
+        let Record { state, expires_at, ref case, .. } = self.record;
+        let expires = !state.is_open() && state != Failed && case.is_none();
+        self.record.expires_at = expires.then(|| expires_at.unwrap_or(self.now + keep_keys));
+
+        let expiry = if expires { self.now + keep_bodies.min(keep_keys) } else { Moment::NEVER };
+        let has_bodies = state.is_replayed() || self.is_message();
+        match self.bodies {
+            Bodies::Answer(_) => Bodies::Answer(expiry),
+            Bodies::Untouched if has_bodies && expires != self.was_expiring => {
+                Bodies::Retimed(expiry)
+            }
+            bodies => bodies,
+        }
+    }
+}

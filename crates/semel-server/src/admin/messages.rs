@@ -1,0 +1,161 @@
+//! `/v1/messages`: handing over a message, and reading or awaiting its outcome.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query, Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::request::Parts;
+use http::{HeaderValue, StatusCode};
+use semel::internal::{
+    Code, Entry, HandoverError, Keys, MAX_PAYLOAD, Messages, Problem, Uploads, discard,
+    message_name,
+};
+use semel::{Body, Ledger, StoreError};
+use semel_core::time::duration;
+use semel_core::{Content, Id, Key, OUTCOME_HEADER, ledger};
+use serde::Deserialize;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::Refusal;
+use crate::view;
+
+const MAX_WAIT: Duration = Duration::from_secs(60);
+/// Further requests are answered at once, as if their wait had run out.
+const MAX_WAITERS: usize = 1024;
+const MAX_UPLOAD_TIME: Duration = Duration::from_secs(30);
+const MAX_BUFFERED: usize = 32 * 1024 * 1024;
+
+struct Api {
+    ledger: Ledger,
+    uploads: Uploads,
+    waiters: Semaphore,
+    stop: CancellationToken,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Handing {
+    #[serde(default, deserialize_with = "duration")]
+    delay: Duration,
+    #[serde(default, deserialize_with = "duration")]
+    wait: Duration,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Asking {
+    #[serde(default, deserialize_with = "duration")]
+    wait: Duration,
+}
+
+pub(super) fn routes(ledger: Ledger, stop: CancellationToken) -> Router {
+    let uploads = Uploads::new(MAX_PAYLOAD, MAX_UPLOAD_TIME, MAX_BUFFERED);
+    Router::new()
+        .route("/v1/messages/{destination}", post(hand_over))
+        .route("/v1/messages/{destination}/{*key}", get(read))
+        .with_state(Arc::new(Api { ledger, uploads, waiters: Semaphore::new(MAX_WAITERS), stop }))
+}
+
+async fn hand_over(
+    State(api): State<Arc<Api>>,
+    path: Result<Path<String>, PathRejection>,
+    query: Result<Query<Handing>, QueryRejection>,
+    request: Request,
+) -> Result<Response, Refusal> {
+    let (head, mut body) = request.map(Body::new).into_parts();
+    let payload = api.uploads.read(&head, &mut body).await.inspect_err(|_| discard(&head, body))?;
+    let (Path(destination), Query(Handing { delay, wait })) =
+        (path.map_err(invalid)?, query.map_err(invalid)?);
+    let (key, wait) = (key(&head)?, bounded(wait)?);
+
+    let messages = Messages(api.ledger.clone());
+    let (entry, is_new) =
+        messages.send(&destination, key.as_str(), head.headers, payload, delay).await?;
+    let id = entry.record.name.id();
+    // The message is on disk, so a store that fails from here on must not read as a refusal.
+    let later =
+        if is_new && wait.is_zero() { None } else { api.look(id, wait).await.ok().flatten() };
+    let mut response = later.unwrap_or_else(|| shown(&entry, view::whole(&entry, None)));
+    *response.status_mut() = StatusCode::ACCEPTED;
+    if !is_new {
+        response.headers_mut().insert("idempotent-replayed", HeaderValue::from_static("true"));
+    }
+    Ok(response)
+}
+
+async fn read(
+    State(api): State<Arc<Api>>,
+    path: Result<Path<(String, String)>, PathRejection>,
+    query: Result<Query<Asking>, QueryRejection>,
+) -> Result<Response, Refusal> {
+    let (Path((destination, key)), Query(Asking { wait })) =
+        (path.map_err(invalid)?, query.map_err(invalid)?);
+    let id = message_name(&destination, &key).map_err(invalid)?.id();
+    let found = api.look(id, bounded(wait)?).await.map_err(|_| store_unavailable())?;
+    let detail = "This destination has no message with this key, or it has expired.";
+    let missing = || Problem::new(Code::MessageMissing, detail).outcome(ledger::State::NotDone);
+    Ok(found.ok_or_else(missing)?)
+}
+
+impl Api {
+    async fn look(&self, id: Id, wait: Duration) -> Result<Option<Response>, StoreError> {
+        if let Ok(_place) = self.waiters.try_acquire() {
+            let messages = Messages(self.ledger.clone());
+            self.stop.run_until_cancelled(messages.await_outcome(id, wait)).await.transpose()?;
+        }
+        let keys = Keys(self.ledger.clone());
+        let found = keys.show(id).await?.filter(|entry| entry.state != ledger::State::NotDone);
+        let Some(entry) = found else { return Ok(None) };
+        let answer = keys.message_answer(&entry).await?;
+        Ok(Some(shown(&entry, view::whole(&entry, answer.as_ref()))))
+    }
+}
+
+fn shown(entry: &Entry, json: String) -> Response {
+    let state = entry.state.as_str();
+    (
+        [(CONTENT_TYPE, "application/json"), (CACHE_CONTROL, "no-store"), (OUTCOME_HEADER, state)],
+        json,
+    )
+        .into_response()
+}
+
+fn key(head: &Parts) -> Result<Key, Problem> {
+    let place: Vec<_> = "header:Idempotency-Key".parse().into_iter().collect();
+    match Content::request(&head.headers, "", None).key(&place) {
+        Ok(Some(Ok(key))) => Ok(key),
+        Ok(Some(Err(fault))) => Err(Problem::new(Code::KeyInvalid, format!("Refused: {fault}."))),
+        _ => Err(Problem::new(Code::KeyMissing, "A message needs an Idempotency-Key header.")),
+    }
+}
+
+fn bounded(wait: Duration) -> Result<Duration, Problem> {
+    if wait <= MAX_WAIT { Ok(wait) } else { Err(invalid(format!("wait is at most {MAX_WAIT:?}"))) }
+}
+
+fn invalid(why: impl std::fmt::Display) -> Problem {
+    Problem::new(Code::RequestInvalid, format!("Refused: {why}."))
+}
+
+fn store_unavailable() -> Problem {
+    Problem::new(Code::StoreUnavailable, "The ledger cannot be used. Retry with the same key.")
+}
+
+impl From<HandoverError> for Refusal {
+    fn from(error: HandoverError) -> Self {
+        Self::from(match error {
+            HandoverError::Invalid(why) => invalid(why),
+            HandoverError::TooComplex(why) => {
+                Problem::new(Code::BodyTooComplex, format!("Refused: {why}."))
+            }
+            HandoverError::KeyReused(earlier) => Problem::key_reused(earlier),
+            HandoverError::Store(_) => store_unavailable(),
+        })
+    }
+}

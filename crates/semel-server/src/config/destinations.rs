@@ -1,0 +1,41 @@
+//! The `[destination.NAME]` tables, and the settings that name them.
+
+use anyhow::Result;
+use semel::relay::Settings;
+
+use super::GatewayConfig;
+use super::document::Document;
+
+pub(super) fn read(
+    document: &Document,
+    gateway: Option<&GatewayConfig>,
+    cases_to: &Option<String>,
+) -> Result<Settings> {
+    let mut relay: Settings = document.only(&["destination"])?;
+    for file in relay.destinations.values_mut().filter_map(|it| it.ca_file.as_mut()) {
+        *file = document.folder().join(&file);
+    }
+    relay.check().map_err(|wrong| document.fault(wrong.key(), wrong.message()))?;
+
+    let routes = gateway.iter().flat_map(|gateway| gateway.guard.routes.iter().enumerate());
+    let reporters = routes
+        .map(|(index, route)| (format!("gateway.route[{index}]"), &route.report_to))
+        .chain(
+            relay
+                .destinations
+                .iter()
+                .map(|(name, it)| (format!("destination.{name}"), &it.report_to)),
+        )
+        .chain([("cases".into(), cases_to)]);
+    for (table, name) in reporters.filter_map(|(table, name)| Some((table, name.as_ref()?))) {
+        let fault = match relay.destinations.get(name) {
+            None => format!("there is no [destination.{name}]"),
+            Some(it) if !it.can_take_reports() => {
+                format!("{name} needs `from` and `to` to mail a report")
+            }
+            Some(_) => continue,
+        };
+        return Err(document.fault(&format!("{table}.report_to"), fault));
+    }
+    Ok(relay)
+}

@@ -1,0 +1,180 @@
+//! What the ledger holds, as text for a terminal or as JSON.
+
+use std::io::{Result, Write, stdout};
+
+use semel::internal::{Entry, Standing, Stored};
+use semel_core::ledger::{Case, Record, State, Step};
+use semel_core::report::{case_json, record_json};
+use serde_json::{Value, json};
+use tabwriter::TabWriter;
+
+use crate::view;
+
+/// Of an answer's body, in characters.
+const MAX_SHOWN: usize = 2000;
+const BACKLOG: [State; 5] =
+    [State::Queued, State::Running, State::Accepted, State::Unknown, State::Failed];
+
+fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Result<()> {
+    let mut out = TabWriter::new(stdout());
+    writeln!(out, "{}", titles.join("\t"))?;
+    for row in rows {
+        let cells = row.map(|cell| if cell.is_empty() { "-".into() } else { plain(&cell) });
+        writeln!(out, "{}", cells.join("\t"))?;
+    }
+    out.flush()
+}
+
+fn lines(mut items: impl Iterator<Item = Value>) -> Result<()> {
+    items.try_for_each(|item| writeln!(stdout(), "{item}"))
+}
+
+fn text(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+pub(super) fn keys(entries: &[Entry], json: bool) -> Result<()> {
+    if json {
+        return lines(entries.iter().map(|entry| record_json(&entry.record, entry.state)));
+    }
+    let row = |Entry { record: Record { name, request, started_at, .. }, state, .. }: &Entry| {
+        [
+            name.id().to_string(),
+            state.to_string(),
+            started_at.to_string(),
+            name.scope.as_str().into(),
+            format!("{} {}", request.method, request.path).trim().into(),
+            name.caller_text().into(),
+            name.key.to_string(),
+        ]
+    };
+    table(["ID", "STATE", "STARTED", "SCOPE", "REQUEST", "CALLER", "KEY"], entries.iter().map(row))
+}
+
+pub(super) fn messages(entries: &[Entry], json: bool) -> Result<()> {
+    if json {
+        return keys(entries, json);
+    }
+    let row = |Entry { record, state, .. }: &Entry| {
+        [
+            record.name.id().to_string(),
+            state.to_string(),
+            text(record.delivery.as_ref().map(|delivery| delivery.queued_at)),
+            record.attempt.number.to_string(),
+            text(record.status),
+            record.destination().into(),
+            record.name.key.to_string(),
+        ]
+    };
+    table(
+        ["ID", "STATE", "QUEUED", "ATTEMPTS", "STATUS", "DESTINATION", "KEY"],
+        entries.iter().map(row),
+    )
+}
+
+pub(super) fn cases(cases: &[Case], json: bool) -> Result<()> {
+    if json {
+        return lines(cases.iter().map(case_json));
+    }
+    let row = |Case { opened, closed, record, .. }: &Case| {
+        let (closed_at, cause) =
+            (text(closed.as_ref().map(|step| step.at)), opened.case.cause.as_str());
+        [opened.at.to_string(), closed_at, cause.into(), text(*record), opened.detail.clone()]
+    };
+    table(["OPENED", "CLOSED", "CAUSE", "RECORD", "SUMMARY"], cases.iter().map(row))
+}
+
+pub(super) fn destinations(all: &[Standing], json: bool) -> Result<()> {
+    let state = |standing: &Standing| match standing {
+        Standing { paused: Some(_), .. } => "paused",
+        Standing { is_named: false, .. } => "unnamed",
+        Standing { held_until: Some(_), .. } => "held",
+        _ => "open",
+    };
+    let counts = |standing: &Standing| {
+        BACKLOG.map(|state| {
+            standing.backlogs.iter().find(|it| it.state == state).map_or(0, |it| it.count)
+        })
+    };
+    let why = |standing: &Standing| standing.paused.as_ref().map(|case| case.opened.detail.clone());
+    if json {
+        return lines(all.iter().map(|it| {
+            let backlog = Value::from_iter(BACKLOG.map(State::as_str).into_iter().zip(counts(it)));
+            let held_until = it.held_until.map(|until| until.to_string());
+            json!({ "name": it.name, "state": state(it), "why": why(it), "held_until": held_until, "backlog": backlog })
+        }));
+    }
+    let row = |it: &Standing| {
+        let [queued, running, accepted, unknown, failed] =
+            counts(it).map(|count| count.to_string());
+        let why = why(it).or(it.held_until.map(|until| format!("Retry-After, until {until}")));
+        [it.name.clone(), state(it).into(), queued, running, accepted, unknown, failed, text(why)]
+    };
+    table(
+        ["NAME", "STATE", "QUEUED", "RUNNING", "ACCEPTED", "UNKNOWN", "FAILED", "WHY"],
+        all.iter().map(row),
+    )
+}
+
+pub(super) fn one(entry: &Entry, answer: Option<&Stored>, json: bool) -> Result<()> {
+    if json {
+        return writeln!(stdout(), "{}", view::whole(entry, answer));
+    }
+    let Entry { record, state, history, answer_len } = entry;
+    let Record { name, request, attempt, delivery, case, .. } = record;
+    let mut out = TabWriter::new(stdout());
+    let mut row = |label: &str, value: &str| match value {
+        "" => Ok(()),
+        value => writeln!(out, "{}\t{}", plain(label), plain(value)),
+    };
+    row("id", &name.id().to_string())?;
+    row("state", state.as_str())?;
+    row("scope", name.scope.as_str())?;
+    row("key", name.key.as_str())?;
+    row("caller", name.caller_text())?;
+    row("request", format!("{} {}", request.method, request.path).trim())?;
+    row(if delivery.is_some() { "destination" } else { "route" }, &request.route)?;
+    for (name, value) in &request.fields {
+        row(&format!("field {name}"), value)?;
+    }
+    row("queued", &text(delivery.as_ref().map(|delivery| delivery.queued_at)))?;
+    row("started", &text((attempt.number > 0).then_some(record.started_at)))?;
+    row("attempt", &attempt.number.to_string())?;
+    match state {
+        State::Running | State::Unknown => {
+            row("deadline", &attempt.deadline.to_string())?;
+            row("could be working until", &attempt.settles_at.to_string())?;
+        }
+        State::Queued => row("due", &text(record.due_at))?,
+        State::Accepted => row("job times out", &attempt.settles_at.to_string())?,
+        _ => {}
+    }
+    row("status", &text(record.status))?;
+    let body = answer.and_then(|answer| str::from_utf8(answer.parts().1).ok());
+    let body = body.filter(|body| body.len() <= MAX_SHOWN).map(str::to_owned);
+    row("answer", &text(body.or(answer_len.map(|len| format!("{len} bytes kept")))))?;
+    row(
+        "open case",
+        &text(case.as_ref().map(|case| format!("{} ({})", case.id, case.cause.as_str()))),
+    )?;
+    row("kept until", &text(record.expires_at.filter(|_| *state != State::NotDone)))?;
+    if history.is_empty() {
+        return out.flush();
+    }
+    writeln!(out)?;
+    out.flush()?;
+    let step = |Step { at, kind, state, by, detail }: &Step| {
+        let by = text(by.as_ref().map(|by| format!("{by}: ")));
+        [at.to_string(), kind.as_str().into(), state.to_string(), format!("{by}{detail}")]
+    };
+    table(["WHEN", "STEP", "STATE", "DETAIL"], history.iter().map(step))
+}
+
+/// Users wrote this text. It must not move the cursor, forge a row or reverse the line.
+fn plain(text: &str) -> String {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars()
+        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() })
+        .collect()
+}

@@ -1,0 +1,34 @@
+//! The right to make one attempt. Only a claim that is on disk gives one.
+
+use semel_core::ledger::{Finish, Token};
+use semel_core::time::Moment;
+use semel_core::{Id, Verdict};
+use tokio::time::Instant;
+
+use crate::store::Applied;
+
+#[derive(Debug)]
+pub(crate) struct Grant {
+    pub(crate) id: Id,
+    pub(crate) deadline: Instant,
+    token: Token,
+    started_at: Moment,
+}
+
+impl Grant {
+    /// `None` unless the event that carried `token` started an attempt. `asked_at` came before the
+    /// store read its clock, so the deadline here is never the later.
+    pub(crate) fn new(id: Id, token: Token, applied: &Applied, asked_at: Instant) -> Option<Self> {
+        let record = applied.after.record.as_ref();
+        let record = record.filter(|it| applied.refusal.is_none() && it.attempt.token == token)?;
+        let deadline = asked_at + record.attempt.deadline.since(applied.after.now);
+        Some(Self { id, deadline, token, started_at: record.started_at })
+    }
+
+    pub(crate) fn finish(&self, verdict: Verdict, detail: String) -> Finish {
+        Finish {
+            started_at: Some(self.started_at),
+            ..Finish::unanswered(self.token, verdict, detail)
+        }
+    }
+}

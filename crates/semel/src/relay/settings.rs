@@ -1,0 +1,179 @@
+//! The relay's settings, as code or a file gives them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use http::{HeaderMap, Method};
+use semel_core::time::duration;
+use semel_core::{count, one_or_many};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+use super::{Rate, Retry, SigningSecret};
+use crate::settings::{IDEMPOTENT_FOR, SETTLE_AFTER, TIMEOUT, secret_headers};
+use crate::{FieldSelector, Invalid, Lookup, Rule, UrlTemplate};
+
+/// What a [`Relay`](super::Relay) delivers. Start from [`Settings::default`], or deserialize it from
+/// `[destination.NAME]` tables like those in the `semel` command's file.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Settings {
+    /// By the name that messages are handed over for.
+    #[serde(rename = "destination")]
+    pub destinations: BTreeMap<String, Destination>,
+}
+
+/// A receiver of messages, and how to treat it.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as [destination.NAME]")]
+#[non_exhaustive]
+pub struct Destination {
+    /// Where its messages go.
+    pub url: Endpoint,
+    /// Whether the receiver drops repeats of a key, so that an unknown attempt may be sent again.
+    pub idempotent: bool,
+    /// How long an `idempotent` receiver remembers a key. Default: 23 h.
+    #[serde(default = "idempotent_for", deserialize_with = "duration")]
+    pub idempotent_for: Duration,
+    /// How long an attempt may take before it is unknown. Default: 30 s.
+    #[serde(default = "timeout", deserialize_with = "duration")]
+    pub timeout: Duration,
+    /// How long past `timeout` the receiver could still be working. Default: 90 s.
+    #[serde(default = "settle_after", deserialize_with = "duration")]
+    pub settle_after: Duration,
+    /// How often a message is tried, and how far apart.
+    #[serde(default)]
+    pub retry: Retry,
+    /// Rules that turn the receiver's answer into a verdict. The first match wins.
+    #[serde(default)]
+    pub rules: Vec<Rule>,
+    /// Values of the payload or the answer to keep with the key, by name.
+    #[serde(default)]
+    pub record: BTreeMap<String, FieldSelector>,
+    /// How to ask what became of an unknown attempt, or of a remote job.
+    pub lookup: Option<Lookup>,
+    /// How long a remote job may take before it is unknown. Default: 1 h.
+    #[serde(default = "job_timeout", deserialize_with = "duration")]
+    pub job_timeout: Duration,
+    /// The destination that is told of each outcome.
+    pub report_to: Option<String>,
+    /// How many attempts and lookups this relay may have under way at once. Default: 16.
+    #[serde(default = "concurrency", deserialize_with = "count")]
+    pub concurrency: u32,
+    /// How many this relay may start in a length of time. Default: no limit.
+    pub rate: Option<Rate>,
+    /// PEM certificates to trust for TLS, besides the system's.
+    pub ca_file: Option<PathBuf>,
+    /// For HTTP: `POST`, which is the default, `PUT`, `PATCH` or `DELETE`.
+    #[serde(default, deserialize_with = "method")]
+    pub method: Option<Method>,
+    /// For HTTP: sent with each attempt, and never stored.
+    #[serde(default, deserialize_with = "secret_headers")]
+    pub headers: HeaderMap,
+    /// For HTTP: each attempt gets a Standard Webhooks signature from each of these.
+    #[serde(default, deserialize_with = "one_or_many")]
+    pub secret: Vec<SigningSecret>,
+    /// For mail: the sender of a mail that names none.
+    pub from: Option<String>,
+    /// For mail: the recipients of reports, and of a mail that names none.
+    #[serde(default, deserialize_with = "one_or_many")]
+    pub to: Vec<String>,
+    /// For `smtp://`: whether to require STARTTLS, or never use it. By default it is required, except
+    /// of a server on loopback that does not offer it.
+    pub starttls: Option<bool>,
+}
+
+impl Destination {
+    /// A destination with the default settings. There is no default for
+    /// [`idempotent`](Self::idempotent), since a wrong `true` repeats effects.
+    pub fn new(url: Endpoint, idempotent: bool) -> Self {
+        Self {
+            url,
+            idempotent,
+            idempotent_for: idempotent_for(),
+            timeout: timeout(),
+            settle_after: settle_after(),
+            retry: Retry::default(),
+            rules: Vec::new(),
+            record: BTreeMap::new(),
+            lookup: None,
+            job_timeout: job_timeout(),
+            report_to: None,
+            concurrency: concurrency(),
+            rate: None,
+            ca_file: None,
+            method: None,
+            headers: HeaderMap::new(),
+            secret: Vec::new(),
+            from: None,
+            to: Vec::new(),
+            starttls: None,
+        }
+    }
+
+    /// A report names no sender and no recipient.
+    #[doc(hidden)]
+    pub fn can_take_reports(&self) -> bool {
+        matches!(self.url.0, Place::Http(_)) || (self.from.is_some() && !self.to.is_empty())
+    }
+}
+
+fn idempotent_for() -> Duration {
+    IDEMPOTENT_FOR
+}
+
+fn timeout() -> Duration {
+    TIMEOUT
+}
+
+fn settle_after() -> Duration {
+    SETTLE_AFTER
+}
+
+fn job_timeout() -> Duration {
+    Duration::from_secs(60 * 60)
+}
+
+fn concurrency() -> u32 {
+    16
+}
+
+fn method<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Method>, D::Error> {
+    let name = String::deserialize(deserializer)?.trim().to_ascii_uppercase();
+    name.parse().map(Some).map_err(D::Error::custom)
+}
+
+/// An HTTP or HTTPS URL, or with the feature `smtp`, one such as `smtps://user:password@host`. Make
+/// one with [`str::parse`]. Neither `Debug` nor an error shows it.
+///
+/// An HTTP URL may use `{id}`, `{key}` and fields that are recorded from the payload.
+#[derive(Debug, Clone)]
+pub struct Endpoint(pub(super) Place);
+
+#[derive(Debug, Clone)]
+pub(super) enum Place {
+    Http(UrlTemplate),
+    #[cfg(feature = "smtp")]
+    Mail(super::mail::Server),
+}
+
+impl FromStr for Endpoint {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let is_mail = text.trim().get(..4).is_some_and(|start| start.eq_ignore_ascii_case("smtp"));
+        let place = match is_mail {
+            #[cfg(feature = "smtp")]
+            true => Place::Mail(text.parse()?),
+            #[cfg(not(feature = "smtp"))]
+            true => return Err(Invalid::new("mail needs the feature `smtp`")),
+            false => Place::Http(text.parse()?),
+        };
+        Ok(Self(place))
+    }
+}
+
+semel_core::deserialize_from_str!(Endpoint);

@@ -1,0 +1,71 @@
+//! What a relay does besides delivering: it says which destinations it serves, measures, and sweeps.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use semel_core::ledger::{Cause, State};
+use tokio::time::{Instant, sleep};
+
+use crate::Ledger;
+use crate::cases::Cases;
+use crate::store::Result;
+
+const ANNOUNCE_EVERY: Duration = Duration::from_secs(2);
+const GAUGES_EVERY: Duration = Duration::from_secs(1);
+/// Counting takes as long as the backlog is large, so the pause after it is this many times longer.
+const GAUGES_REST: u32 = 50;
+const UNSETTLED: [State; 5] =
+    [State::Queued, State::Running, State::Accepted, State::Unknown, State::Failed];
+
+pub(super) async fn keep_up(ledger: Ledger, names: Vec<String>) {
+    tokio::join!(
+        keep_announcing(&ledger, &names),
+        keep_gauges(&ledger, &names),
+        ledger.keep_sweeping()
+    );
+}
+
+async fn keep_announcing(ledger: &Ledger, names: &[String]) {
+    loop {
+        if let Ok(unnamed) = ledger.bounded(ledger.store().announce(names.to_vec())).await {
+            _ = Cases(ledger.clone()).note_unnamed(unnamed).await;
+        }
+        sleep(ANNOUNCE_EVERY).await;
+    }
+}
+
+async fn keep_gauges(ledger: &Ledger, names: &[String]) {
+    let mut shown = names.iter().cloned().collect();
+    loop {
+        let started = Instant::now();
+        let measured = set_gauges(ledger, &mut shown).await;
+        sleep(
+            GAUGES_EVERY
+                .max(measured.map(|()| started.elapsed() * GAUGES_REST).unwrap_or_default()),
+        )
+        .await;
+    }
+}
+
+/// `shown` holds every destination that has had a series, since each must fall back to zero.
+async fn set_gauges(ledger: &Ledger, shown: &mut BTreeSet<String>) -> Result<()> {
+    let open = ledger.store().count_open_cases().await?;
+    for cause in Cause::ALL {
+        let count = open.iter().find(|(it, _)| *it == cause).map_or(0, |(_, count)| *count);
+        metrics::gauge!("semel_open_cases", "cause" => cause.as_str()).set(count as f64);
+    }
+    let (backlogs, now) = ledger.store().backlogs().await?;
+    shown.extend(backlogs.iter().map(|backlog| backlog.destination.clone()));
+    for name in &*shown {
+        let own = || backlogs.iter().filter(|backlog| backlog.destination == *name);
+        for state in UNSETTLED {
+            let count = own().find(|backlog| backlog.state == state).map_or(0, |it| it.count);
+            metrics::gauge!("semel_relay_backlog", "destination" => name.clone(), "state" => state.as_str())
+                .set(count as f64);
+        }
+        let oldest = own().filter(|backlog| backlog.state.is_open()).map(|it| it.oldest).min();
+        metrics::gauge!("semel_relay_oldest_message_seconds", "destination" => name.clone())
+            .set(oldest.map(|oldest| now.since(oldest)).unwrap_or_default());
+    }
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! What the settings of every part share: how values are read, and how a wrong one is named.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+pub(crate) const MIB: usize = 1024 * 1024;
+/// The defaults that a route and a destination have in common.
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const SETTLE_AFTER: Duration = Duration::from_secs(90);
+pub(crate) const IDEMPOTENT_FOR: Duration = Duration::from_secs(23 * 60 * 60);
+
+pub(crate) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+/// Also catches `"10M"`, which is ten months, written for ten minutes.
+pub(crate) const WAITS: RangeInclusive<Duration> = Duration::ZERO..=DAY;
+pub(crate) const TIMEOUTS: RangeInclusive<Duration> = Duration::from_millis(1)..=DAY;
+
+/// A setting that cannot work.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{key}: {message}")]
+pub struct InvalidSettings {
+    key: String,
+    message: String,
+}
+
+impl InvalidSettings {
+    pub(crate) fn new(key: impl Into<String>, message: impl Display) -> Self {
+        Self { key: key.into(), message: message.to_string() }
+    }
+
+    /// The path to the setting, as a file spells it: `route[0].lookup.url`.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// What is wrong with it.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub(crate) fn inside(self, parent: &str) -> Self {
+        Self { key: format!("{parent}.{}", self.key), ..self }
+    }
+}
+
+pub(crate) type Checked<T = ()> = Result<T, InvalidSettings>;
+
+pub(crate) fn require(holds: bool, key: &str, message: impl Display) -> Checked {
+    if holds { Ok(()) } else { Err(InvalidSettings::new(key, message)) }
+}
+
+pub(crate) fn within(
+    range: RangeInclusive<Duration>,
+    key: &str,
+    duration: Duration,
+) -> Checked<Duration> {
+    let least = if range.start().is_zero() { "" } else { "above zero and " };
+    require(range.contains(&duration), key, format!("must be {least}at most 24h"))
+        .map(|()| duration)
+}
+
+/// For how long a repeat is safe, if it is.
+pub(crate) fn repeat_window(
+    idempotent: bool,
+    window: Duration,
+    timeout: Duration,
+) -> Checked<Option<Duration>> {
+    let too_short = "must be longer than timeout, or no retry could be sent";
+    require(!idempotent || window > timeout, "idempotent_for", too_short)?;
+    Ok(idempotent.then_some(window))
+}
+
+pub(crate) fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    let size = bytesize::ByteSize::deserialize(deserializer)
+        .map_err(|_| D::Error::custom(r#"expected a size such as "512 KiB" or "10 MiB""#))?;
+    Ok(usize::try_from(size.as_u64()).unwrap_or(usize::MAX))
+}
+
+/// The values are marked sensitive, which keeps them out of `Debug`, and no error repeats one.
+pub(crate) fn secret_headers<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<HeaderMap, D::Error> {
+    let header = |(name, value): (String, String)| {
+        let parsed = name.parse::<HeaderName>().ok().zip(value.trim().parse::<HeaderValue>().ok());
+        let (name, mut value) =
+            parsed.ok_or_else(|| D::Error::custom(format!("`{name}` is not a valid header")))?;
+        value.set_sensitive(true);
+        Ok((name, value))
+    };
+    BTreeMap::deserialize(deserializer)?.into_iter().map(header).collect()
+}

@@ -1,0 +1,43 @@
+//! The real binary as a relay, and the library's `send`. Effects are counted at the receivers.
+
+mod api;
+mod calls;
+mod commands;
+mod crashes;
+mod mail;
+mod pace;
+mod ppay;
+mod reports;
+mod settings;
+mod transactions;
+mod unknowns;
+
+use semel_tests::App;
+use serde_json::Value;
+
+/// For a receiver that takes every call as a new one, and for one that does not. Both retry soon.
+const ONCE: &str = "idempotent = false\nretry.first = '20ms'\n";
+const REPEATABLE: &str = "idempotent = true\nretry.first = '20ms'\n";
+/// Finds an order by its `Semel-Id`.
+const LOOKUP: &str = "lookup.url = 'APP/attempts/{id}'\n";
+
+/// The `Idempotency-Key` of each write that reached the app.
+fn keys(app: &App) -> Vec<String> {
+    let writes = app.seen().into_iter().filter(|seen| seen.method != "GET");
+    writes.map(|seen| seen.header("idempotency-key").to_owned()).collect()
+}
+
+/// Waits for at least `count` writes, and gives the JSON of all.
+async fn bodies(app: &App, count: usize) -> Vec<Value> {
+    app.has_writes(count).await;
+    app.seen().iter().map(|seen| serde_json::from_slice(&seen.body).unwrap()).collect()
+}
+
+fn details(message: &Value) -> Vec<&str> {
+    message["history"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|step| step["detail"].as_str().unwrap())
+        .collect()
+}
