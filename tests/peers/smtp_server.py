@@ -38,20 +38,11 @@ queue_numbers = itertools.count(1)
 hanging = []
 
 
-def utf8(text):
-    """The parsers keep the raw bytes of an SMTPUTF8 header as surrogates."""
-    return text.encode(errors="surrogateescape").decode(errors="replace")
-
-
-def mailboxes(mail, head, name):
-    try:
-        found = [it for header in mail.get_all(name, []) for it in header.addresses]
-        return [[utf8(it.display_name), utf8(it.addr_spec)] for it in found]
-    except ValueError:
-        # The modern policy refuses a name that decodes to a line break.
-        headers = email.message_from_string(head, policy=email.policy.compat32).get_all(name)
-        found = getaddresses([header.replace("\r\n", "") for header in headers])
-        return [[str(make_header(decode_header(shown))), address] for shown, address in found]
+def mailboxes(head, name):
+    """The modern policy puts a space between two encoded words of a name, against RFC 2047."""
+    headers = email.message_from_string(head, policy=email.policy.compat32).get_all(name, [])
+    found = getaddresses([header.replace("\r\n", "") for header in headers])
+    return [[str(make_header(decode_header(shown))), address] for shown, address in found]
 
 
 def leaves(part):
@@ -74,8 +65,8 @@ def decode(content):
         "header_names": mail.keys(),
         "message_id": mail["Message-ID"],
         "subject": mail["Subject"],
-        "from": next(iter(mailboxes(mail, head, "From")), None),
-        "to": mailboxes(mail, head, "To"),
+        "from": next(iter(mailboxes(head, "From")), None),
+        "to": mailboxes(head, "To"),
         "text": None if text is None else text.get_content(),
         "html": None if html is None else html.get_content(),
         "attachments": [attachment(it) for it in leaves(mail) if it is not text and it is not html],

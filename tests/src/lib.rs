@@ -3,6 +3,7 @@
 
 mod app;
 mod client;
+pub mod manual;
 mod peers;
 mod postgres;
 mod process;
@@ -43,8 +44,7 @@ pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
     result.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
 }
 
-/// Compiles the Rust in the manual.
+/// Compiles the manual's example of the layer. `build.rs` brings its other Rust to the tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/gateway.md")]
-#[doc = include_str!("../../docs/transactions.md")]
 struct Manual;

@@ -131,7 +131,11 @@ impl Ledger {
     }
 
     fn by_hand(&mut self, token: u8, verdict: Verdict) -> Result<State, Refusal> {
-        self.apply(self.finding(token, Witness::Person("support".into()), verdict))
+        self.apply(self.finding(
+            token,
+            Witness::Person { name: "support".into(), report_to: None },
+            verdict,
+        ))
     }
 
     fn abandon(&mut self) -> Result<State, Refusal> {

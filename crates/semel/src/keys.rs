@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use semel_core::ledger::{
-    Event, Fields, Finding, Record, Refusal, Requeue, State, Step, Token, Witness,
-};
+use semel_core::ledger::{Event, Fields, Finding, Record, Refusal, Requeue, State, Step, Witness};
 use semel_core::report::AnswerParts;
 use semel_core::time::Moment;
 use semel_core::{Id, Verdict};
 
 use crate::store::{Answer, Filter, Kept, Result};
-use crate::{Ledger, StoreError};
+use crate::{Ledger, StoreError, published};
 
 #[derive(Debug, Clone)]
 pub struct Keys(pub Ledger);
@@ -72,8 +70,8 @@ pub enum SettleError {
     #[error("the message is {0}, and cannot be requeued")]
     NotRequeued(State),
     #[error(
-        "the message is unknown, so it may have had its effect; once you have made sure that it did \
-         not, add --checked"
+        "the message is unknown or was given up by hand, so it may have had its effect; once you have \
+         made sure that it did not, add --checked"
     )]
     Unchecked,
     #[error("the message's payload is no longer kept; hand it over again under a new key")]
@@ -124,10 +122,14 @@ impl Keys {
     /// Gives `false` if the key was in that state already, so a settlement is safe to repeat.
     pub async fn settle(&self, id: Id, settlement: Settlement) -> Result<bool, SettleError> {
         let frees = settlement.verdict == Verdict::NotDone;
-        let (token, now) = self.attempt_meant(id, settlement.attempt, frees).await?;
+        let (record, now) = self.attempt_meant(id, settlement.attempt, frees).await?;
+        let report_to = match &record.delivery {
+            Some(delivery) => published::report_to(&self.0, &delivery.destination).await?,
+            None => None,
+        };
         let finding = Finding {
-            token,
-            witness: Witness::Person(settlement.by),
+            token: record.attempt.token,
+            witness: Witness::Person { name: settlement.by, report_to },
             verdict: settlement.verdict,
             looked_at: now,
             status: None,
@@ -139,28 +141,29 @@ impl Keys {
 
     /// Has a message sent again. Gives `false` if it is due already.
     pub async fn requeue(&self, id: Id, again: Again) -> Result<bool, SettleError> {
-        let (token, _) = self.attempt_meant(id, again.attempt, again.checked).await?;
+        let token = self.attempt_meant(id, again.attempt, again.checked).await?.0.attempt.token;
         if self.0.store().payload(id).await?.is_none() {
             return Err(SettleError::NoPayload);
         }
         let Again { by, note, checked, .. } = again;
         let refused = |state| match state {
-            State::Unknown => SettleError::Unchecked,
+            State::Unknown | State::Rejected => SettleError::Unchecked,
             state => SettleError::NotRequeued(state),
         };
         self.decide(id, Event::Requeue(Requeue { token, by, note, checked }), refused).await
     }
 
-    /// The token of the attempt that a person speaks of, and the time.
+    /// The record, if its attempt is the one that a person speaks of, and the time.
     async fn attempt_meant(
         &self,
         id: Id,
         named: Option<u32>,
         frees: bool,
-    ) -> Result<(Token, Moment), SettleError> {
+    ) -> Result<(Record, Moment), SettleError> {
         let (seen, history) = self.0.store().history(id).await?;
         let is_unknown = seen.state() == State::Unknown;
-        let Record { attempt, delivery, .. } = seen.record.ok_or(SettleError::NoRecord)?;
+        let record = seen.record.ok_or(SettleError::NoRecord)?;
+        let Record { attempt, delivery, .. } = &record;
         // A command that is run again must not free a later attempt, which nobody has checked.
         let may_be_later = match delivery {
             Some(_) => is_unknown && history.iter().any(|step| step.by.is_some()),
@@ -169,7 +172,7 @@ impl Keys {
         if named.map_or(frees && may_be_later, |number| number != attempt.number) {
             return Err(SettleError::OtherAttempt(attempt.number));
         }
-        Ok((attempt.token, seen.now))
+        Ok((record, seen.now))
     }
 
     async fn decide(

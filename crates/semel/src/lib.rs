@@ -39,6 +39,7 @@ mod lookup;
 mod messages;
 #[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
 pub mod once;
+mod published;
 #[cfg(feature = "_http")]
 mod receive;
 #[cfg(feature = "_http")]
@@ -79,6 +80,7 @@ pub mod internal {
     pub use crate::keys::{Again, Entry, Keys, SettleError, Settlement, Stored};
     pub use crate::location::{Location, Missing};
     pub use crate::messages::{HandoverError, MAX_PAYLOAD, Messages, message_name};
+    pub use crate::published::published_options;
     #[cfg(feature = "_http")]
     pub use crate::sender::{SendError, Sender, drop_hop_by_hop};
     #[cfg(feature = "postgres")]

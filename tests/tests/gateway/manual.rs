@@ -2,14 +2,8 @@
 
 use std::path::Path;
 
-use semel_tests::{App, Semel, binary, run};
-use tokio::process::Command;
-
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
-
-fn page(name: &str) -> String {
-    std::fs::read_to_string(Path::new(ROOT).join(name)).unwrap()
-}
+use semel_tests::manual::{ROOT, blocks, page, shell};
+use semel_tests::{App, Semel, run};
 
 fn pages() -> Vec<String> {
     let docs = Path::new(ROOT).join("docs").read_dir().unwrap();
@@ -17,37 +11,15 @@ fn pages() -> Vec<String> {
     docs.chain(["README.md".into()]).collect()
 }
 
-pub(crate) fn blocks(name: &str, language: &str) -> Vec<String> {
-    let text = page(name);
-    let starts =
-        text.split(&format!("```{language}\n")).skip(1).map(str::to_owned).collect::<Vec<_>>();
-    starts.iter().map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
-}
-
-/// Runs the page's shell example that starts with `start`, in the gateway's folder.
-async fn shell(semel: &Semel, name: &str, start: &str) -> String {
-    let script = blocks(name, "sh").into_iter().find(|block| block.starts_with(start)).unwrap();
-    let script = script.replace("127.0.0.1:8080", &semel.address.to_string());
-    let path =
-        format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let mut shell = Command::new("sh");
-    shell
-        .args(["-ec", &script])
-        .current_dir(semel.path(""))
-        .env_clear()
-        .env("PATH", path)
-        .envs(semel.env());
-    let output = shell.output().await.unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
-}
-
 #[tokio::test]
 async fn every_example_of_settings_is_valid() {
     let examples: Vec<_> = pages().iter().flat_map(|name| blocks(name, "toml")).collect();
     assert!(examples.len() > 10);
     let folder = tempfile::tempdir().unwrap();
-    let env = [("JWT_SECRET", &*"s".repeat(32)), ("LOOKUP_TOKEN", "t"), ("PGPASSWORD", "p")];
+    let secret = "s".repeat(32);
+    let env =
+        ["JWT_SECRET", "LOOKUP_TOKEN", "PGPASSWORD", "PAY_TOKEN", "SMTP_PASSWORD", "SHOP_SECRET"];
+    let env = env.map(|name| (name, &*secret));
     for example in examples {
         std::fs::write(folder.path().join("semel.toml"), &example).unwrap();
         let check = ["check", "--config", "semel.toml", "--upstream", "http://127.0.0.1:3000"];

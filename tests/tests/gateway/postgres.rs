@@ -60,7 +60,7 @@ async fn nodes_work_where_the_default_isolation_is_serializable() {
 
 #[tokio::test]
 async fn a_duplicate_on_one_node_waits_for_the_first_on_another() {
-    let (app, url) = (App::start(), new_database().await + "?pool_size=4");
+    let (app, url) = (App::start(), new_database().await + "?pool_size=5");
     let (one, other) = (node(&app, &url, "").await, node(&app, &url, "").await);
     let first = one.order("k").header("x-hold", "after").start();
     app.has_orders(1).await;
@@ -220,7 +220,8 @@ async fn the_printed_schema_serves_a_role_with_only_the_documented_grants() {
 
     let role = url.rsplit('/').next().unwrap();
     psql(&url, &format!("CREATE ROLE {role} LOGIN PASSWORD 'throwaway'")).await;
-    psql(&url, &crate::manual::blocks("docs/postgres.md", "sql")[0].replace("gateway", role)).await;
+    psql(&url, &semel_tests::manual::blocks("docs/postgres.md", "sql")[0].replace("gateway", role))
+        .await;
     let as_role = url.replace("//semel:", &format!("//{role}:"));
     let semel =
         Semel::start_with(&app, "keep_keys = '1ms'", "", &[("SEMEL_STORE", &as_role)]).await;

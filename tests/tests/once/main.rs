@@ -3,6 +3,7 @@
 #![expect(clippy::duplicate_mod, reason = "one suite is compiled for each database")]
 
 mod postgres;
+mod recipe;
 mod sqlite;
 
 /// The app's own error.

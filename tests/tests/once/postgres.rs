@@ -7,6 +7,8 @@ use semel::once;
 use semel_tests::{psql, until};
 use serde_json::json;
 use sqlx::{query, query_scalar};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
 
 use self::suite::{Shop, insert};
 use crate::Failure;
@@ -72,4 +74,30 @@ async fn a_connection_that_breaks_during_the_commit_is_retryable() {
     let broken = once("orders", "", "k").run(&shop.pool, async |db| insert(db, 1).await).await;
     assert!(matches!(&broken, Err(Failure::Semel(error)) if error.is_retryable()), "{broken:?}");
     assert_eq!((shop.order("", "k", 2).await, shop.orders().await), ((2, false), 1));
+}
+
+#[tokio::test]
+async fn a_commit_whose_acknowledgement_is_lost_is_a_duplicate_on_retry() {
+    let shop = Shop::open().await;
+    let options: sqlx::postgres::PgConnectOptions = shop.url.parse().unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let through = options.clone().port(listener.local_addr().unwrap().port());
+    tokio::spawn(async move {
+        let (mut from_app, mut to_app) = listener.accept().await.unwrap().0.into_split();
+        let server = TcpStream::connect((options.get_host(), options.get_port())).await.unwrap();
+        let (mut from_server, mut to_server) = server.into_split();
+        let until_committed = async {
+            let mut said = Vec::new();
+            while from_server.read_buf(&mut said).await.unwrap() > 0
+                && !said.windows(7).any(|it| it == b"COMMIT\0")
+            {
+                to_app.write_all(&std::mem::take(&mut said)).await.unwrap();
+            }
+        };
+        tokio::select! { () = until_committed => {}, _ = tokio::io::copy(&mut from_app, &mut to_server) => {} }
+    });
+    let pool = sqlx::PgPool::connect_lazy_with(through);
+    let lost = once("orders", "", "k").run(&pool, async |db| insert(db, 1).await).await;
+    assert!(matches!(&lost, Err(Failure::Semel(error)) if error.is_retryable()), "{lost:?}");
+    assert_eq!((shop.order("", "k", 2).await, shop.orders().await), ((1, true), 1));
 }

@@ -148,3 +148,47 @@ async fn a_payload_expires_before_its_key_but_not_while_a_person_may_need_it() {
     relays.command(&["messages", "requeue", "rejected"]).await.unwrap();
     assert_eq!((relays.end("app/rejected").await.as_str(), app.orders()), ("done 2", 2));
 }
+
+#[tokio::test]
+async fn giving_up_an_unknown_message_does_not_make_it_safe_to_requeue() {
+    let app = App::start();
+    let relays = Relays::to(&app, ONCE).await;
+    end_as(&relays, &app, "doubtful", "x-status: 500", "unknown 1 case").await;
+    end_as(&relays, &app, "refused", "x-refuse: 400", "rejected 1 case").await;
+    relays.command(&["messages", "settle", "doubtful", "--as", "rejected"]).await.unwrap();
+    let all =
+        relays.command(&["messages", "requeue", "--all", "--state", "rejected"]).await.unwrap_err();
+    assert!(all.contains("add --checked") && all.contains("1 of 2 changed"), "{all}");
+    let early =
+        relays.command(&["messages", "requeue", "doubtful", "--checked"]).await.unwrap_err();
+    assert!(early.contains("could still be working"), "{early}");
+    assert_eq!(relays.end("app/refused").await, "done 2");
+    assert_eq!(keys(&app), ["doubtful", "refused", "refused"]);
+}
+
+#[tokio::test]
+async fn with_only_the_store_a_decision_follows_the_relays_retention_and_is_reported() {
+    let app = App::start();
+    let table = |name| format!("[destination.{name}]\nurl = 'http://{}/'\n{ONCE}", app.address);
+    let file = format!(
+        "keep_keys = '200y'\ncases.report_to = 'shop'\n{}{}report_to = 'shop'",
+        table("shop"),
+        table("app")
+    );
+    let relays = Relays::start(&file, &[]).await;
+    let store = relays.store();
+    let bare = async |args: &[&str]| {
+        semel_tests::run("/".as_ref(), &[("USER", "u"), ("SEMEL_STORE", &store)], args).await
+    };
+    semel_tests::until("it is paused", async || {
+        bare(&["destinations", "pause", "app"]).await.is_ok()
+    })
+    .await;
+    assert_eq!(crate::bodies(&app, 1).await[0]["case"]["cause"], "paused");
+
+    relays.send("app", "k", "{}").await;
+    bare(&["messages", "settle", "k", "--as", "rejected"]).await.unwrap();
+    let record = &crate::bodies(&app, 2).await[1]["record"];
+    assert_eq!((&record["state"], &record["attempts"]), (&"rejected".into(), &0.into()));
+    assert!(record["expires_at"].as_str() > Some("2200"), "{record}");
+}

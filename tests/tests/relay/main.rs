@@ -5,6 +5,7 @@ mod calls;
 mod commands;
 mod crashes;
 mod mail;
+mod manual;
 mod pace;
 mod ppay;
 mod reports;

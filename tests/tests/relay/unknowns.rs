@@ -107,3 +107,16 @@ async fn an_outage_longer_than_the_receivers_memory_ends_the_repeats() {
     assert_eq!(relays.end("app/next").await, "done 1");
     assert_eq!(keys(&app), ["k", "next"]);
 }
+
+#[tokio::test]
+async fn an_attempt_that_becomes_unknown_while_its_destination_is_stopped_has_its_case() {
+    let app = App::start();
+    let relays = Relays::to(&app, ONCE).await;
+    app.script(&["x-hold: after; x-status: 500", "x-refuse: 429; x-say: retry-after=3600"]);
+    relays.send("app", "k", "{}").await;
+    app.has_orders(1).await;
+    relays.send("app", "held", "{}").await;
+    relays.message_where("app/held", |it| it["steps"] == 1).await;
+    app.release();
+    assert_eq!(relays.end("app/k").await, "unknown 1 case");
+}

@@ -13,22 +13,28 @@
 //! | unknown | a person says it did not happen | failed |
 //! | queued, accepted, failed | a person settles it | done or rejected |
 //! | failed, rejected | a person requeues it | queued |
-//! | unknown | a person has checked and requeues it, after `settle_after` | queued |
+//! | unknown, or given up by a person | a person has checked and requeues it, after `settle_after` | queued |
 
 use std::time::Duration;
 
-use super::State::{Accepted, Failed, NotDone, Queued, Unknown};
+use super::State::{Accepted, Failed, NotDone, Queued, Rejected, Unknown};
 use super::edit::Edit;
 use super::transition::may_repeat;
 use super::{
-    Bodies, Decision, Delivery, Enqueue, Finding, Finish, Refusal, Requeue, State, StepKind, Take,
-    Terms, Witness,
+    Bodies, Decision, Delivery, Enqueue, Finding, Finish, Record, Refusal, Requeue, State,
+    StepKind, Take, Terms, Witness,
 };
 use crate::time::Moment;
 use crate::{Verdict, report};
 
 /// The gaps between polls of a remote job grow by half from the first of these to the second.
 const POLL_GAPS: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(60));
+
+/// Whether the message may have had its effect. A person can give one up without knowing that it has
+/// not, and only then is it rejected with no answer.
+pub(super) fn is_in_doubt(record: &Record, state: State) -> bool {
+    state == Unknown || (state == Rejected && record.status.is_none())
+}
 
 impl Edit<'_> {
     pub(super) fn enqueue(mut self, message: &Enqueue) -> Decision {
@@ -41,7 +47,7 @@ impl Edit<'_> {
 
     pub(super) fn requeue(mut self, requeue: &Requeue) -> Decision {
         let settles_at = self.record.attempt.settles_at;
-        if self.record.state == Unknown && self.now < settles_at {
+        if is_in_doubt(&self.record, self.record.state) && self.now < settles_at {
             return Decision::Refuse(Refusal::TooEarly(settles_at));
         }
         self.queue(self.record.destination().into(), self.now);
@@ -65,8 +71,7 @@ impl Edit<'_> {
             Queued => {
                 // An id from an earlier attempt would lead a lookup to that attempt's outcome.
                 self.record.request.fields = take.fields.clone();
-                let is_report = report::is_report(&self.record.name);
-                self.record.request.report_to = take.report_to.clone().filter(|_| !is_report);
+                self.report_to(&take.report_to);
                 (self.record.started_at, self.record.attempt.settles_at) = (self.now, self.now);
                 self.send(take);
             }
@@ -76,6 +81,11 @@ impl Edit<'_> {
             _ => self.record.due_at = Some(self.record.attempt.settles_at),
         }
         self.write()
+    }
+
+    pub(super) fn report_to(&mut self, destination: &Option<String>) {
+        let is_report = report::is_report(&self.record.name);
+        self.record.request.report_to = destination.clone().filter(|_| !is_report);
     }
 
     fn send(&mut self, take: &Take) {
@@ -98,8 +108,13 @@ impl Edit<'_> {
         }
         // Not once it is a person's: they may be about to send it themselves.
         let watched = self.record.state == Unknown && self.record.due_at.is_some();
-        if watched && finish.terms.is_some_and(|terms| self.may_resend(terms, again_at)) {
-            self.record.due_at = Some(again_at);
+        if let Some(terms) =
+            finish.terms.filter(|terms| watched && self.may_resend(*terms, self.now))
+        {
+            // If the receiver will have forgotten the key by then, it is due once no repeat can be sent.
+            let window = terms.idempotent_for.unwrap_or_default().saturating_sub(terms.timeout);
+            let too_late = self.record.started_at + window + Duration::from_millis(1);
+            self.record.due_at = Some(again_at.min(too_late));
         }
     }
 
@@ -110,7 +125,7 @@ impl Edit<'_> {
         }
         let terms = match finding.witness {
             Witness::Lookup { terms, .. } => terms,
-            Witness::Person(_) => None,
+            Witness::Person { .. } => None,
         };
         self.arrive_at(outcome, terms, self.now + self.backoff(terms));
         self.keep_answer(finding.status, &finding.fields);

@@ -102,7 +102,11 @@ pub enum Witness {
         /// For a message.
         terms: Option<Terms>,
     },
-    Person(String),
+    Person {
+        name: String,
+        /// For a message that no relay has taken yet, and so given its `report_to`.
+        report_to: Option<String>,
+    },
 }
 
 /// Hands over a message. Its payload comes with the event.

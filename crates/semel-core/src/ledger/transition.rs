@@ -19,6 +19,7 @@
 use std::time::Duration;
 
 use super::State::{Accepted, Done, Failed, NotDone, Queued, Rejected, Running, Unknown, Void};
+use super::delivery::is_in_doubt;
 use super::edit::Edit;
 use super::{
     Cause, Change, Claim, Event, Finding, Finish, Options, Record, State, StepKind, Token, Witness,
@@ -84,6 +85,7 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
             // A success is a fact about the key, even from an attempt that has since been repeated.
             let speaks =
                 holds(finish.token) || (happened && finish.started_at == Some(record.started_at));
+            let is_message = record.delivery.is_some();
             match (speaks, state, verdict) {
                 (true, _, Accepted) if record.delivery.as_ref().is_some_and(|it| it.accepted) => {
                     Decision::Keep
@@ -99,6 +101,10 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
                 (true, Done | Accepted, _) if record.attempt.is_repeat => Decision::Keep,
                 // Leaving the key free would invite a duplicate that Semel knows of.
                 (true, NotDone | Queued | Failed, Done | Accepted) => edit(record).revive(finish),
+                // Every attempt of a message has the same payload, so any one's success is its own.
+                (false, Queued | Running | Unknown | Failed, Done | Accepted) if is_message => {
+                    edit(record).revive(finish)
+                }
                 (true, _, Done | Rejected | NotDone) | (false, _, Done | Accepted) => {
                     edit(record).contradict(finish)
                 }
@@ -109,7 +115,7 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
         (Event::Settle(finding), _, _) if !holds(finding.token) => Decision::Refuse(Refusal::Stale),
         (Event::Settle(finding), Some(record), _) => {
             let (verdict, by_hand) =
-                (State::from(finding.verdict), matches!(finding.witness, Witness::Person(_)));
+                (State::from(finding.verdict), matches!(finding.witness, Witness::Person { .. }));
             match (state, verdict) {
                 (Unknown, _) => edit(record).settle(finding),
                 // Only the receiver can say that a job which it took has come to nothing.
@@ -153,7 +159,7 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
         }
         (Event::Requeue(_), _, Queued) if is_due => Decision::Keep,
         (Event::Requeue(requeue), Some(record), Queued | Failed | Rejected | Unknown)
-            if record.delivery.is_some() && (state != Unknown || requeue.checked) =>
+            if record.delivery.is_some() && (!is_in_doubt(record, state) || requeue.checked) =>
         {
             edit(record).requeue(requeue)
         }
@@ -245,17 +251,24 @@ impl Edit<'_> {
 
     fn settle(mut self, finding: &Finding) -> Decision {
         let Record { state: before, attempt, .. } = self.record;
-        let too_early = before == Unknown
-            && finding.verdict == Verdict::NotDone
-            && finding.looked_at < attempt.settles_at;
+        let too_early = finding.verdict == Verdict::NotDone
+            && match before {
+                Unknown => finding.looked_at < attempt.settles_at,
+                // The lookup set out before the answer that named the job.
+                Accepted => finding.looked_at <= self.record.changed_at,
+                _ => false,
+            };
         // A lookup that is refused says nothing of the attempt.
         let outcome =
             if finding.verdict == Verdict::Pause { Unknown } else { finding.verdict.into() };
         match &finding.witness {
-            Witness::Person(_) if too_early => {
+            Witness::Person { .. } if too_early => {
                 return Decision::Refuse(Refusal::TooEarly(attempt.settles_at));
             }
-            Witness::Person(name) => {
+            Witness::Person { name, report_to } => {
+                if self.is_message() && attempt.number == 0 {
+                    self.report_to(report_to);
+                }
                 self.learn(outcome, finding);
                 self.decided(StepKind::Person, name, &finding.detail);
             }
@@ -287,7 +300,7 @@ impl Edit<'_> {
 
     /// A person has looked into the record's case, and leaves the outcome as it is.
     fn confirm(mut self, finding: &Finding) -> Decision {
-        if let Witness::Person(name) = &finding.witness {
+        if let Witness::Person { name, .. } = &finding.witness {
             self.decided(StepKind::Person, name, &finding.detail);
         }
         self.write()

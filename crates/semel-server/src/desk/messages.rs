@@ -49,7 +49,7 @@ enum Action {
     Requeue {
         #[command(flatten)]
         choice: Choice,
-        /// You have made sure that an unknown attempt did not happen
+        /// You have made sure that a message which is unknown, or was given up, had no effect
         #[arg(long)]
         checked: bool,
         #[command(flatten)]

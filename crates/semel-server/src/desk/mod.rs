@@ -7,7 +7,7 @@ pub(crate) mod messages;
 mod print;
 
 use anyhow::{Context, Result};
-use semel::internal::Missing;
+use semel::internal::{Missing, published_options};
 use semel::{Ledger, Verdict};
 
 use crate::config::{StoreConfig, StoreFlags};
@@ -25,8 +25,13 @@ impl Desk {
     async fn run(self, work: impl AsyncFnOnce(Ledger, bool) -> Result<()>) -> Result<()> {
         let StoreConfig { location, options } = StoreConfig::load(&self.store)?;
         let opened = location.open(Missing::Refuse, options).await;
-        let ledger =
+        let mut ledger =
             opened.context("check that --store or --config names the ledger that Semel uses")?;
+        if self.store.config.is_none() {
+            let published = published_options(&ledger).await?;
+            ledger.close().await;
+            ledger = location.open(Missing::Refuse, published).await?;
+        }
         let result = work(ledger.clone(), self.json).await;
         ledger.close().await;
         result

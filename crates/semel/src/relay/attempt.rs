@@ -78,7 +78,9 @@ async fn load(
     let Kept::Large(len) = kept else { return Ok(recorded(courier, kept.small())) };
     let (courier, ledger) = (courier.clone(), &courier.ledger);
     let room = courier.payloads.take(len).await;
-    let mut payload = ledger.bounded(ledger.store().payload(record.name.id())).await?;
+    let id = record.name.id();
+    let unread = |error: &StoreError| tracing::error!(%id, %error, "a payload cannot be read");
+    let mut payload = ledger.store().payload(id).await.inspect_err(unread)?;
     if let (Some(payload), Some(room)) = (&mut payload, room) {
         payload.body = room.hold(payload.body.clone());
     }
@@ -124,6 +126,13 @@ async fn make(
         let detail = finish.detail.clone();
         let applied = ledger.insist(grant.id, Event::Finish(finish), ending.answer).await;
         log(plan, grant, &detail, &applied);
+        // At once, since no worker takes it up while its destination is stopped.
+        let is_stuck = |it: &Record| {
+            it.state == State::Unknown && !may_send(plan, it) && plan.patience(it).is_none()
+        };
+        if applied.after.record.as_ref().is_some_and(is_stuck) {
+            _ = ledger.apply(grant.id, Arc::new(Event::Review { patience: None }), None).await;
+        }
     };
 
     let Some(payload) = payload else {

@@ -70,12 +70,16 @@ impl Relay {
     pub fn start(ledger: Ledger, settings: &Settings) -> Result<Self, InvalidSettings> {
         let couriers = Plan::of_all(settings)?.into_iter().map(|plan| plan.on(ledger.clone()));
         let couriers: Vec<_> = couriers.map(Arc::new).collect();
-        let names: Vec<_> = settings.destinations.keys().cloned().collect();
+        let served = settings
+            .destinations
+            .iter()
+            .map(|(name, it)| (name.clone(), it.report_to.clone()))
+            .collect();
         let (stop, tasks) = (CancellationToken::new(), TaskTracker::new());
 
         let working = worker::serve_all(ledger.clone(), couriers, tasks.clone());
         tasks.spawn(stop.clone().run_until_cancelled_owned(working));
-        tasks.spawn(stop.clone().run_until_cancelled_owned(upkeep::keep_up(ledger, names)));
+        tasks.spawn(stop.clone().run_until_cancelled_owned(upkeep::keep_up(ledger, served)));
         Ok(Self { _running: stop.clone().drop_guard().into(), stop, tasks })
     }
 

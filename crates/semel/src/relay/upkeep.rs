@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::Ledger;
 use crate::cases::Cases;
+use crate::published::publish;
 use crate::store::Result;
 
 const ANNOUNCE_EVERY: Duration = Duration::from_secs(2);
@@ -17,7 +18,12 @@ const GAUGES_REST: u32 = 50;
 const UNSETTLED: [State; 5] =
     [State::Queued, State::Running, State::Accepted, State::Unknown, State::Failed];
 
-pub(super) async fn keep_up(ledger: Ledger, names: Vec<String>) {
+/// `served` has each destination with its `report_to`.
+pub(super) async fn keep_up(ledger: Ledger, served: Vec<(String, Option<String>)>) {
+    while publish(&ledger, &served).await.is_err() {
+        sleep(ANNOUNCE_EVERY).await;
+    }
+    let names: Vec<_> = served.into_iter().map(|(name, _)| name).collect();
     tokio::join!(
         keep_announcing(&ledger, &names),
         keep_gauges(&ledger, &names),

@@ -1,5 +1,6 @@
 //! The part of the store seam that relays and cases need.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use semel_core::Id;
@@ -20,14 +21,20 @@ pub(crate) trait Outbox {
     /// Nothing if the destination is stopped. Queued messages come last, the longest due first.
     async fn due_messages(&self, due: Due) -> Result<Vec<Pending>>;
 
+    /// It may take as long as the payload is large, and holds up no other kind of call for long.
     async fn payload(&self, id: Id) -> Result<Option<Payload>>;
 
     /// Stops a destination for at least this long, or with `None`, ends its hold.
     async fn hold(&self, destination: String, duration: Option<Duration>) -> Result<()>;
 
-    /// Notes that a relay serves `destinations`. Gives the others that have queued messages, and that
+    /// Notes that a relay serves `destinations`. Gives the others that have messages still to be seen to, and that
     /// no relay has announced within [`NAMED_FOR`].
     async fn announce(&self, destinations: Vec<String>) -> Result<Vec<String>>;
+
+    /// Sets each named value, and leaves the others.
+    async fn put_settings(&self, settings: Vec<(String, String)>) -> Result<()>;
+
+    async fn settings(&self) -> Result<HashMap<String, String>>;
 
     /// Counts every message that is not settled, so it takes as long as they are many.
     async fn backlogs(&self) -> Result<(Vec<Backlog>, Moment)>;

@@ -37,6 +37,8 @@ pub(crate) struct Postgres {
     recent: Arc<Recent>,
     /// For finding due messages, which must not wait behind a search. `None` once the store is closed.
     queue: Mutex<Option<Link>>,
+    /// For large payloads, which must not hold those up. It connects only if there are any.
+    bulk: Mutex<Option<Link>>,
     /// For everything else, one call at a time.
     side: Mutex<Option<Link>>,
     options: Arc<Options>,
@@ -53,9 +55,10 @@ impl Postgres {
         link.query("SELECT semel._require_durable()::text", &[]).await?;
         let (options, recent) = (Arc::new(options), Arc::<Recent>::default());
         let lane = |_| Lane::start(link.another(), options.clone(), recent.clone());
-        let lanes = (2..url.pool_size).map(lane).collect::<Result<_>>()?;
-        let (queue, side) = (Mutex::new(Some(link.another())), Mutex::new(Some(link)));
-        Ok(Self { lanes, recent, queue, side, options })
+        let lanes = (3..url.pool_size).map(lane).collect::<Result<_>>()?;
+        let [queue, bulk, side] =
+            [link.another(), link.another(), link].map(|it| Mutex::new(Some(it)));
+        Ok(Self { lanes, recent, queue, bulk, side, options })
     }
 
     fn lane(&self, id: Id) -> &Lane {
@@ -183,7 +186,8 @@ impl Store for Postgres {
 
     async fn close(&self) {
         join_all(self.lanes.iter().map(Lane::close)).await;
-        *self.queue.lock().await = None;
-        *self.side.lock().await = None;
+        for link in [&self.queue, &self.bulk, &self.side] {
+            *link.lock().await = None;
+        }
     }
 }

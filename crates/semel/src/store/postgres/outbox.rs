@@ -1,5 +1,6 @@
 //! Finding the messages that are due, and keeping track of destinations and cases.
 
+use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
 use semel_core::ledger::{Case, CaseStep, Cause, OpenCase};
@@ -49,7 +50,7 @@ impl Outbox for Postgres {
 
     async fn payload(&self, id: Id) -> Result<Option<Payload>> {
         let sql = "SELECT *, octet_length(body) AS body_length FROM semel.payloads WHERE id = $1";
-        let found = borrow(&self.queue).await?.query(sql, &[(&&id.0[..], Type::BYTEA)]).await?;
+        let found = borrow(&self.bulk).await?.query(sql, &[(&&id.0[..], Type::BYTEA)]).await?;
         Ok(found.first().map(rows::kept).transpose()?.and_then(|kept| kept.small()))
     }
 
@@ -68,6 +69,19 @@ impl Outbox for Postgres {
         let seconds = NAMED_FOR.as_secs_f64();
         let parameters = [(&destinations as _, Type::TEXT_ARRAY), (&seconds as _, Type::FLOAT8)];
         names(self.side().await?.query(sql, &parameters).await?)
+    }
+
+    async fn put_settings(&self, settings: Vec<(String, String)>) -> Result<()> {
+        let sql = "INSERT INTO semel.settings SELECT * FROM unnest($1, $2) ORDER BY 1
+                   ON CONFLICT (name) DO UPDATE SET value = excluded.value";
+        let (names, values): (Vec<_>, Vec<_>) = settings.into_iter().unzip();
+        let parameters = [(&names as _, Type::TEXT_ARRAY), (&values as _, Type::TEXT_ARRAY)];
+        self.side().await?.query(sql, &parameters).await.map(drop)
+    }
+
+    async fn settings(&self) -> Result<HashMap<String, String>> {
+        let found = self.side().await?.query("SELECT name, value FROM semel.settings", &[]).await?;
+        found.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
     }
 
     async fn backlogs(&self) -> Result<(Vec<Backlog>, Moment)> {

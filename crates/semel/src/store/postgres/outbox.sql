@@ -125,7 +125,7 @@ BEGIN
         WHERE r.expires_at IS NULL AND r.destination > used ORDER BY r.destination LIMIT 1;
         EXIT WHEN used IS NULL;
         CONTINUE WHEN EXISTS (SELECT FROM semel.destinations d WHERE d.name = used AND d.named_at > now() - named_for);
-        IF EXISTS (SELECT FROM semel.records r WHERE r.expires_at IS NULL AND r.destination = used AND r.state = 'queued') THEN
+        IF EXISTS (SELECT FROM semel.records r WHERE r.expires_at IS NULL AND r.destination = used AND r.due_at IS NOT NULL) THEN
             RETURN NEXT used;
         END IF;
     END LOOP;

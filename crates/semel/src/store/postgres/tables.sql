@@ -99,6 +99,11 @@ CREATE TABLE semel.destinations (
     held_until timestamptz
 );
 
+CREATE TABLE semel.settings (
+    name  text PRIMARY KEY,
+    value text NOT NULL
+);
+
 -- One row. A release may use the schema if it knows at least the version `usable_from`.
 CREATE TABLE semel.schema_version (
     version        integer NOT NULL,

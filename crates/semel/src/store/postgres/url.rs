@@ -11,7 +11,7 @@ use tokio_postgres::config::{Host, SslMode};
 
 use super::trust::Trust;
 
-const DEFAULT_POOL_SIZE: usize = 3;
+const DEFAULT_POOL_SIZE: usize = 4;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a connection to a server that has vanished without a word is kept.
 const SILENCE: Duration = Duration::from_secs(10);
@@ -48,9 +48,9 @@ impl FromStr for Url {
                         Some(percent_encoding::percent_decode_str(file).decode_utf8_lossy());
                 }
                 Some(("pool_size", size)) => {
-                    let size = size.parse().ok().filter(|size| (3..=64).contains(size));
+                    let size = size.parse().ok().filter(|size| (4..=64).contains(size));
                     pool_size =
-                        size.ok_or_else(|| Invalid::new("pool_size must be from 3 to 64"))?;
+                        size.ok_or_else(|| Invalid::new("pool_size must be from 4 to 64"))?;
                 }
                 _ => for_driver.push(parameter),
             }

@@ -1,5 +1,6 @@
 //! Finding the messages that are due, and keeping track of destinations.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use rusqlite::{Connection, params};
@@ -137,14 +138,32 @@ impl Outbox for Sqlite {
                              WHERE expires_at IS NULL AND destination > name)
                      FROM used WHERE name IS NOT NULL)
                  SELECT name FROM used
-                 WHERE name NOT IN (SELECT name FROM semel_destinations WHERE named_at > ?)
+                 WHERE name <> '' AND name NOT IN (SELECT name FROM semel_destinations WHERE named_at > ?)
                    AND EXISTS (SELECT 1 FROM semel_records
-                               WHERE expires_at IS NULL AND destination = name AND state = 'queued')",
+                               WHERE expires_at IS NULL AND destination = name AND due_at IS NOT NULL)",
             )?;
             let names = unnamed.query_map([now - named_for], |row| row.get(0))?;
             Ok(Some(names.collect::<Result<_, _>>()?))
         };
         self.writer.call(true, work).await
+    }
+
+    async fn put_settings(&self, settings: Vec<(String, String)>) -> Result<()> {
+        let write = move |db: &Connection, _| {
+            let mut put = db.prepare("INSERT OR REPLACE INTO semel_settings VALUES (?, ?)")?;
+            Ok(settings
+                .iter()
+                .try_for_each(|(name, value)| put.execute([name, value]).map(drop))?)
+        };
+        self.writer.write(write).await
+    }
+
+    async fn settings(&self) -> Result<HashMap<String, String>> {
+        let read = |db: &Connection, _| {
+            let mut all = db.prepare("SELECT name, value FROM semel_settings")?;
+            Ok(all.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
+        };
+        self.reader.read(read).await
     }
 
     async fn backlogs(&self) -> Result<(Vec<Backlog>, Moment)> {

@@ -100,6 +100,11 @@ CREATE TABLE semel_destinations (
     held_until INTEGER NOT NULL DEFAULT 0
 ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE semel_settings (
+    name  TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE semel_bindings (
     name     TEXT    NOT NULL,
     value    TEXT    NOT NULL,

@@ -1,38 +1,15 @@
-//! What every store must do. A new store adds one line at the bottom of this file.
-//!
-//! No test waits for time to pass: a timeout or a retention of zero has passed at once.
+//! Claims, outcomes, history and retention.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::future::join_all;
 use semel_core::ledger::State::{Done, NotDone, Rejected, Running, Unknown, Void};
 use semel_core::ledger::*;
 use semel_core::{Caller, Fingerprint, Id, Judgement, Key, Name, Owner, Scope, Verdict};
 
-use super::{Answer, Applied, Filter, Kept, SMALL_ANSWER};
+use super::{Database, HOUR, answer};
 use crate::Ledger;
-
-const HOUR: Duration = Duration::from_secs(3600);
-
-/// An empty database, which can be opened any number of times, as by separate processes.
-struct Database {
-    location: String,
-    _keep_alive: Box<dyn std::any::Any>,
-}
-
-impl Database {
-    async fn open(&self) -> Ledger {
-        Ledger::open(&self.location).await.unwrap()
-    }
-
-    async fn open_keeping(&self, keys: Duration, bodies: Duration) -> Ledger {
-        let mut options = Options::default();
-        (options.keep_keys, options.keep_bodies) = (keys, bodies);
-        Ledger::open_with(&self.location, options).await.unwrap()
-    }
-}
+use crate::store::{Answer, Applied, Filter, Kept, SMALL_ANSWER};
 
 fn claim(key: &str, token: u8) -> Claim {
     Claim {
@@ -54,16 +31,7 @@ fn id(key: &str) -> Id {
     claim(key, 0).name.id()
 }
 
-fn answer(len: usize) -> Answer {
-    let body: Bytes = (0..len).map(|index| index as u8).collect();
-    Answer { headers: Bytes::from_static(b"location:/orders/1\nx-raw:\xff\n"), body }
-}
-
 impl Ledger {
-    async fn send(&self, id: Id, event: Event, answer: Option<Answer>) -> Applied {
-        self.store().apply(id, Arc::new(event), answer).await.unwrap()
-    }
-
     async fn claim(&self, claim: Claim) -> Applied {
         self.send(claim.name.id(), Event::Claim(claim), None).await
     }
@@ -96,7 +64,7 @@ impl Ledger {
     async fn settle(&self, key: &str, token: u8, verdict: Verdict) -> Applied {
         let finding = Finding {
             token: Token([token; 16]),
-            witness: Witness::Person("support".into()),
+            witness: Witness::Person { name: "support".into(), report_to: None },
             verdict,
             looked_at: self.store().read(id(key)).await.unwrap().now,
             status: None,
@@ -110,15 +78,9 @@ impl Ledger {
         let seen = self.store().read(id(key)).await.unwrap();
         (seen.state(), seen.answer)
     }
-
-    async fn keys(&self, filter: Filter) -> Vec<String> {
-        let limit = if filter.limit == 0 { 100 } else { filter.limit };
-        let (records, _) = self.store().list(Filter { limit, ..filter }).await.unwrap();
-        records.iter().map(|record| record.name.key.to_string()).collect()
-    }
 }
 
-async fn every_part_of_a_record_survives_reopening(database: Database) {
+pub(super) async fn every_part_of_a_record_survives_reopening(database: Database) {
     let ledger = database.open().await;
     let mut full = claim("it's a \"key\" \\ %_", 1);
     full.name.caller = Some(Caller::new("ผู้ใช้ '7'").unwrap());
@@ -144,7 +106,9 @@ async fn every_part_of_a_record_survives_reopening(database: Database) {
     assert_eq!(reopened.state("answered").await, (Rejected, Kept::Small(answer(10))));
 }
 
-async fn of_many_claims_from_several_processes_exactly_one_is_granted(database: Database) {
+pub(super) async fn of_many_claims_from_several_processes_exactly_one_is_granted(
+    database: Database,
+) {
     let ledgers = join_all((0..3).map(|_| database.open())).await;
     for key in (0..20).map(|number| format!("key-{number}")) {
         let claims = (0..30).map(|token| ledgers[usize::from(token) % 3].claim(claim(&key, token)));
@@ -154,7 +118,7 @@ async fn of_many_claims_from_several_processes_exactly_one_is_granted(database: 
     }
 }
 
-async fn a_claim_or_an_outcome_that_is_sent_twice_counts_once(database: Database) {
+pub(super) async fn a_claim_or_an_outcome_that_is_sent_twice_counts_once(database: Database) {
     let ledger = database.open().await;
     let first = ledger.claim(claim("k", 1)).await;
     let again = ledger.claim(claim("k", 1)).await;
@@ -164,7 +128,7 @@ async fn a_claim_or_an_outcome_that_is_sent_twice_counts_once(database: Database
     assert_eq!(ledger.state("k").await, (Done, Kept::Small(answer(1))));
 }
 
-async fn a_refused_claim_brings_the_answer_and_changes_nothing(database: Database) {
+pub(super) async fn a_refused_claim_brings_the_answer_and_changes_nothing(database: Database) {
     let ledger = database.open().await;
     ledger.run("k", Verdict::Done, Some(answer(0))).await;
     let before = ledger.store().read(id("k")).await.unwrap().record;
@@ -173,7 +137,7 @@ async fn a_refused_claim_brings_the_answer_and_changes_nothing(database: Databas
     assert_eq!((repeat.after.record, repeat.after.answer), (before, Kept::Small(answer(0))));
 }
 
-async fn keys_are_compared_byte_for_byte_and_by_caller(database: Database) {
+pub(super) async fn keys_are_compared_byte_for_byte_and_by_caller(database: Database) {
     let ledger = database.open().await;
     let mut of_caller = claim("key", 1);
     of_caller.name.caller = Some(Caller::new("7").unwrap());
@@ -183,7 +147,7 @@ async fn keys_are_compared_byte_for_byte_and_by_caller(database: Database) {
     assert_eq!(ledger.keys(Filter::default()).await.len(), 4);
 }
 
-async fn only_the_holder_of_a_claim_can_finish_it(database: Database) {
+pub(super) async fn only_the_holder_of_a_claim_can_finish_it(database: Database) {
     let ledger = database.open().await;
     ledger.claim(claim("k", 1)).await;
     for verdict in [Verdict::NotDone, Verdict::Rejected, Verdict::Done] {
@@ -193,13 +157,13 @@ async fn only_the_holder_of_a_claim_can_finish_it(database: Database) {
     assert_eq!(ledger.finish("never", 1, Verdict::Done, None).await.refusal, Some(Refusal::Stale));
 }
 
-async fn a_plain_not_done_leaves_nothing_behind(database: Database) {
+pub(super) async fn a_plain_not_done_leaves_nothing_behind(database: Database) {
     let ledger = database.open().await;
     ledger.run("k", Verdict::NotDone, Some(answer(1))).await;
     assert_eq!(ledger.store().read(id("k")).await.unwrap().record, None);
 }
 
-async fn a_large_answer_is_fetched_by_itself_for_its_own_attempt(database: Database) {
+pub(super) async fn a_large_answer_is_fetched_by_itself_for_its_own_attempt(database: Database) {
     let ledger = database.open().await;
     let large = answer(SMALL_ANSWER + 1);
     ledger.run("small", Verdict::Done, Some(answer(SMALL_ANSWER))).await;
@@ -210,7 +174,7 @@ async fn a_large_answer_is_fetched_by_itself_for_its_own_attempt(database: Datab
     assert_eq!(ledger.store().answer(id("large"), Token([2; 16])).await.unwrap(), None);
 }
 
-async fn history_is_kept_in_order_across_attempts(database: Database) {
+pub(super) async fn history_is_kept_in_order_across_attempts(database: Database) {
     let ledger = database.open().await;
     ledger.claim(overdue("k", 1)).await;
     let mut steps = ledger.settle("k", 1, Verdict::NotDone).await.steps;
@@ -223,7 +187,7 @@ async fn history_is_kept_in_order_across_attempts(database: Database) {
     assert_eq!(states, [Unknown, NotDone, Running, Done]);
 }
 
-async fn of_opposite_settlements_at_once_exactly_one_counts(database: Database) {
+pub(super) async fn of_opposite_settlements_at_once_exactly_one_counts(database: Database) {
     let (one, other) = (database.open().await, database.open().await);
     for key in (0..20).map(|number| format!("key-{number}")) {
         one.claim(overdue(&key, 1)).await;
@@ -236,7 +200,7 @@ async fn of_opposite_settlements_at_once_exactly_one_counts(database: Database) 
     }
 }
 
-async fn an_abandoned_key_cannot_be_claimed(database: Database) {
+pub(super) async fn an_abandoned_key_cannot_be_claimed(database: Database) {
     let ledger = database.open().await;
     let abandon = Event::Abandon { name: claim("k", 0).name, token: Token([9; 16]) };
     ledger.send(id("k"), abandon, None).await;
@@ -244,7 +208,7 @@ async fn an_abandoned_key_cannot_be_claimed(database: Database) {
     assert_eq!((late.refusal, late.after.state()), (Some(Refusal::WrongState), Void));
 }
 
-async fn a_key_outlives_its_answer(database: Database) {
+pub(super) async fn a_key_outlives_its_answer(database: Database) {
     let ledger = database.open_keeping(HOUR, Duration::ZERO).await;
     ledger.run("k", Verdict::Done, Some(answer(1))).await;
     assert_eq!(ledger.state("k").await, (Done, Kept::Nothing));
@@ -253,7 +217,7 @@ async fn a_key_outlives_its_answer(database: Database) {
     assert_eq!(ledger.claim(claim("k", 2)).await.after.record.unwrap().status, Some(201));
 }
 
-async fn sweeps_are_bounded_and_spare_open_and_unexpired_records(database: Database) {
+pub(super) async fn sweeps_are_bounded_and_spare_open_and_unexpired_records(database: Database) {
     let brief = database.open_keeping(Duration::ZERO, Duration::ZERO).await;
     database.open().await.run("kept", Verdict::Done, Some(answer(1))).await;
     brief.claim(claim("running", 1)).await;
@@ -272,7 +236,7 @@ async fn sweeps_are_bounded_and_spare_open_and_unexpired_records(database: Datab
     assert_eq!(brief.store().history(id("a")).await.unwrap().1, []);
 }
 
-async fn a_claim_that_races_the_sweeper_is_granted_and_stays(database: Database) {
+pub(super) async fn a_claim_that_races_the_sweeper_is_granted_and_stays(database: Database) {
     let ledger = database.open_keeping(Duration::ZERO, Duration::ZERO).await;
     let sweeper = database.open().await;
     for key in (0..30).map(|number| format!("key-{number}")) {
@@ -285,7 +249,7 @@ async fn a_claim_that_races_the_sweeper_is_granted_and_stays(database: Database)
     }
 }
 
-async fn a_due_record_is_listed_until_one_node_takes_it(database: Database) {
+pub(super) async fn a_due_record_is_listed_until_one_node_takes_it(database: Database) {
     let (one, other) = (database.open().await, database.open().await);
     one.claim(Claim { settle_after: HOUR, ..overdue("overdue", 1) }).await;
     one.claim(claim("running", 1)).await;
@@ -303,7 +267,7 @@ async fn a_due_record_is_listed_until_one_node_takes_it(database: Database) {
     assert_eq!(one.store().count_unknown(Scope::Gateway).await.unwrap(), 1);
 }
 
-async fn lists_are_filtered_by_what_a_record_reads_as(database: Database) {
+pub(super) async fn lists_are_filtered_by_what_a_record_reads_as(database: Database) {
     let ledger = database.open().await;
     let mut of_caller = claim("theirs", 1);
     of_caller.name.caller = Some(Caller::new("7").unwrap());
@@ -328,48 +292,10 @@ async fn lists_are_filtered_by_what_a_record_reads_as(database: Database) {
     }
 }
 
-async fn a_closed_store_fails_and_does_not_hang(database: Database) {
+pub(super) async fn a_closed_store_fails_and_does_not_hang(database: Database) {
     let ledger = database.open().await;
     ledger.check().await.unwrap();
     ledger.close().await;
     assert!(ledger.store().probe().await.is_err());
     assert!(ledger.store().read(id("k")).await.is_err());
 }
-
-macro_rules! suite {
-    ($store:ident: $database:expr) => {
-        suite!($store: $database;
-            every_part_of_a_record_survives_reopening
-            of_many_claims_from_several_processes_exactly_one_is_granted
-            a_claim_or_an_outcome_that_is_sent_twice_counts_once
-            a_refused_claim_brings_the_answer_and_changes_nothing
-            keys_are_compared_byte_for_byte_and_by_caller
-            only_the_holder_of_a_claim_can_finish_it
-            a_plain_not_done_leaves_nothing_behind
-            a_large_answer_is_fetched_by_itself_for_its_own_attempt
-            history_is_kept_in_order_across_attempts
-            of_opposite_settlements_at_once_exactly_one_counts
-            an_abandoned_key_cannot_be_claimed
-            a_key_outlives_its_answer
-            sweeps_are_bounded_and_spare_open_and_unexpired_records
-            a_claim_that_races_the_sweeper_is_granted_and_stays
-            a_due_record_is_listed_until_one_node_takes_it
-            lists_are_filtered_by_what_a_record_reads_as
-            a_closed_store_fails_and_does_not_hang
-        );
-    };
-    ($store:ident: $database:expr; $($test:ident)+) => {
-        mod $store {$(
-            #[tokio::test(flavor = "multi_thread")]
-            async fn $test() {
-                let (location, keep_alive) = $database;
-                super::$test(super::Database { location, _keep_alive: Box::new(keep_alive) }).await;
-            }
-        )+}
-    };
-}
-
-#[cfg(feature = "sqlite")]
-suite!(sqlite: crate::store::sqlite::tests::empty());
-#[cfg(feature = "postgres")]
-suite!(postgres: crate::store::postgres::tests::empty().await);

@@ -1,0 +1,269 @@
+//! The rows of the transition table that only a message has, and what they promise together.
+
+use std::time::{Duration, SystemTime};
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use semel_core::ledger::State::{Accepted, Done, Failed, Queued, Running, Unknown};
+use semel_core::ledger::*;
+use semel_core::time::Moment;
+use semel_core::{Name, Retry, Verdict, retry_after};
+
+const TIMEOUT: u64 = 30;
+const SETTLE_AFTER: u64 = 90;
+
+fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+/// One message in a store with a clock that moves only when told to.
+struct Message {
+    record: Record,
+    now: Moment,
+    terms: Terms,
+    patience: Option<Duration>,
+    open_cases: Vec<OpenCase>,
+    tokens: u8,
+}
+
+impl Message {
+    fn new(attempts: u32, idempotent_for: Option<Duration>) -> Self {
+        let mut retry = Retry::default();
+        retry.attempts = attempts;
+        let (timeout, settle_after) = (secs(TIMEOUT), secs(SETTLE_AFTER));
+        let terms = Terms { timeout, settle_after, idempotent_for, job_timeout: secs(600), retry };
+        let name = Name::from_stored("destination:app", "", "k").unwrap();
+        let (destination, token, delay) = ("app".into(), Token([0; 16]), Duration::ZERO);
+        let event = Event::Enqueue(Enqueue { name, destination, fingerprint: None, token, delay });
+        let now = Moment::from_unix_millis(1);
+        let Decision::Write(change) = decide(None, &event, now, &Options::default()) else {
+            panic!()
+        };
+        Self {
+            record: change.record,
+            now,
+            terms,
+            patience: None,
+            open_cases: Vec::new(),
+            tokens: 0,
+        }
+    }
+
+    fn state(&self) -> State {
+        self.record.state_at(self.now)
+    }
+
+    fn apply(&mut self, event: Event) -> Result<State, Refusal> {
+        match decide(Some(&self.record), &event, self.now, &Options::default()) {
+            Decision::Write(change) => {
+                for CaseStep { case, opens, .. } in change.cases {
+                    assert_eq!(self.open_cases.contains(&case), !opens);
+                    self.open_cases.retain(|open| *open != case);
+                    self.open_cases.extend(opens.then_some(case));
+                }
+                self.record = change.record;
+            }
+            Decision::Keep => {}
+            Decision::Remove => panic!("a message was removed"),
+            Decision::Refuse(refusal) => return Err(refusal),
+        }
+        Ok(self.state())
+    }
+
+    /// The attempt's end, still to be told its verdict, if one was granted.
+    fn take(&mut self) -> Option<Finish> {
+        self.tokens += 1;
+        let Self { terms, patience, .. } = *self;
+        let token = Token([self.tokens.wrapping_mul(97); 16]);
+        let take = Take {
+            token,
+            fingerprint: None,
+            fields: Fields::new(),
+            report_to: None,
+            terms,
+            patience,
+        };
+        self.apply(Event::Take(take)).ok().filter(|_| self.record.attempt.token == token)?;
+        let finish = Finish::unanswered(token, Verdict::Unknown, String::new());
+        Some(Finish { started_at: Some(self.record.started_at), terms: Some(terms), ..finish })
+    }
+
+    fn finish(&mut self, mut finish: Finish, verdict: Verdict) -> Result<State, Refusal> {
+        finish.judgement.verdict = verdict;
+        self.apply(Event::Finish(finish))
+    }
+
+    /// Waits until it is due, and makes an attempt.
+    fn attempt(&mut self, verdict: Verdict) -> Option<State> {
+        self.now = self.now.max(self.record.due_at?);
+        let finish = self.take()?;
+        self.finish(finish, verdict).ok()
+    }
+
+    fn look_up(&mut self, verdict: Verdict) -> Result<State, Refusal> {
+        let witness = Witness::Lookup { patience: self.patience.unwrap(), terms: Some(self.terms) };
+        let (token, looked_at, fields) = (self.record.attempt.token, self.now, Fields::new());
+        let finding = Finding {
+            token,
+            witness,
+            verdict,
+            looked_at,
+            status: None,
+            fields,
+            detail: String::new(),
+        };
+        self.apply(Event::Settle(finding))
+    }
+
+    fn requeue(&mut self, checked: bool) -> Result<State, Refusal> {
+        let (token, by, note) = (self.record.attempt.token, "support".into(), String::new());
+        self.apply(Event::Requeue(Requeue { token, by, note, checked }))
+    }
+}
+
+#[test]
+fn the_default_retries_double_with_jitter_and_last_about_three_days() {
+    let mut message = Message::new(Retry::default().attempts, None);
+    let (start, mut jittered) = (message.now, 0);
+    for tries in 0..24 {
+        assert_eq!(message.attempt(Verdict::NotDone), Some(Queued));
+        let (pause, least) =
+            (message.record.due_at.unwrap().since(message.now), secs((1 << tries).min(6 * 3600)));
+        assert!((least..=least * 5 / 4).contains(&pause), "{pause:?}");
+        jittered += u32::from(pause > least);
+    }
+    assert_eq!(message.attempt(Verdict::NotDone), Some(Failed));
+    assert!(jittered > 20 && (60..80).contains(&(message.now.since(start).as_secs() / 3600)));
+}
+
+#[test]
+fn a_pause_uses_up_no_attempt_and_a_requeue_gives_them_all_back() {
+    let mut message = Message::new(2, None);
+    for _ in 0..2 {
+        let states = [Verdict::Pause, Verdict::NotDone, Verdict::Pause, Verdict::NotDone]
+            .map(|it| message.attempt(it).unwrap());
+        assert_eq!((states, message.open_cases.len()), ([Queued, Queued, Queued, Failed], 1));
+        assert_eq!((message.requeue(false), message.open_cases.len()), (Ok(Queued), 0));
+    }
+}
+
+#[test]
+fn a_repeat_is_sent_only_if_it_will_have_ended_while_the_receiver_remembers_the_key() {
+    for (waited, is_sent) in [(100 - TIMEOUT, true), (101 - TIMEOUT, false)] {
+        let mut message = Message::new(9, Some(secs(100)));
+        message.attempt(Verdict::Unknown);
+        message.now = message.now + secs(waited);
+        assert_eq!((message.take().is_some(), message.open_cases.is_empty()), (is_sent, is_sent));
+    }
+}
+
+#[test]
+fn a_job_is_never_sent_again_even_to_a_receiver_that_drops_repeats() {
+    let mut message = Message::new(9, Some(secs(86_400)));
+    message.patience = Some(secs(60));
+    assert_eq!(message.attempt(Verdict::Accepted), Some(Accepted));
+    while let Some(due) = message.record.due_at {
+        message.now = due;
+        assert!(message.take().is_none());
+        message.look_up(Verdict::Accepted).unwrap();
+    }
+    assert_eq!(
+        (message.state(), message.now.unix_millis() / 1000, message.open_cases.len()),
+        (Unknown, 660, 1)
+    );
+    assert_eq!(message.look_up(Verdict::NotDone), Ok(Failed));
+}
+
+#[test]
+fn a_backoff_that_would_end_too_late_for_a_repeat_is_not_cut_short() {
+    let mut message = Message::new(99, Some(secs(100)));
+    let repeats = std::iter::from_fn(|| message.attempt(Verdict::Unknown)).count();
+    assert!((6..=7).contains(&repeats) && message.open_cases.len() == 1, "{repeats}");
+}
+
+#[test]
+fn a_not_found_from_before_the_job_was_accepted_is_not_believed() {
+    let mut message = Message::new(9, None);
+    message.patience = Some(secs(60));
+    let late = message.take().unwrap();
+    message.now = message.now + secs(TIMEOUT);
+    assert_eq!(message.finish(late, Verdict::Accepted), Ok(Accepted));
+    assert_eq!(message.look_up(Verdict::NotDone), Ok(Accepted));
+    message.now = message.now + secs(1);
+    assert_eq!(message.look_up(Verdict::NotDone), Ok(Failed));
+}
+
+#[test]
+fn the_success_of_an_attempt_that_was_ruled_out_stops_every_later_one() {
+    for second in [None, Some(Verdict::NotDone), Some(Verdict::Unknown)] {
+        let mut message = Message::new(9, None);
+        let first = message.take().unwrap();
+        message.now = message.now + secs(TIMEOUT + SETTLE_AFTER);
+        message.requeue(true).unwrap();
+        let under_way = message.take().unwrap();
+        second.map(|verdict| message.finish(under_way.clone(), verdict));
+        assert_eq!(message.finish(first, Verdict::Done), Ok(Done));
+        _ = message.finish(under_way, Verdict::NotDone);
+        assert_eq!((message.state(), message.open_cases[0].cause), (Done, Cause::Contradiction));
+    }
+}
+
+#[test]
+fn retry_after_is_seconds_or_a_date_by_the_answers_own_clock() {
+    let asked = |pairs: &[(&'static str, &str)]| {
+        let headers = pairs
+            .iter()
+            .map(|(name, value)| (http::HeaderName::from_static(name), value.parse().unwrap()));
+        retry_after(&headers.collect(), SystemTime::UNIX_EPOCH + secs(60))
+    };
+    let (after, date) = ("retry-after", "Thu, 01 Jan 1970 00:02:00 GMT");
+    assert_eq!([asked(&[(after, " 7")]), asked(&[(after, date)])], [Some(secs(7)), Some(secs(60))]);
+    assert_eq!(asked(&[(after, date), ("date", "Thu, 01 Jan 1970 00:01:55 GMT")]), Some(secs(5)));
+    assert!(["-1", "soon", "NaN", "1e999"].iter().all(|wrong| asked(&[(after, wrong)]).is_none()));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 3000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    /// The receiver takes every call as new. It acts at any time within `settle_after`, its answers
+    /// come at any time or never, and lookups and people tell the truth of that moment.
+    #[test]
+    fn no_order_of_events_has_an_effect_twice_or_leaves_a_message_in_silence(
+        has_lookup: bool,
+        events in prop::collection::vec((0..9_u8, any::<bool>()), 1..60),
+    ) {
+        let mut message = Message::new(3, None);
+        message.patience = has_lookup.then_some(secs(60));
+        let (mut effects, mut calls, mut answers) = (0, Vec::new(), Vec::new());
+        for (kind, heads) in events {
+            calls.retain(|(_, latest)| message.now < *latest);
+            let truth = if effects > 0 { Verdict::Done } else { Verdict::NotDone };
+            match kind {
+                0 | 1 => calls.extend(message.take().map(|it| (it, message.now + secs(TIMEOUT + SETTLE_AFTER)))),
+                2 | 3 if !calls.is_empty() => {
+                    effects += u32::from(heads);
+                    let verdict = if heads { Verdict::Done } else { Verdict::NotDone };
+                    answers.push((calls.remove(0).0, if kind == 2 { verdict } else { Verdict::Unknown }));
+                }
+                4 if !answers.is_empty() => {
+                    // One that stays is told again, as after a lost acknowledgement.
+                    let (finish, verdict) = if heads { answers.remove(0) } else { answers[answers.len() - 1].clone() };
+                    _ = message.finish(finish, verdict);
+                }
+                5 if has_lookup => _ = message.look_up(truth),
+                6 => _ = message.requeue(truth == Verdict::NotDone),
+                _ => message.now = message.now + secs(if heads { 5 } else { 70 }),
+            }
+            let (state, Record { due_at, case, .. }) = (message.state(), &message.record);
+            prop_assert!(effects <= 1);
+            prop_assert!(matches!((state, effects), (Queued | Failed, 0) | (Done, 1) | (Running | Unknown, _)));
+            prop_assert!(state == Done || due_at.is_some() || case.is_some());
+            prop_assert_eq!(case.as_slice(), &message.open_cases[..]);
+        }
+    }
+}
