@@ -1,0 +1,16 @@
+import { createHmac } from "node:crypto";
+
+export const FORM = "application/x-www-form-urlencoded";
+
+export const hmac = (secret, text, encoding) =>
+  createHmac("sha256", secret).update(text).digest(encoding);
+
+// For the providers that send both JSON and forms.
+export const isJson = (body) => /^\s*[{[]/.test(body);
+
+export const isoTime = (seconds) => new Date(seconds * 1000).toISOString();
+
+// Where an SDK cannot sign, its verifier must accept what was signed here.
+export function confirm(accepted) {
+  if (!accepted) throw new Error("the SDK refuses this signature");
+}
