@@ -60,6 +60,12 @@ impl<'a> Content<'a> {
         Some(value)
     }
 
+    /// Every value that `selector` names.
+    pub fn values(&self, selector: &Selector) -> Result<Vec<String>, TooComplex> {
+        let mut values = Vec::new();
+        self.each(selector, |value| values.push(value.to_owned())).map(|()| values)
+    }
+
     /// The key that the first of `selectors` to find anything names.
     pub fn key(
         &self,
@@ -146,7 +152,7 @@ impl<'a> Content<'a> {
         fields.as_ref().map(Option::as_deref).map_err(|error| *error)
     }
 
-    pub(crate) fn is_declared_json(&self) -> bool {
+    pub fn is_declared_json(&self) -> bool {
         self.media_type().is_some_and(|it| it.subtype == "json" || it.subtype.ends_with("+json"))
     }
 

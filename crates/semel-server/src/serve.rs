@@ -100,6 +100,7 @@ impl Server {
         self.stop.cancel();
         let requests = async {
             let Some((guard, connections)) = self.gateway else { return };
+            guard.end_streams();
             // Connections first, so that a request which has just been read is not turned away.
             _ = connections.await;
             guard.drain().await;

@@ -2,6 +2,7 @@
 
 mod answers;
 mod callers;
+mod clients;
 mod commands;
 mod crashes;
 mod identity;

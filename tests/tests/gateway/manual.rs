@@ -60,11 +60,20 @@ async fn the_problem_document_and_the_page_are_as_shown() {
     let _first = semel.order("k").header("x-hold", "after").start();
     app.has_orders(1).await;
 
-    let mut shown: serde_json::Value = blocks("docs/http.md", "json")[0].parse().unwrap();
+    let mut shown: serde_json::Value = blocks("docs/http.md", "json")[1].parse().unwrap();
     shown["id"] = app.order_ids()[0].as_str().into();
     assert_eq!(semel.order("k").send().await.json(), shown);
     let in_browser = semel.order("k").header("sec-fetch-mode", "navigate").send().await;
     assert!(in_browser.text().contains("<p>This is still being worked on (in_progress)</p>"));
+}
+
+#[tokio::test]
+async fn an_outcome_is_as_shown() {
+    let app = App::start();
+    let semel = Semel::start(&app, "").await;
+    semel.order("7f3c").send().await;
+    let shown: serde_json::Value = blocks("docs/http.md", "json")[0].parse().unwrap();
+    assert_eq!(semel.call("GET", "/.semel/outcome?key=7f3c").send().await.json(), shown);
 }
 
 #[test]

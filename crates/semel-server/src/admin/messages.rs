@@ -151,9 +151,7 @@ impl From<HandoverError> for Refusal {
     fn from(error: HandoverError) -> Self {
         Self::from(match error {
             HandoverError::Invalid(why) => invalid(why),
-            HandoverError::TooComplex(why) => {
-                Problem::new(Code::BodyTooComplex, format!("Refused: {why}."))
-            }
+            HandoverError::TooComplex(why) => why.into(),
             HandoverError::KeyReused(earlier) => Problem::key_reused(earlier),
             HandoverError::Store(_) => store_unavailable(),
         })

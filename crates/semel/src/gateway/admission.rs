@@ -11,7 +11,7 @@ use super::layer::App;
 use super::page::is_navigation;
 use super::plan::Policy;
 use super::problem::{Code, Problem};
-use super::{CALLER_HEADER, Gateway, flow, upload};
+use super::{CALLER_HEADER, Gateway, client, flow, upload};
 use crate::Body;
 use crate::sender::{ID_HEADER, SendError};
 
@@ -46,12 +46,20 @@ pub(super) async fn admit(
     mut request: Request<Body>,
 ) -> Response<Body> {
     drop_semel_headers(request.headers_mut());
+    let foreign = gateway.plan.cors.allows(&request);
+    if let Some(preflight) = foreign.as_ref().and_then(|it| it.preflight(&request)) {
+        return preflight;
+    }
     let page = is_navigation(request.headers()).then_some(&gateway.plan.page);
-    let answer = match gateway.plan.routes.find(request.method().as_str(), request.uri().path()) {
+    let path = request.uri().path();
+    let answer = match gateway.plan.routes.find(request.method().as_str(), path) {
+        _ if path.starts_with(client::PREFIX) => Box::pin(client::serve(&gateway, request)).await,
         None => pass(app, request).await,
         Some(policy) => write(&gateway, policy, app, request).await,
     };
-    answer.unwrap_or_else(|problem| problem.respond(page))
+    let mut answer = answer.unwrap_or_else(|problem| problem.respond(page));
+    foreign.inspect(|origin| origin.mark(answer.headers_mut()));
+    answer
 }
 
 async fn write(

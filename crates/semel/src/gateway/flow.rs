@@ -93,9 +93,10 @@ impl Contender<'_> {
                 (Refusal::OtherOwner, earlier, _) => break Problem::caller_changed(earlier),
                 (Refusal::OtherRequest, earlier, _) => break Problem::key_reused(earlier),
                 (_, State::Done | State::Rejected, Some(record)) => {
-                    return replay::answer(gateway, id, record, seen.answer)
-                        .await
-                        .map(Turn::Answered);
+                    match replay::answer(gateway, record, seen.answer).await {
+                        Ok(reply) => return Ok(Turn::Answered(reply)),
+                        Err(problem) => break problem,
+                    }
                 }
                 (_, State::Running, _) => {
                     place = place.or_else(|| gateway.waiters.try_acquire().ok());

@@ -165,7 +165,7 @@ impl Arrival<'_> {
         } else {
             parse()
         };
-        parsed.map_err(|fault| Problem::new(Code::BodyTooComplex, format!("Refused: {fault}.")))
+        Ok(parsed?)
     }
 
     fn into_request(mut self) -> Request<Body> {

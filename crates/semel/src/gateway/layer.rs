@@ -53,6 +53,7 @@ impl Guard {
             },
             attempts: Default::default(),
             lookups: Default::default(),
+            clients: Default::default(),
         });
         let shared = gateway.clone();
         let background = tokio::spawn(async move {
@@ -61,12 +62,19 @@ impl Guard {
         Ok(Self { gateway, background: Arc::new(AbortOnDropHandle::new(background)) })
     }
 
+    /// Ends the streams of `/.semel/events`, whose clients then connect again. Call it as a shutdown
+    /// begins, since a server that waits for its connections would wait for these.
+    pub fn end_streams(&self) {
+        self.gateway.clients.closing.cancel();
+    }
+
     /// Waits until every guarded request under way has its outcome on disk, including those whose
     /// clients have gone. From the moment it is called, new ones are refused with 503.
     ///
     /// An attempt can take `timeout` and `settle_after` together, so bound this with a timeout. What
     /// is still running when the process ends reads as unknown.
     pub async fn drain(&self) {
+        self.end_streams();
         let Gateway { in_flight, plan, .. } = &*self.gateway;
         if let Ok(_all) = in_flight.acquire_many(plan.settings.max_in_flight).await {
             in_flight.close();

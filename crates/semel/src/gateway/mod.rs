@@ -9,7 +9,8 @@
 //! - An attempt that may have run is *unknown*. It runs again only on a route that is
 //!   [`idempotent`](Route::idempotent), or once a late answer, a lookup or a person has said that
 //!   it did not happen.
-//! - A client that hangs up cancels nothing.
+//! - A client that hangs up cancels nothing. It can learn the outcome later, from the routes under
+//!   `/.semel/`, which the layer answers itself.
 //!
 //! ```
 //! use axum::{Router, routing::post};
@@ -47,6 +48,8 @@
 mod admission;
 mod attempt;
 mod caller;
+mod client;
+mod cors;
 mod flow;
 mod intake;
 mod layer;
@@ -88,4 +91,5 @@ struct Gateway {
     receiver: Receiver,
     attempts: underway::Underway,
     lookups: underway::Underway,
+    clients: client::Clients,
 }

@@ -7,6 +7,7 @@ use http::HeaderName;
 use semel_core::{Scope, Source};
 
 use super::caller::Callers;
+use super::cors::Cors;
 use super::lookup::Witness;
 use super::page::Page;
 use super::routes::Routes;
@@ -23,6 +24,7 @@ pub(super) struct Plan {
     pub(super) settings: Settings,
     pub(super) routes: Routes<Arc<Policy>>,
     pub(super) callers: Callers,
+    pub(super) cors: Cors,
     pub(super) page: Page,
 }
 
@@ -78,7 +80,8 @@ impl Plan {
         }
         let page = Page::new(settings.page.as_deref());
         let page = page.map_err(|error| InvalidSettings::new("page", error))?;
-        Ok(Self { settings: settings.clone(), routes, callers, page })
+        let cors = Cors::new(&settings.cors)?;
+        Ok(Self { settings: settings.clone(), routes, callers, cors, page })
     }
 }
 

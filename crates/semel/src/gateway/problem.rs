@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{self, HeaderName, HeaderValue};
-use http::{Response, StatusCode};
+use http::request::Parts;
+use http::{Method, Response, StatusCode};
 use semel_core::ledger::State;
-use semel_core::{Id, OUTCOME_HEADER};
+use semel_core::{Id, OUTCOME_HEADER, TooComplex};
 use serde_json::json;
 
 use super::page::Page;
@@ -35,6 +36,9 @@ pub enum Code {
     TokenInvalid,
     RequestInvalid,
     MessageMissing,
+    RouteMissing,
+    MethodNotAllowed,
+    RateLimited,
 }
 
 /// What a client should do next. Stripe's SDKs, and those made like them, read it from a header.
@@ -70,6 +74,9 @@ impl Code {
             Self::TokenInvalid        => ("token_invalid",        401, "The token is missing or wrong",   Stop,  request),
             Self::RequestInvalid      => ("request_invalid",      400, "The request is not valid",        Stop,  request),
             Self::MessageMissing      => ("message_missing",      404, "There is no such message",        Stop,  request),
+            Self::RouteMissing        => ("route_missing",        404, "Semel has no such route",         Stop,  request),
+            Self::MethodNotAllowed    => ("method_not_allowed",   405, "The route takes another method",  Stop,  request),
+            Self::RateLimited         => ("rate_limited",         429, "There are too many requests",     Retry, request),
         }
     }
 
@@ -88,13 +95,14 @@ pub struct Problem {
     /// The state of the other request that holds the key.
     earlier: Option<State>,
     id: Option<Id>,
+    allow: Option<Method>,
 }
 
 impl Problem {
     /// The outcome starts as unknown: that this request was refused says nothing of an earlier try.
     pub fn new(code: Code, detail: impl Into<Cow<'static, str>>) -> Self {
         let (detail, outcome) = (detail.into(), Some(State::Unknown));
-        Self { code, status: None, detail, outcome, earlier: None, id: None }
+        Self { code, status: None, detail, outcome, earlier: None, id: None, allow: None }
     }
 
     pub(super) fn status(self, status: StatusCode) -> Self {
@@ -111,6 +119,18 @@ impl Problem {
 
     pub(super) fn about(self, id: Id) -> Self {
         Self { id: Some(id), ..self }
+    }
+
+    pub fn route_missing() -> Self {
+        Self::new(Code::RouteMissing, "No route or webhook source has this path.")
+    }
+
+    pub(crate) fn unless_method(head: &Parts, method: Method) -> Result<(), Self> {
+        if head.method == method {
+            return Ok(());
+        }
+        let problem = Self::new(Code::MethodNotAllowed, format!("This route takes {method}."));
+        Err(Self { allow: Some(method), ..problem })
     }
 
     pub(super) fn in_progress() -> Self {
@@ -219,9 +239,18 @@ impl Problem {
         if let Some(outcome) = self.outcome {
             set(OUTCOME_HEADER, outcome.as_str());
         }
+        if let Some(method) = self.allow.and_then(|method| method.as_str().parse().ok()) {
+            response.headers_mut().insert(header::ALLOW, method);
+        }
         if self.code == Code::AnswerNotKept {
             response.headers_mut().insert(REPLAYED.0, REPLAYED.1);
         }
         response
+    }
+}
+
+impl From<TooComplex> for Problem {
+    fn from(fault: TooComplex) -> Self {
+        Self::new(Code::BodyTooComplex, format!("Refused: {fault}."))
     }
 }

@@ -1,48 +1,50 @@
 //! Giving a repeat the first answer.
 
 use http::{HeaderName, HeaderValue, Response, StatusCode};
+use semel_core::OUTCOME_HEADER;
 use semel_core::ledger::{Record, State};
-use semel_core::{Id, OUTCOME_HEADER};
 use tokio::time::timeout;
 
 use super::Gateway;
 use super::admission::Reply;
 use super::problem::{Code, Problem};
+use crate::Body;
 use crate::buffer::ROOM_WAIT;
 use crate::store::{Answer, Kept};
-use crate::{Body, StoreError};
 
 pub(super) const REPLAYED: (HeaderName, HeaderValue) =
     (HeaderName::from_static("idempotent-replayed"), HeaderValue::from_static("true"));
 
-pub(super) async fn answer(
+/// The whole of a kept answer, once there is room for it.
+pub(super) async fn load(
     gateway: &Gateway,
-    id: Id,
     record: &Record,
     kept: Kept,
-) -> Result<Reply, StoreError> {
-    let answer = match kept {
-        Kept::Nothing => None,
-        Kept::Small(answer) => Some(answer),
-        Kept::Large(len) => {
-            // An answer stored under a larger budget must still be able to come out.
-            let len = len.min(gateway.plan.settings.max_buffered);
-            let Ok(Some(room)) = timeout(ROOM_WAIT, gateway.receiver.budget.take(len)).await else {
-                let problem =
-                    Problem::new(Code::Overloaded, "Too many large answers are under way.");
-                return Ok(Reply::Refused(problem.outcome(record.state)));
-            };
-            let ledger = &gateway.ledger;
-            let answer = ledger.bounded(ledger.store().answer(id, record.attempt.token)).await?;
-            answer.map(|answer| Answer { body: room.hold(answer.body), ..answer })
-        }
+) -> Result<Option<Answer>, Problem> {
+    let Kept::Large(len) = kept else { return Ok(kept.small()) };
+    // An answer stored under a larger budget must still be able to come out.
+    let len = len.min(gateway.plan.settings.max_buffered);
+    let Ok(Some(room)) = timeout(ROOM_WAIT, gateway.receiver.budget.take(len)).await else {
+        let problem = Problem::new(Code::Overloaded, "Too many large answers are under way.");
+        return Err(problem.outcome(record.state));
     };
+    let ledger = &gateway.ledger;
+    let answer = ledger.bounded(ledger.store().answer(record.name.id(), record.attempt.token));
+    let answer = answer.await.map_err(|_| Problem::store_unavailable())?;
+    Ok(answer.map(|answer| Answer { body: room.hold(answer.body), ..answer }))
+}
 
+pub(super) async fn answer(
+    gateway: &Gateway,
+    record: &Record,
+    kept: Kept,
+) -> Result<Reply, Problem> {
+    let answer = load(gateway, record, kept).await?;
     // A person's settlement has no status. A rejection must not then look like a success.
     let by_hand = if record.state == State::Done { StatusCode::OK } else { StatusCode::CONFLICT };
     let status = record.status.and_then(|status| status.try_into().ok()).unwrap_or(by_hand);
     let Some(answer) = answer else {
-        return Ok(Reply::Refused(Problem::answer_not_kept(record.state).status(status)));
+        return Err(Problem::answer_not_kept(record.state).status(status));
     };
 
     let mut headers = answer.header_map();

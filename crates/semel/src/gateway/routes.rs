@@ -7,6 +7,10 @@ use matchit::{InsertError, Router};
 
 const GUARDED: [Method; 4] = [Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
 
+pub(super) fn is_guarded(method: &str) -> bool {
+    GUARDED.iter().any(|guarded| guarded == method)
+}
+
 pub(super) struct Routes<T> {
     /// One for each guarded method, then one for the patterns that name none.
     routers: [Router<T>; GUARDED.len() + 1],

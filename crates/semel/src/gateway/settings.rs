@@ -55,6 +55,9 @@ pub struct Settings {
     /// How long a client may take to send a guarded body. Default: 30 s.
     #[serde(deserialize_with = "duration")]
     pub body_timeout: Duration,
+    /// The other origins whose pages may send writes, such as `https://shop.example`.
+    #[serde(deserialize_with = "one_or_many")]
+    pub cors: Vec<String>,
     /// A Jinja template to replace the page that a browser gets for Semel's own answers.
     pub page: Option<PathBuf>,
     /// PEM certificates to trust for HTTPS, besides the system's.
@@ -80,6 +83,7 @@ impl Default for Settings {
             max_in_flight: 4096,
             max_waiters: 1024,
             body_timeout: Duration::from_secs(30),
+            cors: Vec::new(),
             page: None,
             ca_file: None,
             routes: Vec::new(),

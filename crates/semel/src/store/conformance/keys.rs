@@ -11,7 +11,7 @@ use super::{Database, HOUR, answer};
 use crate::Ledger;
 use crate::store::{Answer, Applied, Filter, Kept, SMALL_ANSWER};
 
-fn claim(key: &str, token: u8) -> Claim {
+pub(super) fn claim(key: &str, token: u8) -> Claim {
     Claim {
         name: Name { scope: Scope::Gateway, caller: None, key: Key::new(key).unwrap() },
         request: Request { fingerprint: Some(Fingerprint(vec![1, 2])), ..Request::default() },

@@ -180,6 +180,8 @@ pub(super) async fn a_destination_is_unnamed_until_some_relay_announces_it(datab
     one.enqueue("k", 1, Duration::ZERO).await;
     one.take("k", 1).await;
     one.end("k", Verdict::Accepted).await;
+    let no_message = super::keys::claim("k", 2);
+    one.send(no_message.name.id(), Event::Claim(no_message), None).await;
     assert_eq!(one.store().announce(vec!["other".into()]).await.unwrap(), ["app"]);
     other.store().announce(vec!["app".into()]).await.unwrap();
     assert!(one.store().announce(Vec::new()).await.unwrap().is_empty());

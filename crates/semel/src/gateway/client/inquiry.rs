@@ -1,0 +1,171 @@
+//! One client's view of the ledger: where its keys are, and how much of them it may see.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, Uri};
+use semel_core::ledger::{Event, State};
+use semel_core::report::AnswerView;
+use semel_core::{Id, Key, Name, Scope};
+use serde::Serialize;
+
+use crate::StoreError;
+use crate::gateway::caller::Visitor;
+use crate::gateway::problem::{Code, Problem};
+use crate::gateway::{Gateway, replay};
+use crate::ledger::new_token;
+use crate::store::Snapshot;
+
+pub(super) struct Inquiry {
+    pub(super) gateway: Arc<Gateway>,
+    headers: HeaderMap,
+    /// One for each space of keys that the client's requests can have gone to. It need not know
+    /// which, and "not done" in the wrong one would invite a duplicate.
+    spaces: Vec<Visitor>,
+}
+
+pub(super) struct Found {
+    seen: Snapshot,
+    is_own: bool,
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    key: &'a str,
+    state: &'static str,
+    status: Option<u16>,
+    answer: Option<ShownAnswer<'a>>,
+    keep_keys: u64,
+}
+
+#[derive(Serialize)]
+struct ShownAnswer<'a> {
+    location: Option<&'a str>,
+    #[serde(flatten)]
+    content: AnswerView<'a>,
+}
+
+impl Found {
+    pub(super) fn state(&self) -> State {
+        self.seen.state()
+    }
+
+    fn may_have_run(&self) -> bool {
+        !matches!(self.state(), State::NotDone | State::Void)
+    }
+}
+
+impl Inquiry {
+    /// `requests` are the methods and paths that the keys were sent to. A visitor who is not signed
+    /// in may have been when they sent them, so they are answered only about anonymous routes.
+    pub(super) async fn new(
+        gateway: Arc<Gateway>,
+        head: &Parts,
+        requests: &[String],
+    ) -> Result<Self, Problem> {
+        let plan = &gateway.plan;
+        let is_anonymous = |request: &String| {
+            let (method, target) = request.trim().split_once(' ')?;
+            let target: Uri = target.trim().parse().ok()?;
+            plan.routes.find(&method.to_ascii_uppercase(), target.path()).map(|it| it.anonymous)
+        };
+        let anonymous =
+            !requests.is_empty() && requests.iter().all(|it| is_anonymous(it) == Some(true));
+        let spaces = match plan.callers.identify(head, anonymous).await? {
+            Visitor::Caller(caller) if plan.settings.routes.iter().any(|it| it.anonymous) => {
+                vec![Visitor::Caller(caller.clone()), Visitor::Shared(Some(caller))]
+            }
+            visitor => vec![visitor],
+        };
+        Ok(Self { headers: head.headers.clone(), gateway, spaces })
+    }
+
+    /// Tells clients apart, as well as that can be done.
+    pub(super) fn asker(&self) -> impl Hash {
+        let visitor = self.spaces.first().unwrap_or(&Visitor::Shared(None));
+        let owner = self.gateway.plan.callers.owner(visitor, Id([0; 16]), &self.headers);
+        let hops: Vec<&HeaderValue> = match visitor {
+            Visitor::Shared(None) => self.headers.get_all("x-forwarded-for").iter().collect(),
+            _ => Vec::new(),
+        };
+        (visitor.key_space().map(|it| it.as_str().to_owned()), owner.map(|it| it.0), hops)
+    }
+
+    pub(super) async fn read(&self, key: &Key) -> Result<Found, Problem> {
+        self.in_each_space(key, async |name| self.gateway.ledger.read(name.id()).await).await
+    }
+
+    /// Voids the key unless it may have run, and gives what it is then.
+    pub(super) async fn abandon(&self, key: &Key) -> Result<Found, Problem> {
+        let abandon = async |name: Name| {
+            let (id, token) = (name.id(), new_token()?);
+            let event = Arc::new(Event::Abandon { name, token });
+            Ok(self.gateway.ledger.apply(id, event, None).await?.after)
+        };
+        self.in_each_space(key, abandon).await
+    }
+
+    /// The key where it may have run. It is void only if it is so in every space.
+    async fn in_each_space<F>(&self, key: &Key, look: impl Fn(Name) -> F) -> Result<Found, Problem>
+    where
+        F: Future<Output = Result<Snapshot, StoreError>>,
+    {
+        let mut unused = None::<Found>;
+        for visitor in &self.spaces {
+            let name =
+                Name { scope: Scope::Gateway, caller: visitor.key_space(), key: key.clone() };
+            let owner = self.gateway.plan.callers.owner(visitor, name.id(), &self.headers);
+            let seen = look(name).await.map_err(|_| store_unavailable())?;
+            let is_own = seen.record.as_ref().is_some_and(|it| it.request.owner == owner);
+            let found = Found { seen, is_own };
+            if found.may_have_run() {
+                return Ok(found);
+            }
+            unused = unused.filter(|it| it.state() == State::NotDone).or(Some(found));
+        }
+        unused.ok_or_else(store_unavailable)
+    }
+
+    /// As JSON on one line.
+    pub(super) async fn show(&self, key: &Key, found: Found) -> Result<Bytes, Problem> {
+        let (gateway, state) = (&*self.gateway, found.state());
+        let record = found.seen.record.filter(|_| found.is_own && state.is_replayed());
+        let answer = match &record {
+            Some(record) => replay::load(gateway, record, found.seen.answer).await?,
+            None => None,
+        };
+        let headers = answer.as_ref().map(|answer| answer.header_map()).unwrap_or_default();
+        let location = headers.get(http::header::LOCATION).and_then(|it| it.to_str().ok());
+        let shown = Shown {
+            key: key.as_str(),
+            state: state.as_str(),
+            status: record.and_then(|record| record.status),
+            answer: answer
+                .as_ref()
+                .map(|it| ShownAnswer { location, content: AnswerView::new(it.parts()) }),
+            keep_keys: gateway.ledger.options().keep_keys.as_secs(),
+        };
+        let mut json = serde_json::to_vec(&shown).map_err(|_| store_unavailable())?;
+        // In JSON these can only be spacing.
+        json.retain(|byte| !matches!(byte, b'\r' | b'\n'));
+        Ok(Bytes::from_owner(Charged { json, _room: answer.map(|answer| answer.body) }))
+    }
+}
+
+/// Keeps a large answer's share of the memory budget until the client has read its JSON.
+struct Charged {
+    json: Vec<u8>,
+    _room: Option<Bytes>,
+}
+
+impl AsRef<[u8]> for Charged {
+    fn as_ref(&self) -> &[u8] {
+        &self.json
+    }
+}
+
+fn store_unavailable() -> Problem {
+    Problem::new(Code::StoreUnavailable, "The ledger cannot be used. Ask again shortly.")
+}
