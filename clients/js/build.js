@@ -1,0 +1,15 @@
+// Compiles the modules for bundlers, and bundles the one file that a script tag loads.
+import { execFileSync } from "node:child_process";
+import { copyFileSync, rmSync } from "node:fs";
+import { build } from "rolldown";
+
+process.chdir(import.meta.dirname);
+rmSync("dist", { recursive: true, force: true });
+execFileSync(process.execPath, ["node_modules/typescript/bin/tsc"], { stdio: "inherit" });
+await build({
+  input: "dist/forms.js",
+  output: { file: "dist/forms.js", format: "iife", minify: true },
+});
+for (const licence of ["LICENSE-MIT", "LICENSE-APACHE"]) {
+  copyFileSync(`../../${licence}`, `dist/${licence}`);
+}

@@ -1,0 +1,109 @@
+// The lock on one form, and the state that it shows.
+
+import { createEmitter } from "./emitter.js";
+import { createIntent, type Intent } from "./intent.js";
+import { AT_ONCE } from "./limits.js";
+import { submit, type Result, type Shared } from "./submit.js";
+import type { Guard, GuardOptions, GuardState, Outcome } from "./types.js";
+
+export function createGuard<Input, Body>(
+  options: GuardOptions<Input, Body>,
+  shared: Shared,
+): Guard<Input, Body> {
+  const { tracker, shown } = shared;
+  let state: GuardState<Body> = { pending: false, locked: false };
+  let last: Result<Input> | undefined;
+  let aborting: AbortController | undefined;
+  let quitting: AbortController | undefined;
+  /** Outcomes that were pushed while this form's own request was still waiting for its answer. */
+  let heard: Outcome[] = [];
+
+  const { emit, subscribe } = createEmitter((signal) => {
+    const unsubscribe = tracker.subscribe((settled) => {
+      if (!settled) return;
+      if (state.pending) heard.push(settled);
+      else if (adopt(settled)) show(false);
+    });
+    // A page from the back/forward cache comes back as it was left: waiting, or locked by its success.
+    addEventListener(
+      "pageshow",
+      ({ persisted }) => {
+        if (!persisted) return;
+        abort();
+        if (state.locked) reset();
+      },
+      { signal },
+    );
+    // A form that has gone may belong to a user who has gone. Its request runs on, but no other starts.
+    signal.onabort = () => {
+      unsubscribe();
+      quitting?.abort();
+    };
+  });
+
+  function show(pending: boolean) {
+    const outcome = pending ? undefined : (last?.[1] as Outcome<Body> | undefined);
+    const locked = pending || (outcome?.state === "done" && !options.repeatable);
+    state = { pending, locked, outcome };
+    emit();
+  }
+
+  const adopt = (settled: Outcome) =>
+    last?.[1].state === "unknown" &&
+    last[1].key === settled.key &&
+    (last = [last[0], { ...settled, edited: last[1].edited }]);
+
+  /** Everything up to the first `await` runs in the caller's own tick. That is the guard. */
+  async function run(intent: Intent<Input>) {
+    aborting = new AbortController();
+    quitting = new AbortController();
+    const signals = { abort: aborting.signal, quit: quitting.signal };
+    heard = [];
+    show(true);
+    let result;
+    try {
+      result = await submit(shared, intent, last, signals);
+      last = result ?? last;
+      if (result?.[1].state === "unknown") await tracker.announce();
+      if (result?.[1].state === "done") {
+        shown.add(result[1].key);
+        await tracker.update(result[1].key, (entry) => (entry.until = Date.now() + AT_ONCE));
+      }
+    } finally {
+      heard.forEach(adopt);
+      result &&= last;
+      show(false);
+    }
+    return result?.[1] as Outcome<Body> | undefined;
+  }
+
+  const canSubmit = () => !state.locked && (options.canSubmit ?? true);
+
+  function abort() {
+    quitting?.abort();
+    aborting?.abort();
+  }
+
+  function reset() {
+    if (state.pending) return;
+    last = undefined;
+    show(false);
+  }
+
+  return {
+    getState: () => state,
+    canSubmit,
+    submit: async (input) =>
+      canSubmit() ? run(createIntent(tracker.gateway, options, input)) : undefined,
+    retry: async () => {
+      const open = state.outcome?.state === "unknown" || state.outcome?.state === "not-done";
+      return open && last ? run(last[0]) : undefined;
+    },
+    abort,
+    reset,
+    configure: (next) => {
+      options = next;
+    },
+    subscribe,
+  };
+}

@@ -1,0 +1,14 @@
+export { createClient } from "./client.js";
+export type {
+  Attempt,
+  Client,
+  ClientOptions,
+  ClientState,
+  Earlier,
+  Guard,
+  GuardOptions,
+  GuardState,
+  Outcome,
+  Reply,
+  Unconfirmed,
+} from "./types.js";

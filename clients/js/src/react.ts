@@ -1,0 +1,80 @@
+"use client";
+
+// Subscribes React to the core, which holds every rule.
+
+import { useInsertionEffect, useEffect, useMemo, useSyncExternalStore } from "react";
+import type { MouseEvent, SyntheticEvent } from "react";
+import type { Client, ClientState, Guard, GuardOptions, GuardState, Outcome } from "./types.js";
+
+export type SubmitOptions<Input, Body = unknown> = GuardOptions<Input, Body> & {
+  /** Makes the input from the form's fields, for `formProps` and `buttonProps`. By default it is the fields. */
+  read?: (fields: FormData) => Input;
+};
+
+type OnSubmit = (event: SyntheticEvent<HTMLFormElement>) => void;
+
+export interface Submit<Input, Body = unknown>
+  extends GuardState<Body>, Pick<Guard<Input, Body>, "submit" | "retry" | "abort" | "reset"> {
+  formProps: { onSubmit: OnSubmit };
+  /** In place of `formProps`, for a form whose `action` calls `submit`. */
+  actionProps: { onSubmit: OnSubmit };
+  buttonProps: { disabled: boolean; onClick: (event: MouseEvent<HTMLButtonElement>) => void };
+}
+
+/** Until it is hydrated a form has no handler, and a click would submit it with no key. */
+const SERVER_GUARD: GuardState<never> = { pending: false, locked: true };
+const SERVER_CLIENT: ClientState = { unconfirmed: [], persistent: true };
+
+export function useSubmit<Input = FormData, Body = unknown>(
+  client: Client,
+  options: SubmitOptions<Input, Body>,
+): Submit<Input, Body> {
+  const { name, url, canSubmit = true, read = (fields) => fields as Input } = options;
+  // Another user, name or URL is another form. The other options reach the guard by `configure`.
+  // eslint-disable-next-line react-hooks/exhaustive-deps
+  const guard = useMemo(() => client.guard(options), [client, name, url]);
+  useInsertionEffect(() => guard.configure(options));
+  const state = useSyncExternalStore(guard.subscribe, guard.getState, () => SERVER_GUARD);
+
+  const submitFields = (form?: HTMLFormElement, submitter?: HTMLElement | null) => {
+    void guard.submit(read(new FormData(form, submitter)));
+  };
+
+  return {
+    ...state,
+    submit: guard.submit,
+    retry: guard.retry,
+    abort: guard.abort,
+    reset: guard.reset,
+    formProps: {
+      onSubmit: (event) => {
+        event.preventDefault();
+        submitFields(event.currentTarget, (event.nativeEvent as SubmitEvent).submitter);
+      },
+    },
+    actionProps: {
+      // React would queue the action, and run it once the guard had opened again.
+      onSubmit: (event) => {
+        if (!guard.canSubmit()) event.preventDefault();
+      },
+    },
+    buttonProps: {
+      disabled: state.locked || !canSubmit,
+      onClick: ({ currentTarget: { form, type } }) => {
+        if (!form || type !== "submit") submitFields(form ?? undefined);
+      },
+    },
+  };
+}
+
+/** The list for a badge. `onSettled` is called once for each submission that leaves it with an outcome. */
+export function useUnconfirmed(
+  client: Client,
+  onSettled?: (outcome: Outcome) => void,
+): ClientState {
+  useEffect(
+    () => client.subscribe((settled) => settled && onSettled?.(settled)),
+    [client, onSettled],
+  );
+  return useSyncExternalStore(client.subscribe, client.getState, () => SERVER_CLIENT);
+}

@@ -1,0 +1,2 @@
+export * from "semel";
+export * from "semel/react";
