@@ -160,7 +160,7 @@ impl<'a> Content<'a> {
         self.is("text", "event-stream")
     }
 
-    fn is_urlencoded(&self) -> bool {
+    pub(crate) fn is_urlencoded(&self) -> bool {
         self.is("application", "x-www-form-urlencoded")
     }
 

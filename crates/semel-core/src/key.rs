@@ -43,6 +43,10 @@ impl Key {
         }
     }
 
+    pub(crate) fn of_digest(sha256: &[u8]) -> Self {
+        Self(format!("sha256:{}", hex::encode(sha256)))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

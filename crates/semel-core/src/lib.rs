@@ -3,6 +3,9 @@
 //! This crate is an implementation detail of the `semel` crate. Only what `semel`
 //! re-exports is a stable interface; the rest may change in any release.
 
+// Parts of the JSON reader serve only webhooks.
+#![cfg_attr(not(feature = "webhooks"), allow(dead_code))]
+
 mod content;
 mod digest;
 mod fingerprint;
@@ -15,10 +18,13 @@ pub mod report;
 mod retry;
 mod rules;
 mod selector;
+pub mod settings;
 mod signature;
 mod template;
 mod text;
 pub mod time;
+#[cfg(feature = "webhooks")]
+pub mod webhook;
 
 pub use content::{Content, MAX_FORM_FIELDS, MAX_JSON_DEPTH, TooComplex};
 pub use fingerprint::{Fingerprint, Owner, Target};
@@ -31,6 +37,7 @@ pub use rules::{
     judge_reply,
 };
 pub use selector::{FieldSelector, Selector, Source};
+pub use settings::InvalidSettings;
 pub use signature::{SigningSecret, sign_webhook};
 pub use template::{UrlTemplate, parse_http_url};
 pub use text::{Invalid, count, deserialize_parsed, one_or_many};

@@ -27,6 +27,11 @@ impl Scope {
         Ok(Self::Other(format!("destination:{}", label(name)?)))
     }
 
+    /// The events that come from a source of webhooks.
+    pub fn source(name: &str) -> Result<Self, Invalid> {
+        Ok(Self::Other(format!("source:{}", label(name)?)))
+    }
+
     pub fn as_str(&self) -> &str {
         match self {
             Self::Gateway => "gateway",
@@ -93,6 +98,11 @@ impl Name {
     /// The caller as it is stored and hashed: empty for a key that belongs to no user.
     pub fn caller_text(&self) -> &str {
         self.caller.as_ref().map_or("", Caller::as_str)
+    }
+
+    /// The source's name, if this names a webhook's event.
+    pub fn source(&self) -> Option<&str> {
+        self.scope.as_str().strip_prefix("source:")
     }
 
     pub fn id(&self) -> Id {

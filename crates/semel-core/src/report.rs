@@ -102,9 +102,10 @@ impl Envelope<'_> {
 
 /// A sentence on where a record stands, with no full stop.
 pub(crate) fn summary(Record { name, request, state, delivery, .. }: &Record) -> String {
-    let what = match delivery {
-        Some(delivery) => format!("The message {} for {}", name.key, delivery.destination),
-        None => format!("The request {} to {} {}", name.key, request.method, request.path),
+    let what = match (delivery, name.source()) {
+        (_, Some(source)) => format!("The event {} from {source}", name.key),
+        (Some(delivery), _) => format!("The message {} for {}", name.key, delivery.destination),
+        (None, _) => format!("The request {} to {} {}", name.key, request.method, request.path),
     };
     match state {
         State::Failed => format!("{what} has failed"),

@@ -6,10 +6,10 @@ use std::ops::RangeInclusive;
 use http::header::RETRY_AFTER;
 use http::{HeaderName, StatusCode};
 use serde::Deserialize;
-use wildcard::WildcardBuilder;
 
 use crate::json::Json;
 use crate::ledger::State;
+use crate::text::matches_pattern;
 use crate::{Content, Invalid, Selector, one_or_many};
 
 /// Carries a key's [`State`], from Semel to a client or from a receiver to Semel.
@@ -213,10 +213,7 @@ enum Scalar {
 impl Scalar {
     fn fits(&self, value: &str) -> bool {
         match self {
-            Self::Text(pattern) => {
-                let stars_only = WildcardBuilder::new(pattern.as_bytes()).without_one_metasymbol();
-                stars_only.without_escape().build().is_ok_and(|it| it.is_match(value.as_bytes()))
-            }
+            Self::Text(pattern) => matches_pattern(pattern, value),
             Self::Number(number) => {
                 let meaning = |text: &str| Json::parse(text.as_bytes())?.canonical(&[]).ok();
                 meaning(value) == meaning(&number.to_string())

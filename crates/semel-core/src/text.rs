@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{self, Deserialize, Deserializer, IntoDeserializer, SeqAccess, Visitor};
+use wildcard::WildcardBuilder;
 
 /// Text that is not a valid value. The message says what a valid one looks like.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -97,4 +98,10 @@ pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error
         Err(_) => None,
     };
     count.ok_or_else(|| de::Error::custom("expected a whole number, such as 1024"))
+}
+
+/// Whether `text` is `pattern`, in which `*` matches any text.
+pub(crate) fn matches_pattern(pattern: &str, text: &str) -> bool {
+    let stars_only = WildcardBuilder::new(pattern.as_bytes()).without_one_metasymbol();
+    stars_only.without_escape().build().is_ok_and(|it| it.is_match(text.as_bytes()))
 }

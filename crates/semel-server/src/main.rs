@@ -12,11 +12,13 @@ mod serve;
 mod signals;
 mod telemetry;
 mod view;
+mod webhook;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use semel::internal::Inbox;
 
 use crate::config::{Config, GatewayConfig, ServeFlags};
 
@@ -36,7 +38,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the gateway in front of an HTTP app, and the relay that delivers messages
+    /// Run the gateway in front of an HTTP app, the inbox for webhooks, and the relay that delivers messages
     Serve(ServeFlags),
     /// Validate the settings without serving
     Check(ServeFlags),
@@ -48,6 +50,9 @@ enum Command {
     Destinations(desk::destinations::Command),
     /// See what needs a person
     Cases(desk::cases::Command),
+    /// Try a source of webhooks before going live
+    #[command(subcommand)]
+    Webhook(webhook::Command),
     /// Run a command once for a key, on whichever machine asks first
     Run(run::Command),
     /// Make the ledger's tables, or bring them up to date
@@ -82,6 +87,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
             Command::Messages(command) => command.run().await,
             Command::Destinations(command) => command.run().await,
             Command::Cases(command) => command.run().await,
+            Command::Webhook(command) => command.run().await,
             Command::Migrate(command) => command.run().await,
             Command::Demo => demo::run().await,
             Command::Run(command) => return Ok(command.run().await),
@@ -99,6 +105,9 @@ fn check(flags: &ServeFlags) -> anyhow::Result<()> {
     writeln!(out, "The settings are valid.\nstore: {}", store.location)?;
     if let Some(GatewayConfig { upstream, guard, .. }) = gateway {
         writeln!(out, "gateway: {listen} -> {upstream}\nroutes: {}", guard.routes.len())?;
+    }
+    for (name, source) in &relay.sources {
+        writeln!(out, "source {name}: {listen}{}", Inbox::path(name, source))?;
     }
     Ok(writeln!(out, "destinations: {}", relay.destinations.len())?)
 }

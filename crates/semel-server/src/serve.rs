@@ -5,10 +5,10 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures_util::future::join;
+use futures_util::future::{OptionFuture, join};
 use semel::Ledger;
 use semel::gateway::Guard;
-use semel::internal::Missing;
+use semel::internal::{Inbox, Missing};
 use semel::relay::Relay;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinHandle;
@@ -55,12 +55,12 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
 }
 
 pub(crate) struct Server {
-    /// `None` without a gateway.
+    /// `None` without a gateway or a source.
     pub(crate) listen: Option<SocketAddr>,
     admin: SocketAddr,
     ledger: Ledger,
-    /// With the task that serves its connections.
-    gateway: Option<(Guard, JoinHandle<()>)>,
+    guard: Option<Guard>,
+    connections: Option<JoinHandle<()>>,
     relay: Relay,
     api: JoinHandle<io::Result<()>>,
     stop: CancellationToken,
@@ -69,7 +69,11 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) async fn start(config: &Config) -> Result<Self> {
-        let socket = config.gateway.as_ref().map(|_| bind("listen", config.listen)).transpose()?;
+        let Config { gateway, relay, max_connections, idle_timeout, .. } = config;
+        let has_sources = !relay.sources.is_empty();
+        let socket = (gateway.is_some() || has_sources)
+            .then(|| bind("listen", config.listen))
+            .transpose()?;
         let admin_socket = bind("admin", config.admin)?;
         let listen = socket.as_ref().map(TcpListener::local_addr).transpose()?;
         let admin = admin_socket.local_addr()?;
@@ -78,32 +82,32 @@ impl Server {
             config.store.location.open(Missing::Create, config.store.options.clone()).await?;
         let (stop, drained) = (CancellationToken::new(), CancellationToken::new());
 
-        let gateway = config.gateway.as_ref().zip(socket).map(|(gateway, socket)| {
-            let guard = Guard::new(ledger.clone(), &gateway.guard)?;
-            let Config { max_connections, idle_timeout, .. } = *config;
-            let proxy = Proxy::new(gateway, idle_timeout, &guard);
-            let listener = Listener { socket, proxy, max_connections, idle_timeout };
-            anyhow::Ok((guard, tokio::spawn(listener.run(stop.clone()))))
+        let guard = gateway.as_ref().map(|it| Guard::new(ledger.clone(), &it.guard)).transpose()?;
+        let inbox = has_sources.then(|| Inbox::new(ledger.clone(), relay)).transpose()?;
+        let connections = socket.map(|socket| {
+            let (max_connections, idle_timeout) = (*max_connections, *idle_timeout);
+            let proxy = Proxy::new(gateway.as_ref().zip(guard.as_ref()), inbox, idle_timeout);
+            tokio::spawn(
+                Listener { socket, proxy, max_connections, idle_timeout }.run(stop.clone()),
+            )
         });
-        let gateway = gateway.transpose()?;
         // With no destination it still notices the messages that nobody serves.
-        let relay = Relay::start(ledger.clone(), &config.relay)?;
+        let relay = Relay::start(ledger.clone(), relay)?;
         let api = axum::serve(admin_socket, admin::router(ledger.clone(), metrics, stop.clone()));
         let api = tokio::spawn(
             api.with_graceful_shutdown(drained.clone().cancelled_owned()).into_future(),
         );
-        Ok(Self { listen, admin, ledger, gateway, relay, api, stop, drained })
+        Ok(Self { listen, admin, ledger, guard, connections, relay, api, stop, drained })
     }
 
     /// Takes no new connection or message, and gives those under way until `drain` to finish.
     pub(crate) async fn stop(self, drain: Duration) {
         self.stop.cancel();
         let requests = async {
-            let Some((guard, connections)) = self.gateway else { return };
-            guard.end_streams();
+            self.guard.iter().for_each(Guard::end_streams);
             // Connections first, so that a request which has just been read is not turned away.
-            _ = connections.await;
-            guard.drain().await;
+            OptionFuture::from(self.connections).await;
+            OptionFuture::from(self.guard.as_ref().map(Guard::drain)).await;
         };
         if timeout(drain, join(requests, self.relay.drain())).await.is_err() {
             tracing::warn!("the drain ran out of time; attempts under way will read as unknown");

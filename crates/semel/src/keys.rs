@@ -106,10 +106,11 @@ impl Keys {
         Ok(seen.record.map(|record| Entry { history, answer_len, ..Entry::new(record, seen.now) }))
     }
 
-    /// Nothing for a record that is no message: its answer is its client's.
+    /// Nothing for a request: its answer is its client's. An event that went to no destination is
+    /// its own answer.
     pub async fn message_answer(&self, entry: &Entry) -> Result<Option<Stored>> {
         let Entry { record, answer_len, .. } = entry;
-        if record.delivery.is_none() || answer_len.is_none() {
+        if (record.delivery.is_none() && record.name.source().is_none()) || answer_len.is_none() {
             return Ok(None);
         }
         Ok(self.0.store().answer(record.name.id(), record.attempt.token).await?.map(Stored))

@@ -96,7 +96,17 @@ impl Ledger {
         event: Arc<Event>,
         answer: Option<Answer>,
     ) -> Result<Applied> {
-        let applied = self.bounded(self.store().apply(id, event, answer)).await?;
+        self.apply_within(CALL_TIMEOUT, id, event, answer).await
+    }
+
+    pub(crate) async fn apply_within(
+        &self,
+        limit: Duration,
+        id: Id,
+        event: Arc<Event>,
+        answer: Option<Answer>,
+    ) -> Result<Applied> {
+        let applied = self.within(limit, self.store().apply(id, event, answer)).await?;
         applied.cases.iter().for_each(|step| cases::log(step, Some(id)));
         Ok(applied)
     }
@@ -124,8 +134,12 @@ impl Ledger {
 
     /// Bounds a call to the store in time, and counts its failure.
     pub(crate) async fn bounded<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
-        let silent = |_| Err(StoreError::new(format!("no answer within {CALL_TIMEOUT:?}")));
-        timeout(CALL_TIMEOUT, call).await.unwrap_or_else(silent).inspect_err(|error| {
+        self.within(CALL_TIMEOUT, call).await
+    }
+
+    async fn within<T>(&self, limit: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let silent = |_| Err(StoreError::new(format!("no answer within {limit:?}")));
+        timeout(limit, call).await.unwrap_or_else(silent).inspect_err(|error| {
             metrics::counter!("semel_store_errors_total").increment(1);
             // An outage fails every request. One line a second says as much.
             let second = self.0.opened.elapsed().as_secs();

@@ -5,6 +5,7 @@
 //! - The [`gateway`] is a tower layer that runs a repeated HTTP request once.
 //! - `once` commits a key in the same transaction as its effect, which is then never unknown.
 //! - `send` hands over a mail or a call in that transaction, and the `relay` delivers it.
+//! - `webhook` verifies a provider's request, and gives each event with an id for `once`.
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
@@ -12,6 +13,7 @@
 //! | `postgres` | no | a ledger in PostgreSQL, for many nodes |
 //! | `gateway` | yes | the tower layer |
 //! | `once-sqlite`, `once-postgres` | no | `once`, `bind` and `send`, in the app's own sqlx transactions |
+//! | `webhooks` | no | verifying providers' webhooks |
 //! | `relay` | no | delivery of messages over HTTP |
 //! | `smtp` | no | the relay, and delivery by mail |
 //! | `jwt` | no | callers taken from a verified JSON Web Token |
@@ -30,6 +32,8 @@ mod cases;
 #[cfg(feature = "gateway")]
 pub mod gateway;
 mod grant;
+#[cfg(all(feature = "gateway", feature = "relay"))]
+mod inbox;
 mod job;
 mod keys;
 mod ledger;
@@ -53,6 +57,8 @@ mod settings;
 mod store;
 #[cfg(any(feature = "_http", feature = "postgres"))]
 mod tls;
+#[cfg(feature = "webhooks")]
+pub mod webhook;
 
 #[cfg(feature = "_http")]
 pub use body::Body;
@@ -62,9 +68,9 @@ pub use lookup::Lookup;
 #[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
 pub use once::{bind, once, send, send_after, unbind};
 pub use semel_core::ledger::Options;
-pub use semel_core::{Caller, FieldSelector, Invalid, Rule, Selector, UrlTemplate, Verdict};
-#[cfg(feature = "_http")]
-pub use settings::InvalidSettings;
+pub use semel_core::{
+    Caller, FieldSelector, Invalid, InvalidSettings, Rule, Selector, UrlTemplate, Verdict,
+};
 pub use store::StoreError;
 
 /// What the `semel` command shares with this crate. None of it is a stable interface.
@@ -76,6 +82,8 @@ pub mod internal {
         problem::{Code, Problem},
         upload::{Uploads, discard},
     };
+    #[cfg(all(feature = "gateway", feature = "relay"))]
+    pub use crate::inbox::Inbox;
     pub use crate::job::{Job, Running, Turn};
     pub use crate::keys::{Again, Entry, Keys, SettleError, Settlement, Stored};
     pub use crate::location::{Location, Missing};

@@ -1,11 +1,11 @@
-//! What the settings of every part share: how values are read, and how a wrong one is named.
+//! What the settings of every part share: their defaults, and how values are read.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
+pub(crate) use semel_core::settings::{Checked, InvalidSettings, require};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
@@ -19,40 +19,6 @@ pub(crate) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// Also catches `"10M"`, which is ten months, written for ten minutes.
 pub(crate) const WAITS: RangeInclusive<Duration> = Duration::ZERO..=DAY;
 pub(crate) const TIMEOUTS: RangeInclusive<Duration> = Duration::from_millis(1)..=DAY;
-
-/// A setting that cannot work.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{key}: {message}")]
-pub struct InvalidSettings {
-    key: String,
-    message: String,
-}
-
-impl InvalidSettings {
-    pub(crate) fn new(key: impl Into<String>, message: impl Display) -> Self {
-        Self { key: key.into(), message: message.to_string() }
-    }
-
-    /// The path to the setting, as a file spells it: `route[0].lookup.url`.
-    pub fn key(&self) -> &str {
-        &self.key
-    }
-
-    /// What is wrong with it.
-    pub fn message(&self) -> &str {
-        &self.message
-    }
-
-    pub(crate) fn inside(self, parent: &str) -> Self {
-        Self { key: format!("{parent}.{}", self.key), ..self }
-    }
-}
-
-pub(crate) type Checked<T = ()> = Result<T, InvalidSettings>;
-
-pub(crate) fn require(holds: bool, key: &str, message: impl Display) -> Checked {
-    if holds { Ok(()) } else { Err(InvalidSettings::new(key, message)) }
-}
 
 pub(crate) fn within(
     range: RangeInclusive<Duration>,

@@ -46,7 +46,7 @@ async fn the_outcome_is_the_state_and_the_answer_and_asking_runs_nothing() {
     });
     assert_eq!(
         outcome(&semel, "a+b").send().await.json(),
-        json!({ "key": "a b", "state": "done", "status": 201, "answer": answer, "keep_keys": 3024000 })
+        json!({ "key": "a b", "caller": null, "state": "done", "status": 201, "answer": answer, "keep_keys": 3024000 })
     );
     semel.order("large").header("x-size", "50000").send().await;
     let large = outcome(&semel, "large").send().await.json();
@@ -111,6 +111,7 @@ async fn a_caller_finds_their_own_keys_whichever_route_took_them() {
         assert_eq!(abandon(&semel, key).header("x-user", "7").send().await.gist(), "200 done");
     }
     assert_eq!(outcome(&semel, "own").header("x-user", "8").send().await.gist(), "200 not-done");
+    assert_eq!(outcome(&semel, "own").header("x-user", "8").send().await.json()["caller"], "8");
     let others = outcome(&semel, "shared").header("x-user", "8").send().await.json();
     assert!(others["answer"].is_null());
 

@@ -7,10 +7,15 @@ mod canonical;
 mod pointer;
 mod reader;
 
+use std::borrow::Cow;
+use std::iter::from_fn;
+use std::ops::Range;
+
 use serde::de::IgnoredAny;
 
 pub(crate) use canonical::NoCanonicalForm;
 pub use pointer::Pointer;
+use reader::{Reader, unquote};
 
 /// Text that is known to be one JSON value.
 #[derive(Clone, Copy)]
@@ -18,9 +23,36 @@ pub(crate) struct Json<'a>(&'a str);
 
 impl<'a> Json<'a> {
     pub(crate) fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let text = std::str::from_utf8(bytes).ok()?;
+        Self::read(bytes).ok()
+    }
+
+    /// The error says where the fault is, and quotes nothing.
+    pub(crate) fn read(bytes: &'a [u8]) -> Result<Self, String> {
+        let text = std::str::from_utf8(bytes).map_err(|error| error.to_string())?;
         // RFC 8259 lets a parser skip a byte order mark, and .NET clients send one.
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        serde_json::from_str::<IgnoredAny>(text).ok().map(|_| Self(text))
+        serde_json::from_str::<IgnoredAny>(text).map(|_| Self(text)).map_err(|it| it.to_string())
+    }
+
+    /// A string's text, nothing for `null`, and any other value's JSON as written.
+    pub(crate) fn text(self) -> Option<Cow<'a, str>> {
+        match self.0 {
+            "null" => None,
+            quoted if quoted.starts_with('"') => Some(unquote(quoted).unwrap_or(quoted.into())),
+            other => Some(other.into()),
+        }
+    }
+
+    /// `None` if this is no array.
+    pub(crate) fn items(self) -> Option<impl Iterator<Item = Self>> {
+        let mut reader = Reader::new(self);
+        (reader.token() == "[")
+            .then(|| from_fn(move || reader.next_item().then(|| Self(reader.value()))))
+    }
+
+    /// Where this value is in the bytes that it was read from.
+    pub(crate) fn span_in(self, bytes: &[u8]) -> Range<usize> {
+        let start = self.0.as_ptr().addr() - bytes.as_ptr().addr();
+        start..start + self.0.len()
     }
 }

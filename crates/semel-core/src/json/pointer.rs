@@ -22,21 +22,35 @@ impl FromStr for Pointer {
     }
 }
 
-impl Json<'_> {
-    /// Gives `found` each value at `pointer`; a repeated member makes that more than one. A string
-    /// gives its text, `null` nothing, and any other value its JSON as written.
-    pub(crate) fn select(self, pointer: &Pointer, found: &mut impl FnMut(&str)) {
-        visit(&mut Reader::new(self), &pointer.0, found);
+impl Pointer {
+    pub(crate) fn to(member: &str) -> Self {
+        Self(vec![member.into()])
     }
 }
 
-fn visit(reader: &mut Reader<'_>, steps: &[String], found: &mut impl FnMut(&str)) {
+impl<'a> Json<'a> {
+    /// Gives `found` the text of each value at `pointer`; a repeated member makes that more than one.
+    pub(crate) fn select(self, pointer: &Pointer, found: &mut impl FnMut(&str)) {
+        visit(&mut Reader::new(self), &pointer.0, &mut |it| {
+            it.text().iter().for_each(|it| found(it))
+        });
+    }
+
+    /// The first two values at `pointer`, which is enough to tell that there is more than one.
+    pub(crate) fn find(self, pointer: &Pointer) -> Vec<Self> {
+        let mut values = Vec::new();
+        visit(&mut Reader::new(self), &pointer.0, &mut |value| {
+            if values.len() < 2 {
+                values.push(value);
+            }
+        });
+        values
+    }
+}
+
+fn visit<'a>(reader: &mut Reader<'a>, steps: &[String], found: &mut impl FnMut(Json<'a>)) {
     match (steps.split_first(), reader.peek()) {
-        (None, _) => match reader.value() {
-            "null" => {}
-            quoted if quoted.starts_with('"') => found(&unquote(quoted).unwrap_or(quoted.into())),
-            other => found(other),
-        },
+        (None, _) => found(Json(reader.value())),
         (Some((step, rest)), Some(open @ (b'[' | b'{'))) => {
             reader.token();
             let mut index = 0_usize;

@@ -131,7 +131,7 @@ impl Edit<'_> {
         self.keep_answer(finding.status, &finding.fields);
     }
 
-    fn arrive_at(&mut self, outcome: State, terms: Option<Terms>, again_at: Moment) {
+    pub(super) fn arrive_at(&mut self, outcome: State, terms: Option<Terms>, again_at: Moment) {
         match outcome {
             NotDone if terms.is_some_and(|terms| self.has_tries_left(terms)) => {
                 self.enter(Queued);
@@ -172,15 +172,15 @@ impl Edit<'_> {
         !self.was_accepted() && self.tries() < terms.retry.attempts
     }
 
-    fn tries(&self) -> u32 {
+    pub(super) fn tries(&self) -> u32 {
         self.record.delivery.as_ref().map_or(0, |delivery| delivery.tries)
     }
 
-    fn was_accepted(&self) -> bool {
+    pub(super) fn was_accepted(&self) -> bool {
         self.record.delivery.as_ref().is_some_and(|delivery| delivery.accepted)
     }
 
-    fn with_delivery(&mut self, change: impl FnOnce(&mut Delivery)) {
+    pub(super) fn with_delivery(&mut self, change: impl FnOnce(&mut Delivery)) {
         self.record.delivery.as_mut().map(change);
     }
 }

@@ -15,6 +15,9 @@ use crate::{Name, report};
 /// client that retries for ever cannot grow it for ever.
 pub const MAX_ROUTINE_STEPS: u32 = 100;
 
+/// Longer than any sender retries: Adyen does for 30 days. A shorter `keep_keys` does not cut it.
+const KEEP_EVENTS: Duration = Duration::from_secs(35 * 24 * 60 * 60);
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Change {
     pub record: Record,
@@ -239,9 +242,10 @@ impl<'a> Edit<'a> {
     /// Retention starts when a record is settled and no case cites it.
     fn update_expiry(&mut self) -> Bodies {
         let Options { keep_keys, keep_bodies, .. } = *self.options;
-        let Record { state, expires_at, ref case, .. } = self.record;
+        let Record { state, expires_at, ref case, ref name, .. } = self.record;
+        let keep_key = if name.source().is_some() { keep_keys.max(KEEP_EVENTS) } else { keep_keys };
         let expires = !state.is_open() && state != Failed && case.is_none();
-        self.record.expires_at = expires.then(|| expires_at.unwrap_or(self.now + keep_keys));
+        self.record.expires_at = expires.then(|| expires_at.unwrap_or(self.now + keep_key));
 
         let expiry = if expires { self.now + keep_bodies.min(keep_keys) } else { Moment::NEVER };
         let has_bodies = state.is_replayed() || self.is_message();

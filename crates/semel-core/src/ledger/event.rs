@@ -25,6 +25,14 @@ pub enum Event {
     Enqueue(Enqueue),
     Take(Take),
     Requeue(Requeue),
+    Hear(News),
+    /// Keeps a webhook's event that goes to no destination. Its body comes with this.
+    File {
+        name: Name,
+        token: Token,
+        /// What came of it.
+        detail: String,
+    },
 }
 
 /// Asks for the right to make an attempt.
@@ -154,4 +162,13 @@ pub struct Requeue {
     pub note: String,
     /// Whether they have made sure that an unknown attempt did not happen.
     pub checked: bool,
+}
+
+/// A provider's webhook says what became of a message. Its body comes with this, as the answer.
+#[derive(Debug, Clone)]
+pub struct News {
+    pub verdict: Verdict,
+    pub fields: Fields,
+    pub detail: String,
+    pub terms: Terms,
 }

@@ -35,10 +35,11 @@ pub enum StepKind {
     Waiting,
     Abandoned,
     Requeued,
+    Webhook,
 }
 
 impl StepKind {
-    const NAMES: [(Self, &str); 10] = [
+    const NAMES: [(Self, &str); 11] = [
         (Self::Retry, "retry"),
         (Self::Answer, "answer"),
         (Self::Deadline, "deadline"),
@@ -49,6 +50,7 @@ impl StepKind {
         (Self::Waiting, "waiting"),
         (Self::Abandoned, "abandoned"),
         (Self::Requeued, "requeued"),
+        (Self::Webhook, "webhook"),
     ];
 
     pub fn as_str(self) -> &'static str {

@@ -14,7 +14,7 @@
 //! | done, rejected, void | retention ends | not-done |
 //!
 //! The two rows that only need time to pass are in [`Record::state_at`]. What a message does
-//! besides is in `delivery`.
+//! besides is in `delivery` and `news`.
 
 use std::time::Duration;
 
@@ -163,6 +163,13 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
         {
             edit(record).requeue(requeue)
         }
+
+        (Event::Hear(news), Some(record), _)
+            if record.delivery.is_some() && record.attempt.number > 0 && state != NotDone =>
+        {
+            edit(record).hear(news)
+        }
+        (Event::File { name, token, detail }, _, NotDone) => fresh(name, *token).file(detail),
 
         (Event::Finish(_), None, _) => Decision::Refuse(Refusal::Stale),
         _ => Decision::Refuse(Refusal::WrongState),

@@ -1,6 +1,7 @@
-//! The `[destination.NAME]` tables, and the settings that name them.
+//! The `[destination.NAME]` tables, and the sources and other settings that name them.
 
 use anyhow::Result;
+use semel::internal::Inbox;
 use semel::relay::Settings;
 
 use super::GatewayConfig;
@@ -11,11 +12,14 @@ pub(super) fn read(
     gateway: Option<&GatewayConfig>,
     cases_to: &Option<String>,
 ) -> Result<Settings> {
-    let mut relay: Settings = document.only(&["destination"])?;
+    let mut relay: Settings = document.only(&["destination", "source"])?;
     for file in relay.destinations.values_mut().filter_map(|it| it.ca_file.as_mut()) {
         *file = document.folder().join(&file);
     }
-    relay.check().map_err(|wrong| document.fault(wrong.key(), wrong.message()))?;
+    relay
+        .check()
+        .and_then(|()| Inbox::check(&relay))
+        .map_err(|wrong| document.fault(wrong.key(), wrong.message()))?;
 
     let routes = gateway.iter().flat_map(|gateway| gateway.guard.routes.iter().enumerate());
     let reporters = routes

@@ -53,6 +53,12 @@ impl Document {
         self.deserialize(Spanned::new(0..0, DeValue::Table(named)), "", &[])
     }
 
+    /// Reads `[table.name]` alone.
+    pub(super) fn inner<T: DeserializeOwned>(&self, table: &str, name: &str) -> Result<Option<T>> {
+        let node = self.root.get(table).and_then(|table| table.get_ref().get(name));
+        node.map(|node| self.deserialize(node.clone(), &format!("{table}.{name}"), &[])).transpose()
+    }
+
     pub(super) fn has(&self, table: &str) -> bool {
         self.root.contains_key(table)
     }

@@ -3,6 +3,7 @@
 mod destinations;
 mod document;
 mod gateway;
+mod source;
 mod values;
 
 use std::fmt::Display;
@@ -20,6 +21,7 @@ use serde::de::IgnoredAny;
 
 use self::document::Document;
 pub(crate) use self::gateway::GatewayConfig;
+pub(crate) use self::source::SourceConfig;
 pub(crate) use self::values::{Address, LogFormat, LogLevel, Network, Origin};
 
 // Flags are taken as text and parsed below, because clap's errors repeat the value, and a URL may
@@ -105,10 +107,12 @@ struct Top {
     _gateway: IgnoredAny,
     #[serde(rename = "destination")]
     _destinations: IgnoredAny,
+    #[serde(rename = "source")]
+    _sources: IgnoredAny,
 }
 
 /// The tables that hold secrets, which only `serve` and `check` read.
-const PARTS: [&str; 2] = ["gateway", "destination"];
+const PARTS: [&str; 3] = ["gateway", "destination", "source"];
 
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields, expecting = "a table, [cases]")]
@@ -134,6 +138,7 @@ impl Default for Top {
             cases: CaseKeys::default(),
             _gateway: IgnoredAny,
             _destinations: IgnoredAny,
+            _sources: IgnoredAny,
         }
     }
 }
@@ -182,7 +187,7 @@ impl Config {
         if gateway.is_none() && (relay.destinations.is_empty() || document.has("gateway")) {
             bail!(
                 "name your app with --upstream URL, or with `upstream` under [gateway]; to run the \
-                 relay alone, give --config a file with a [destination.NAME] and no [gateway]"
+                 relay and the inbox alone, give --config a file with a [destination.NAME] and no [gateway]"
             );
         }
         Ok(Self {

@@ -93,7 +93,8 @@ impl Action {
                 id
             }
         };
-        Ok(print::one(&keys.show(id).await?.context("the record has just expired")?, None, json)?)
+        let entry = keys.show(id).await?.context("the record has just expired")?;
+        Ok(print::one(&entry, keys.message_answer(&entry).await?.as_ref(), json)?)
     }
 }
 

@@ -16,7 +16,7 @@ use http::{HeaderValue, Method, Request, Response, StatusCode, Version, header};
 use http_body::Body as _;
 use hyper::body::Incoming;
 use semel::gateway::{Guard, Guarded};
-use semel::internal::{SendError, Sender, drop_hop_by_hop};
+use semel::internal::{Inbox, Problem, SendError, Sender, drop_hop_by_hop};
 use semel::{Body, Invalid};
 use tokio::sync::OwnedSemaphorePermit;
 use tower::{Layer, ServiceExt};
@@ -72,18 +72,32 @@ impl fmt::Display for Upstream {
     }
 }
 
+/// All that answers on the `listen` address.
+#[derive(Clone)]
+struct Doors {
+    inbox: Option<Arc<Inbox>>,
+    guarded: Option<Guarded>,
+}
+
 pub(crate) struct Proxy {
-    guarded: Guarded,
+    doors: Doors,
     trusted_proxies: Vec<Network>,
     idle_timeout: Duration,
 }
 
 impl Proxy {
-    pub(crate) fn new(config: &GatewayConfig, idle_timeout: Duration, guard: &Guard) -> Self {
-        let upstream = config.upstream.clone();
+    pub(crate) fn new(
+        gateway: Option<(&GatewayConfig, &Guard)>,
+        inbox: Option<Inbox>,
+        idle_timeout: Duration,
+    ) -> Self {
+        let guarded = gateway.map(|(config, guard)| {
+            let upstream = config.upstream.clone();
+            guard.layer(tower::service_fn(move |request| upstream.clone().send(request)))
+        });
         Self {
-            guarded: guard.layer(tower::service_fn(move |request| upstream.clone().send(request))),
-            trusted_proxies: config.trusted_proxies.clone(),
+            doors: Doors { inbox: inbox.map(Arc::new), guarded },
+            trusted_proxies: gateway.map(|(it, _)| it.trusted_proxies.clone()).unwrap_or_default(),
             idle_timeout,
         }
     }
@@ -91,7 +105,7 @@ impl Proxy {
     /// `place` is the connection's share of `max_connections`, which a WebSocket goes on holding.
     pub(crate) fn front(&self, peer: IpAddr, place: OwnedSemaphorePermit) -> Front {
         Front {
-            guarded: self.guarded.clone(),
+            doors: self.doors.clone(),
             forwarded: Forwarded::new(peer, &self.trusted_proxies),
             idle_timeout: self.idle_timeout,
             place: place.into(),
@@ -101,7 +115,7 @@ impl Proxy {
 
 /// The proxy as one client's connection sees it.
 pub(crate) struct Front {
-    guarded: Guarded,
+    doors: Doors,
     forwarded: Forwarded,
     idle_timeout: Duration,
     place: Arc<OwnedSemaphorePermit>,
@@ -129,13 +143,21 @@ impl Front {
             true => Body::default(),
             false => Body::new(TimeoutBody::new(self.idle_timeout, body)),
         });
-        let guarded = self.guarded.clone();
+        let Doors { inbox, guarded } = self.doors.clone();
         async move {
             if tunnel {
                 let mut refusal = Response::default();
                 *refusal.status_mut() = StatusCode::NOT_IMPLEMENTED;
                 return refusal;
             }
+            let request = match inbox {
+                None => request,
+                Some(inbox) => match inbox.receive(request) {
+                    Ok(answer) => return Box::pin(answer).await,
+                    Err(request) => request,
+                },
+            };
+            let Some(guarded) = guarded else { return Problem::route_missing().document() };
             let Ok(answer) = guarded.oneshot(request).await;
             answer
         }

@@ -14,12 +14,9 @@ use semel_core::{
 use super::Gateway;
 use super::plan::Policy;
 use super::problem::{Code, Problem};
-use super::upload::discard;
+use super::upload::{MAX_INLINE_PARSE, discard};
 use crate::Body;
 use crate::sender::{ID_HEADER, KEY_HEADER, drop_hop_by_hop};
-
-/// A larger body is parsed on another thread, where it cannot hold up other requests.
-const MAX_INLINE_PARSE: usize = 64 * 1024;
 
 #[expect(clippy::large_enum_variant, reason = "moved once, and the large case is the usual one")]
 pub(super) enum Intake {

@@ -60,7 +60,7 @@ mod plan;
 pub(crate) mod problem;
 mod replay;
 mod review;
-mod routes;
+pub(crate) mod routes;
 mod settings;
 mod underway;
 pub(crate) mod upload;

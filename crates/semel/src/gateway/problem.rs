@@ -39,6 +39,10 @@ pub enum Code {
     RouteMissing,
     MethodNotAllowed,
     RateLimited,
+    SignatureMissing,
+    SignatureInvalid,
+    SignatureStale,
+    BodyMalformed,
 }
 
 /// What a client should do next. Stripe's SDKs, and those made like them, read it from a header.
@@ -77,19 +81,23 @@ impl Code {
             Self::RouteMissing        => ("route_missing",        404, "Semel has no such route",         Stop,  request),
             Self::MethodNotAllowed    => ("method_not_allowed",   405, "The route takes another method",  Stop,  request),
             Self::RateLimited         => ("rate_limited",         429, "There are too many requests",     Retry, request),
+            Self::SignatureMissing    => ("signature_missing",    401, "The webhook is not signed",       Stop,  request),
+            Self::SignatureInvalid    => ("signature_invalid",    401, "The webhook's signature is wrong", Stop, request),
+            Self::SignatureStale      => ("signature_stale",      401, "The webhook's signature is too old", Stop, request),
+            Self::BodyMalformed       => ("body_malformed",       400, "The webhook's body is malformed", Stop,  request),
         }
     }
 
-    pub(super) fn as_str(self) -> &'static str {
+    pub(crate) fn as_str(self) -> &'static str {
         self.facts().0
     }
 }
 
 #[derive(Debug)]
 pub struct Problem {
-    pub(super) code: Code,
+    pub(crate) code: Code,
     status: Option<StatusCode>,
-    detail: Cow<'static, str>,
+    pub(crate) detail: Cow<'static, str>,
     /// The state of this request's key.
     outcome: Option<State>,
     /// The state of the other request that holds the key.
@@ -113,7 +121,7 @@ impl Problem {
         Self { outcome: Some(state), ..self }
     }
 
-    pub(super) fn without_outcome(self) -> Self {
+    pub(crate) fn without_outcome(self) -> Self {
         Self { outcome: None, ..self }
     }
 

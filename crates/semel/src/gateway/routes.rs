@@ -56,7 +56,7 @@ impl<T> Routes<T> {
 
 /// Some apps take `/orders/`, `//Orders`, `/./%6Frders` or `/orders;jsessionid=1` for `/orders`, so
 /// its route must apply to them too. An escaped slash stays escaped, and so inside its segment.
-fn normal(path: &str) -> Cow<'_, str> {
+pub(crate) fn normal(path: &str) -> Cow<'_, str> {
     let odd = |c: char| matches!(c, '%' | ';' | '.' | 'A'..='Z');
     if path == "/" || !(path.contains(odd) || path.contains("//") || path.ends_with('/')) {
         return path.into();

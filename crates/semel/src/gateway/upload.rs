@@ -12,6 +12,8 @@ use super::problem::{Code, Problem};
 use crate::Body;
 use crate::buffer::{Budget, Buffer};
 
+/// A larger body is parsed on another thread, where it cannot hold up other requests.
+pub(crate) const MAX_INLINE_PARSE: usize = 64 * 1024;
 /// How long the rest of a refused body is read and thrown away.
 const LINGER: Duration = Duration::from_secs(5);
 

@@ -1,7 +1,10 @@
 //! On PostgreSQL these are the SQL functions, so Rust and every other language meet each other's keys.
+//!
+//! A key that is new is written directly, since entering a function costs as much as its statement.
+//! Whatever has to be decided is left to the functions.
 
 use semel_core::Invalid;
-use sqlx::{PgConnection, Postgres, query, query_as, query_scalar};
+use sqlx::{PgConnection, Postgres, Row, query, query_scalar};
 
 use super::sealed::{Backend, Claim, Message};
 use super::{Database, Error};
@@ -16,22 +19,40 @@ impl Backend for Postgres {
     const BEGIN: &'static str = "BEGIN";
 
     async fn claim(db: &mut PgConnection, claim: &Claim) -> Result<Option<String>, Error> {
+        let arguments = |sql| {
+            Ok::<_, Error>(
+                query(sql)
+                    .bind(&claim.label)
+                    .bind(claim.name.caller_text())
+                    .bind(claim.name.key.as_str())
+                    .bind(&claim.request)
+                    .bind(serde_json::to_string(&claim.fields)?)
+                    .bind(
+                        claim.keep.map(|it| it.as_secs_f64()).filter(|it| *it < MAX_KEEP_SECONDS),
+                    ),
+            )
+        };
+        let insert = "INSERT INTO semel.claims (name, caller, key, fingerprint, fields, claimed_at, expires_at, id)
+                      VALUES ($1, $2, $3, semel._fingerprint($4::jsonb), $5::jsonb, now(),
+                              now() + make_interval(secs => $6), $7)
+                      ON CONFLICT (id) DO NOTHING";
+        let inserted = arguments(insert)?.bind(claim.name.id().0).execute(&mut *db).await?;
+        if inserted.rows_affected() == 1 {
+            return Ok(None);
+        }
         let sql = "SELECT first, result::text
                    FROM semel.claim($1, $2, $3, $4::jsonb, $5::jsonb, make_interval(secs => $6))";
-        let (first, result): (bool, Option<String>) = query_as(sql)
-            .bind(&claim.label)
-            .bind(claim.name.caller_text())
-            .bind(claim.name.key.as_str())
-            .bind(&claim.request)
-            .bind(serde_json::to_string(&claim.fields)?)
-            .bind(claim.keep.map(|keep| keep.as_secs_f64()).filter(|it| *it < MAX_KEEP_SECONDS))
-            .fetch_one(db)
-            .await
-            .map_err(refusal)?;
+        let row = arguments(sql)?.fetch_one(db).await.map_err(refusal)?;
+        let (first, result): (bool, Option<String>) = (row.try_get(0)?, row.try_get(1)?);
         Ok((!first).then(|| result.unwrap_or_default()))
     }
 
     async fn finish(db: &mut PgConnection, claim: &Claim, result: &str) -> Result<(), Error> {
+        let update = "UPDATE semel.claims SET result = $2::jsonb WHERE id = $1 AND result IS NULL";
+        let updated = query(update).bind(claim.name.id().0).bind(result).execute(&mut *db).await?;
+        if updated.rows_affected() == 1 {
+            return Ok(());
+        }
         let finish = query("SELECT semel.finish($1, $2, $3, $4::jsonb)")
             .bind(&claim.label)
             .bind(claim.name.caller_text())

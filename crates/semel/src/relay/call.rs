@@ -1,16 +1,19 @@
 //! A message as an HTTP request.
 
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName, Method, Request};
 use semel_core::ledger::Record;
-use semel_core::{judge_delivery, sign_webhook};
+use semel_core::webhook::Posting;
+use semel_core::{Key, Verdict, judge_delivery, sign_webhook};
 use tokio::time::Instant;
 use tower::BoxError;
 
 use super::courier::{Plan, Transport};
 use super::ending::Ending;
+use super::sources::Sources;
 use super::{Destination, SigningSecret};
 use crate::lookup::{check_placeholders, sender_for, url_for};
 use crate::sender::{ID_HEADER, KEY_HEADER, SendBy, Sender};
@@ -27,11 +30,16 @@ pub(super) struct Caller {
     method: Method,
     headers: HeaderMap,
     secrets: Vec<SigningSecret>,
+    sources: Arc<Sources>,
     sender: Sender,
 }
 
 impl Caller {
-    pub(super) fn new(url: &UrlTemplate, settings: &Destination) -> Checked<Self> {
+    pub(super) fn new(
+        url: &UrlTemplate,
+        settings: &Destination,
+        sources: Arc<Sources>,
+    ) -> Checked<Self> {
         let Destination { from, to, starttls, headers, .. } = settings;
         for (key, is_set) in
             [("from", from.is_some()), ("to", !to.is_empty()), ("starttls", starttls.is_some())]
@@ -59,28 +67,51 @@ impl Caller {
             method,
             headers: headers.clone(),
             secrets: settings.secret.clone(),
+            sources,
             sender: sender_for(url, settings.ca_file.as_deref())?,
         })
     }
 
-    fn request(&self, record: &Record, payload: Payload) -> Result<Request<Body>, BoxError> {
-        let id = record.name.id().to_string();
-        let mut headers = payload.header_map();
+    fn request(&self, record: &Record, posting: Posting) -> Result<Request<Body>, BoxError> {
+        let (Posting { query, mut headers, body }, name) = (posting, &record.name);
+        // Two sources may give one id to different events.
+        let key = name.source().map(|source| Key::new(format!("{source}:{}", name.key)));
+        let key = key.transpose()?;
         headers.extend(self.headers.clone());
-        headers.insert(CONTENT_LENGTH, payload.body.len().into());
-        headers.insert(KEY_HEADER, record.name.key.to_header().parse()?);
-        headers.insert(ID_HEADER, id.parse()?);
+        headers.insert(CONTENT_LENGTH, body.len().into());
+        headers.insert(KEY_HEADER, key.as_ref().unwrap_or(&name.key).to_header().parse()?);
+        headers.insert(ID_HEADER, name.id().to_string().parse()?);
         if !self.secrets.is_empty() {
-            let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
-            let signature = sign_webhook(&self.secrets, &id, now, &payload.body);
-            headers.insert(WEBHOOK_ID, id.parse()?);
-            headers.insert(WEBHOOK_TIMESTAMP, now.into());
-            headers.insert(WEBHOOK_SIGNATURE, signature.parse()?);
+            self.sign(&mut headers, &body)?;
         }
-        let mut request = Request::new(payload.body.into());
+        let mut url = url_for(&self.url, record)?;
+        if !query.is_empty() {
+            let separator = if url.query().is_some() { '&' } else { '?' };
+            url = format!("{url}{separator}{query}").parse()?;
+        }
+        let mut request = Request::new(body.into());
         *request.method_mut() = self.method.clone();
-        (*request.uri_mut(), *request.headers_mut()) = (url_for(&self.url, record)?, headers);
+        (*request.uri_mut(), *request.headers_mut()) = (url, headers);
         Ok(request)
+    }
+
+    /// An event that its own provider signs in this way keeps that signature beside the new one.
+    fn sign(&self, headers: &mut HeaderMap, body: &[u8]) -> Result<(), BoxError> {
+        let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        let own = text(WEBHOOK_SIGNATURE);
+        let (id, time) = match own.and(text(WEBHOOK_ID).zip(text(WEBHOOK_TIMESTAMP))) {
+            Some((id, time)) => (id, time.parse()?),
+            None => {
+                let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
+                (text(ID_HEADER).unwrap_or_default(), now)
+            }
+        };
+        let signed = sign_webhook(&self.secrets, id, time, body);
+        let signature = format!("{} {signed}", own.unwrap_or_default()).trim_start().parse()?;
+        headers.insert(WEBHOOK_ID, id.parse()?);
+        headers.insert(WEBHOOK_TIMESTAMP, time.into());
+        headers.insert(WEBHOOK_SIGNATURE, signature);
+        Ok(())
     }
 }
 
@@ -93,7 +124,23 @@ impl Transport for Caller {
         payload: Payload,
         deadline: Instant,
     ) -> Ending {
-        let mut request = match self.request(record, payload) {
+        let posting = match record.name.source() {
+            None => Ok(Posting {
+                query: String::new(),
+                headers: payload.header_map(),
+                body: payload.body,
+            }),
+            Some(source) => match self.sources.sign(source, payload) {
+                Some(signed) => signed,
+                // Another relay may have it, or this one after a restart.
+                None => {
+                    let why = format!("nothing was sent: this relay has no [source.{source}]");
+                    return Ending::unanswered(Verdict::NotDone, why);
+                }
+            },
+        };
+        let mut request = match posting.map_err(Into::into).and_then(|it| self.request(record, it))
+        {
             Ok(request) => request,
             Err(why) => return Ending::unsendable(why),
         };

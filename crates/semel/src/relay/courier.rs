@@ -12,6 +12,7 @@ use super::call::Caller;
 use super::ending::Ending;
 use super::gate::Gate;
 use super::settings::Place;
+use super::sources::Sources;
 use super::{Destination, Settings};
 use crate::buffer::Budget;
 use crate::lookup::{Asker, check_placeholders};
@@ -61,16 +62,25 @@ pub(super) struct Courier {
 
 impl Plan {
     pub(super) fn of_all(settings: &Settings) -> Checked<Vec<Self>> {
+        let sources = Arc::new(Sources::new(settings)?);
         let plan = |(name, destination): (&String, _)| {
+            let mut settled = settings.sources.values().filter_map(|it| it.settles.as_ref());
+            let has_source = settled.any(|settles| settles.destination == *name);
             let key = format!("destination.{name}");
             Scope::destination(name).map_err(|rule| InvalidSettings::new(&key, rule))?;
-            Self::new(name, destination).map_err(|error| error.inside(&key))
+            Self::new(name, destination, &sources, has_source).map_err(|error| error.inside(&key))
         };
         settings.destinations.iter().map(plan).collect()
     }
 
-    fn new(name: &str, settings: &Destination) -> Checked<Self> {
-        let Destination { concurrency, record, rules, report_to, .. } = settings;
+    /// `has_source` is whether some source settles its messages.
+    fn new(
+        name: &str,
+        settings: &Destination,
+        sources: &Arc<Sources>,
+        has_source: bool,
+    ) -> Checked<Self> {
+        let Destination { concurrency, rules, report_to, .. } = settings;
         let range = format!("must be from 1 to {MAX_CONCURRENCY}");
         require((1..=MAX_CONCURRENCY).contains(concurrency), "concurrency", range)?;
         let reported = report_to.as_deref().map(Scope::destination).transpose();
@@ -79,18 +89,19 @@ impl Plan {
         let unfollowed = "a rule says accepted, and there is no lookup to learn how the job ends";
         require(!starts_jobs || settings.lookup.is_some(), "rules", unfollowed)?;
 
-        let lookup = settings.lookup.as_ref().map(|lookup| prepare(lookup, settings));
-        let credentials = [AUTHORIZATION, COOKIE, SET_COOKIE];
+        let only_judges = |it: &&Lookup| has_source && it.url.is_none() && it.once.is_none();
+        let lookup = settings.lookup.as_ref().filter(|it| !only_judges(it));
+        let lookup = lookup.map(|lookup| prepare(lookup, settings));
         Ok(Self {
             name: name.into(),
             transport: match &settings.url.0 {
-                Place::Http(url) => Box::new(Caller::new(url, settings)?),
+                Place::Http(url) => Box::new(Caller::new(url, settings, sources.clone())?),
                 #[cfg(feature = "smtp")]
                 Place::Mail(server) => Box::new(super::mail::Mailer::new(server, settings)?),
             },
-            terms: terms(settings)?,
+            terms: settings.terms()?,
             rules: rules.clone(),
-            recorder: Recorder::new(record, &credentials)?,
+            recorder: settings.recorder()?,
             receiver: Receiver { limit: MAX_ANSWER, budget: Budget::new(ANSWER_BUDGET) },
             lookup: lookup.transpose().map_err(|error| error.inside("lookup"))?,
             report_to: report_to.clone(),
@@ -109,28 +120,34 @@ impl Plan {
     }
 }
 
-fn terms(settings: &Destination) -> Checked<Terms> {
-    let Destination { idempotent, idempotent_for, job_timeout, retry, .. } = *settings;
-    require(retry.attempts > 0, "retry.attempts", "must be at least 1")?;
-    within(TIMEOUTS, "retry.first", retry.first)?;
-    within(TIMEOUTS, "retry.max", retry.max)?;
-    let is_plausible = !job_timeout.is_zero() && job_timeout <= MAX_JOB_TIMEOUT;
-    require(is_plausible, "job_timeout", "must be above zero and at most 30 days")?;
-    let timeout = within(TIMEOUTS, "timeout", settings.timeout)?;
-    Ok(Terms {
-        timeout,
-        settle_after: within(WAITS, "settle_after", settings.settle_after)?,
-        idempotent_for: repeat_window(idempotent, idempotent_for, timeout)?,
-        job_timeout,
-        retry,
-    })
+impl Destination {
+    pub(crate) fn recorder(&self) -> Checked<Recorder> {
+        Recorder::new(&self.record, &[AUTHORIZATION, COOKIE, SET_COOKIE])
+    }
+
+    pub(crate) fn terms(&self) -> Checked<Terms> {
+        let Destination { idempotent, idempotent_for, job_timeout, retry, .. } = *self;
+        require(retry.attempts > 0, "retry.attempts", "must be at least 1")?;
+        within(TIMEOUTS, "retry.first", retry.first)?;
+        within(TIMEOUTS, "retry.max", retry.max)?;
+        let is_plausible = !job_timeout.is_zero() && job_timeout <= MAX_JOB_TIMEOUT;
+        require(is_plausible, "job_timeout", "must be above zero and at most 30 days")?;
+        let timeout = within(TIMEOUTS, "timeout", self.timeout)?;
+        Ok(Terms {
+            timeout,
+            settle_after: within(WAITS, "settle_after", self.settle_after)?,
+            idempotent_for: repeat_window(idempotent, idempotent_for, timeout)?,
+            job_timeout,
+            retry,
+        })
+    }
 }
 
 fn prepare(lookup: &Lookup, settings: &Destination) -> Checked<(Asker, Duration)> {
     let (Some(url), None) = (&lookup.url, &lookup.once) else {
         return Err(InvalidSettings::new(
             "url",
-            "a destination's lookup needs url, and takes no once",
+            "a destination's lookup needs url, unless a source settles it, and takes no once",
         ));
     };
     check_placeholders(url, &settings.record, true)?;

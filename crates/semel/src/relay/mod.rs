@@ -38,6 +38,7 @@ mod lookup;
 mod mail;
 mod rate;
 mod settings;
+pub(crate) mod sources;
 mod upkeep;
 mod worker;
 

@@ -13,10 +13,11 @@ use serde::{Deserialize, Deserializer};
 
 use super::{Rate, Retry, SigningSecret};
 use crate::settings::{IDEMPOTENT_FOR, SETTLE_AFTER, TIMEOUT, secret_headers};
+use crate::webhook::Source;
 use crate::{FieldSelector, Invalid, Lookup, Rule, UrlTemplate};
 
 /// What a [`Relay`](super::Relay) delivers. Start from [`Settings::default`], or deserialize it from
-/// `[destination.NAME]` tables like those in the `semel` command's file.
+/// `[destination.NAME]` and `[source.NAME]` tables like those in the `semel` command's file.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -24,6 +25,9 @@ pub struct Settings {
     /// By the name that messages are handed over for.
     #[serde(rename = "destination")]
     pub destinations: BTreeMap<String, Destination>,
+    /// The inbox's sources, by name. A relay needs a source's secret to sign its events anew.
+    #[serde(rename = "source")]
+    pub sources: BTreeMap<String, Source>,
 }
 
 /// A receiver of messages, and how to treat it.

@@ -8,7 +8,7 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Uri};
 use semel_core::ledger::{Event, State};
 use semel_core::report::AnswerView;
-use semel_core::{Id, Key, Name, Scope};
+use semel_core::{Caller, Id, Key, Name, Scope};
 use serde::Serialize;
 
 use crate::StoreError;
@@ -29,11 +29,14 @@ pub(super) struct Inquiry {
 pub(super) struct Found {
     seen: Snapshot,
     is_own: bool,
+    /// Whose keys were read, unless it is a shared one that has run.
+    caller: Option<Caller>,
 }
 
 #[derive(Serialize)]
 struct Shown<'a> {
     key: &'a str,
+    caller: Option<&'a str>,
     state: &'static str,
     status: Option<u16>,
     answer: Option<ShownAnswer<'a>>,
@@ -119,9 +122,9 @@ impl Inquiry {
             let owner = self.gateway.plan.callers.owner(visitor, name.id(), &self.headers);
             let seen = look(name).await.map_err(|_| store_unavailable())?;
             let is_own = seen.record.as_ref().is_some_and(|it| it.request.owner == owner);
-            let found = Found { seen, is_own };
+            let found = Found { seen, is_own, caller: self.spaces[0].key_space() };
             if found.may_have_run() {
-                return Ok(found);
+                return Ok(Found { caller: visitor.key_space(), ..found });
             }
             unused = unused.filter(|it| it.state() == State::NotDone).or(Some(found));
         }
@@ -140,6 +143,7 @@ impl Inquiry {
         let location = headers.get(http::header::LOCATION).and_then(|it| it.to_str().ok());
         let shown = Shown {
             key: key.as_str(),
+            caller: found.caller.as_ref().map(Caller::as_str),
             state: state.as_str(),
             status: record.and_then(|record| record.status),
             answer: answer

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use semel_core::Id;
 use semel_core::ledger::{Decision, Event, Options, State, decide};
+use tokio::runtime::Builder;
 use tokio::sync::{mpsc, oneshot};
 
 use super::link::Link;
@@ -65,7 +66,20 @@ impl Lane {
     pub(super) fn start(link: Link, options: Arc<Options>, recent: Arc<Recent>) -> Result<Self> {
         let (queue, calls) = mpsc::channel(MAX_QUEUED);
         let revision = (u128::from_be_bytes(new_token()?.0) >> 66) as i64;
-        tokio::spawn(Server { link, options, recent, revision }.serve(calls));
+        let server = Server { link, options, recent, revision };
+        // On the callers' runtime each statement would wait behind the requests that the last one woke,
+        // with the database idle.
+        let (started, has_started) = std::sync::mpsc::channel();
+        let serve = move || match Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => {
+                _ = started.send(Ok(()));
+                runtime.block_on(server.serve(calls));
+            }
+            Err(error) => _ = started.send(Err(error)),
+        };
+        let thread = std::thread::Builder::new().name("semel-lane".into()).spawn(serve);
+        thread.map_err(StoreError::new)?;
+        has_started.recv().map_err(StoreError::new)?.map_err(StoreError::new)?;
         Ok(Self { queue })
     }
 

@@ -42,7 +42,7 @@ CREATE FUNCTION semel._is_key(key text) RETURNS boolean LANGUAGE sql IMMUTABLE A
 $$;
 
 -- jsonb has already settled spacing, member order and escapes. This makes 500.00 equal to 500.
-CREATE FUNCTION semel._without_trailing_zeros(value jsonb) RETURNS jsonb LANGUAGE plpgsql IMMUTABLE AS $$
+CREATE FUNCTION semel._without_trailing_zeros(value jsonb) RETURNS jsonb LANGUAGE plpgsql IMMUTABLE STRICT AS $$
 BEGIN
     IF value::text !~ '[.][0-9]*0([],}]|$)' THEN
         RETURN value;

@@ -1,0 +1,131 @@
+//! Checking and making the signatures that a [`Scheme`] describes.
+
+use std::time::Duration;
+
+use http::HeaderName;
+
+use super::keys::Keys;
+use super::scheme::{Header, Piece, Scheme};
+use super::{Check, PublicUrl, only, set};
+use crate::Invalid;
+use crate::settings::{Checked, require};
+use crate::time::Moment;
+use crate::webhook::{Posting, Refusal, Source};
+
+const TOLERANCE: Duration = Duration::from_secs(5 * 60);
+/// More than any rotation needs. Each costs a stranger nothing, and may cost Semel a verification.
+const MAX_SIGNATURES: usize = 8;
+
+pub(super) struct Signed {
+    scheme: Scheme,
+    keys: Keys,
+    url: Option<PublicUrl>,
+    tolerance: Duration,
+}
+
+impl Signed {
+    pub(super) fn new(scheme: &Scheme, source: &Source) -> Checked<Self> {
+        scheme.check().map_err(|wrong| wrong.inside("scheme"))?;
+        let tolerance = source.tolerance.unwrap_or(TOLERANCE);
+        require(tolerance >= Duration::from_secs(1), "tolerance", "must be at least 1s")?;
+        let url = scheme.signed.0.contains(&Piece::Url).then(|| PublicUrl::of(source));
+        let (keys, url) = (scheme.keys(&source.secret)?, url.transpose()?);
+        Ok(Self { scheme: scheme.clone(), keys, url, tolerance })
+    }
+
+    fn over<T>(
+        &self,
+        posting: &Posting,
+        timestamp: &str,
+        work: impl FnOnce(&[&[u8]]) -> T,
+    ) -> Result<T, Refusal> {
+        let url = self.url.as_ref().map(|url| url.with(&posting.query)).unwrap_or_default();
+        let pieces = self.scheme.signed.0.iter().map(|piece| match piece {
+            Piece::Text(text) => Ok(text.as_bytes()),
+            Piece::Body => Ok(&posting.body[..]),
+            Piece::Timestamp => Ok(timestamp.as_bytes()),
+            Piece::Url => Ok(url.as_bytes()),
+            Piece::Header(name) => only(&posting.headers, name),
+        });
+        Ok(work(&pieces.collect::<Result<Vec<_>, _>>()?))
+    }
+}
+
+impl Check for Signed {
+    fn verify(&self, posting: &Posting, now: Moment) -> Result<(), Refusal> {
+        let Scheme { header: Header(header), separator, prefix, encoding, .. } = &self.scheme;
+        let text =
+            |name| str::from_utf8(only(&posting.headers, name)?).map_err(|_| Refusal::Mismatch);
+        let items: Vec<_> = match separator {
+            Some(separator) => text(header)?.split(separator).map(str::trim).collect(),
+            None => vec![text(header)?.trim()],
+        };
+        let timestamp = match (&self.scheme.timestamp_header, &self.scheme.timestamp_prefix) {
+            (Some(Header(name)), _) => text(name)?,
+            (_, Some(prefix)) => {
+                let missing = || Refusal::Unsigned(format!("{prefix} in its {header} header"));
+                items.iter().find_map(|item| item.strip_prefix(prefix)).ok_or_else(missing)?
+            }
+            _ => "",
+        };
+        let signatures = items.iter().filter_map(|it| encoding.decode(it.strip_prefix(prefix)?));
+        let signatures: Vec<_> = signatures.take(MAX_SIGNATURES).collect();
+        if !self.over(posting, timestamp, |signed| self.keys.made_any(&signatures, signed))? {
+            return Err(Refusal::Mismatch);
+        }
+        if self.scheme.is_timed() {
+            let unread =
+                || Refusal::Malformed("the timestamp is not in the expected format".into());
+            let then = self.scheme.timestamp_format.read(timestamp).ok_or_else(unread)?;
+            let apart = now.since(then).max(then.since(now));
+            if apart > self.tolerance {
+                return Err(Refusal::Stale(apart.as_secs()));
+            }
+        }
+        Ok(())
+    }
+
+    fn sign(&self, posting: &mut Posting, now: Moment) -> Result<(), Invalid> {
+        let Scheme { header: Header(header), separator, prefix, encoding, .. } = &self.scheme;
+        if self.lacks_private_key() {
+            posting.headers.remove(header);
+            return Ok(());
+        }
+        let timestamp = self.scheme.timestamp_format.write(now);
+        if let Some(Header(name)) = &self.scheme.timestamp_header {
+            set(&mut posting.headers, name, &timestamp)?;
+        }
+        let signatures = self.over(posting, &timestamp, |signed| self.keys.sign(signed));
+        let mut signatures = signatures.map_err(|why| Invalid::new(why.to_string()))?;
+        signatures.truncate(if separator.is_some() { MAX_SIGNATURES } else { 1 });
+        let time = self.scheme.timestamp_prefix.iter().map(|prefix| format!("{prefix}{timestamp}"));
+        // Paddle's SDK reads only the last, so that is the first secret's.
+        let signatures =
+            signatures.iter().rev().map(|it| format!("{prefix}{}", encoding.encode(it)));
+        let items: Vec<_> = time.chain(signatures).collect();
+        self.url.iter().for_each(|url| url.forward(&mut posting.headers));
+        set(&mut posting.headers, header, &items.join(separator.as_deref().unwrap_or_default()))
+    }
+
+    fn header(&self) -> Option<&HeaderName> {
+        Some(&self.scheme.header.0)
+    }
+
+    fn needs(&self) -> Vec<HeaderName> {
+        let named =
+            |piece: &Piece| if let Piece::Header(name) = piece { Some(name.clone()) } else { None };
+        self.scheme.signed.0.iter().filter_map(named).collect()
+    }
+
+    fn signs_url(&self) -> bool {
+        self.url.is_some()
+    }
+
+    fn lacks_private_key(&self) -> bool {
+        matches!(self.keys, Keys::Public(_, None))
+    }
+
+    fn use_private_key(&mut self, der: &[u8]) -> Result<(), Invalid> {
+        self.keys.use_private_key(der)
+    }
+}

@@ -1,0 +1,62 @@
+//! A plain shared token, in a header or the query.
+
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use http::HeaderName;
+use http::header::AUTHORIZATION;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use sha2::{Digest, Sha256};
+
+use super::{Check, set};
+use crate::settings::Checked;
+use crate::time::Moment;
+use crate::webhook::{Posting, Refusal, Secret, Source};
+use crate::{Invalid, InvalidSettings, Selector, Source as Origin};
+
+pub(super) struct Token {
+    place: Selector,
+    secrets: Vec<Secret>,
+}
+
+impl Token {
+    pub(super) fn new(source: &Source) -> Checked<Self> {
+        let place = source.token.clone().or_else(|| format!("header:{AUTHORIZATION}").parse().ok());
+        let place = place.filter(|place| !place.source().is_body());
+        let stored = "must be a header or a query parameter, since a body is stored";
+        let place = place.ok_or_else(|| InvalidSettings::new("token", stored))?;
+        Ok(Self { place, secrets: source.secret.clone() })
+    }
+}
+
+impl Check for Token {
+    fn verify(&self, posting: &Posting, _: Moment) -> Result<(), Refusal> {
+        let missing = || Refusal::Unsigned(format!("token in {}", self.place));
+        let given = posting.content().value(&self.place).ok_or_else(missing)?;
+        // Digests, so that the time does not give away a token's length either.
+        let given = Sha256::digest(given);
+        let is_given =
+            |Secret(it): &Secret| verify_slices_are_equal(&Sha256::digest(it), &given).is_ok();
+        if self.secrets.iter().any(is_given) { Ok(()) } else { Err(Refusal::Mismatch) }
+    }
+
+    fn sign(&self, posting: &mut Posting, _: Moment) -> Result<(), Invalid> {
+        let token = self.secrets.first().map_or("", |Secret(token)| token);
+        match self.place.source() {
+            Origin::Header(name) => set(&mut posting.headers, name, token)?,
+            Origin::Query(name) => {
+                let [name, token] =
+                    [name, token].map(|it| utf8_percent_encode(it, NON_ALPHANUMERIC));
+                posting.add_to_query(&format!("{name}={token}"));
+            }
+            Origin::Form(_) | Origin::Json(_) => {}
+        }
+        Ok(())
+    }
+
+    fn header(&self) -> Option<&HeaderName> {
+        if let Origin::Header(name) = self.place.source() { Some(name) } else { None }
+    }
+
+    fn is_in(&self, selector: &Selector) -> bool {
+        selector.source() == self.place.source()
+    }
+}

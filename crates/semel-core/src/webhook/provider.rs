@@ -1,0 +1,144 @@
+//! A source, checked and made ready: its provider's forms, each with the user's own settings over it.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use bytes::Bytes;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use http::{HeaderValue, Response};
+
+use super::check::{self, Check};
+use super::handshake::{self, Challenge};
+use super::layout::{Layout, Place};
+use super::{Answer, Handshake, Posting, Refusal, Source, Verified};
+use crate::settings::{Checked, require};
+use crate::text::matches_pattern;
+use crate::time::Moment;
+use crate::{Invalid, InvalidSettings};
+
+static BUILT_IN: LazyLock<BTreeMap<String, Vec<Source>>> = LazyLock::new(|| {
+    toml::from_str(include_str!("providers.toml")).expect("the tests read every provider")
+});
+
+pub struct Provider {
+    /// Never empty.
+    forms: Vec<Form>,
+    types: Vec<String>,
+    challenge: Option<Challenge>,
+}
+
+struct Form {
+    check: Box<dyn Check>,
+    layout: Layout,
+    handshake: Option<Handshake>,
+    answer: Option<Answer>,
+}
+
+impl Provider {
+    pub fn new(source: &Source) -> Checked<Self> {
+        let name = source.provider.as_ref().map(|name| name.trim().to_ascii_lowercase());
+        let own = [Source::default()];
+        let bases = match (&name, &source.scheme) {
+            (None, Some(_)) => &own[..],
+            (Some(name), None) if BUILT_IN.contains_key(name) => &BUILT_IN[name],
+            (Some(_), Some(_)) => {
+                return Err(InvalidSettings::new("scheme", "give provider or scheme, not both"));
+            }
+            _ => {
+                let names = BUILT_IN.keys().cloned().collect::<Vec<_>>().join(", ");
+                let expected = format!("expected one of {names}; or else describe a scheme");
+                return Err(InvalidSettings::new("provider", expected));
+            }
+        };
+        let name = name.unwrap_or_default();
+        let forms: Vec<_> =
+            bases.iter().map(|base| Form::new(&name, base, source)).collect::<Checked<_>>()?;
+        let is_typed = forms.iter().all(|form| form.layout.is_typed());
+        for (key, is_set) in
+            [("types", !source.types.is_empty()), ("handshake", source.handshake.is_some())]
+        {
+            require(is_typed || !is_set, key, "needs `type`, to say where an event's type is")?;
+        }
+        let challenge =
+            bases.first().and_then(|it| it.scheme.as_ref()).filter(|_| name == "standard");
+        let challenge = challenge.map(|scheme| scheme.keys(&source.secret).map(Challenge));
+        Ok(Self {
+            forms,
+            types: source.types.iter().map(|kind| kind.trim().to_owned()).collect(),
+            challenge: challenge.transpose()?,
+        })
+    }
+
+    pub fn verify(&self, posting: &Posting, now: Moment) -> Result<Verified, Refusal> {
+        let only_answer = |answer| Ok(Verified { events: Vec::new(), answer, ignored: 0 });
+        if let Some(answer) = self.challenge.as_ref().and_then(|it| it.answer(&posting.headers)) {
+            return only_answer(answer);
+        }
+        let form = self.form(posting);
+        if posting.headers.get(CONTENT_ENCODING).is_some_and(|it| it != "identity") {
+            return Err(Refusal::Malformed("the body is compressed".into()));
+        }
+        form.check.verify(posting, now)?;
+        let mut events = form.layout.events(posting, &*form.check)?;
+        if let Some(answer) = form.handshake.as_ref().and_then(|it| handshake::echo(it, &events)) {
+            return only_answer(answer?);
+        }
+
+        let count = events.len();
+        let is_wanted = |kind: &str| self.types.iter().any(|it| matches_pattern(it, kind));
+        // An event whose type cannot be found might be a wanted one.
+        events.retain(|event| self.types.is_empty() || event.kind().is_none_or(is_wanted));
+        Ok(Verified { ignored: count - events.len(), events, answer: form.acknowledgement() })
+    }
+
+    /// Signs as the provider would now. Without its private key, that is to leave a signature out.
+    pub fn sign(&self, posting: &mut Posting, now: Moment) -> Result<(), Invalid> {
+        self.form(posting).check.sign(posting, now)
+    }
+
+    /// Whether [`Self::sign`] needs a private key, and has none.
+    pub fn lacks_private_key(&self) -> bool {
+        self.forms[0].check.lacks_private_key()
+    }
+
+    /// Takes the private key, as PKCS #8, of a pair that stands in for the provider's.
+    pub fn use_private_key(&mut self, der: &[u8]) -> Result<(), Invalid> {
+        self.forms[0].check.use_private_key(der)
+    }
+
+    /// Where an event has its id and its type, for making one up.
+    pub fn place(&self) -> Place<'_> {
+        self.forms[0].layout.place()
+    }
+
+    fn form(&self, posting: &Posting) -> &Form {
+        let is_used =
+            |form: &&Form| form.check.header().is_some_and(|it| posting.headers.contains_key(it));
+        self.forms.iter().find(is_used).unwrap_or(&self.forms[0])
+    }
+}
+
+impl Form {
+    fn new(provider: &str, base: &Source, source: &Source) -> Checked<Self> {
+        let check = check::new(provider, base.scheme.as_ref().or(source.scheme.as_ref()), source)?;
+        Ok(Self {
+            layout: Layout::new(base, source, &*check)?,
+            handshake: source.handshake.as_ref().or(base.handshake.as_ref()).cloned(),
+            answer: source.answer.as_ref().or(base.answer.as_ref()).cloned(),
+            check,
+        })
+    }
+
+    fn acknowledgement(&self) -> Response<Bytes> {
+        let Some(Answer { content_type, body }) = self.answer.clone() else {
+            return Response::default();
+        };
+        respond(content_type, body)
+    }
+}
+
+pub(super) fn respond(content_type: HeaderValue, body: String) -> Response<Bytes> {
+    let mut response = Response::new(body.into());
+    response.headers_mut().insert(CONTENT_TYPE, content_type);
+    response
+}

@@ -1,0 +1,154 @@
+//! `semel webhook send`: playing a source's provider, to try a set-up before it goes live.
+
+mod sample;
+
+use std::collections::BTreeMap;
+use std::io::{Write, stdout};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use futures_util::{StreamExt, stream};
+use http::{Request, Uri};
+use http_body_util::{BodyExt, Limited};
+use rustls_pki_types::PrivateKeyDer;
+use rustls_pki_types::pem::PemObject;
+use semel::internal::{Inbox, Sender};
+use semel_core::parse_http_url;
+use semel_core::webhook::{Posting, Provider};
+use tokio::time::timeout;
+
+use self::sample::Wish;
+use crate::config::{Address, SourceConfig};
+
+const AT_ONCE: usize = 512;
+const TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_ANSWER: usize = 64 * 1024;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Sign a sample event as a source's provider would, and send it
+    Send(Send),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Send {
+    /// The NAME of a [source.NAME] in the settings file
+    source: String,
+    /// The settings file
+    #[arg(long, short, env = "SEMEL_CONFIG", value_name = "FILE")]
+    config: PathBuf,
+    /// How many copies to send at once
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    times: u32,
+    /// The event's id [default: a new one]
+    #[arg(long)]
+    id: Option<String>,
+    /// The event's type [default: one that the source keeps]
+    #[arg(long = "type", value_name = "TYPE")]
+    kind: Option<String>,
+    /// A file to send in place of the sample. --id and --type then set only headers
+    #[arg(long, value_name = "FILE")]
+    body: Option<PathBuf>,
+    /// Where Semel listens [default: as in the settings file]
+    #[arg(long, env = "SEMEL_LISTEN", value_name = "ADDR")]
+    listen: Option<Address>,
+    /// A whole URL to send to instead, such as the app's own handler
+    #[arg(long, value_name = "URL")]
+    url: Option<String>,
+    /// For a provider that signs with a key of its own: the PEM of a test pair's private key
+    #[arg(long, value_name = "FILE")]
+    private_key: Option<PathBuf>,
+}
+
+impl Command {
+    pub(crate) async fn run(self) -> Result<()> {
+        let Self::Send(send) = self;
+        let SourceConfig { listen, source, mut provider } =
+            SourceConfig::load(&send.config, &send.source)?;
+        send.give_key(&mut provider)?;
+        let read = |path: &PathBuf| {
+            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+        };
+        let body = send.body.as_ref().map(read).transpose()?.map(Into::into);
+        let now = SystemTime::now();
+        let new_id = format!("evt_{:x}", now.duration_since(SystemTime::UNIX_EPOCH)?.as_nanos());
+        let wish = Wish { id: send.id.clone().unwrap_or(new_id), kind: send.kind.clone(), body };
+        let mut posting = sample::make(&source, &provider.place(), wish)?;
+
+        let own = format!(
+            "http://{}{}",
+            reachable(send.listen.unwrap_or(listen)),
+            Inbox::path(&send.source, &source)
+        );
+        let url = send.url.as_deref().unwrap_or(&own).trim();
+        let url = url.split_once('?').map_or(url, |(url, query)| {
+            posting.query = query.into();
+            url
+        });
+        provider.sign(&mut posting, now.into()).context("the event cannot be signed")?;
+        let mut out = stdout();
+        for event in provider.verify(&posting, now.into()).map(|it| it.events).unwrap_or_default() {
+            writeln!(out, "event {} ({})", event.id(), event.kind().unwrap_or("no type"))?;
+        }
+
+        let mark = if posting.query.is_empty() { "" } else { "?" };
+        let url = parse_http_url(&format!("{url}{mark}{}", posting.query)).context("--url")?;
+        let sender = Sender::new(&url, None)?;
+        let copies = stream::iter(0..send.times).map(|_| post(&sender, &url, &posting));
+        let mut tally = BTreeMap::<_, u32>::new();
+        let count = |ending| std::future::ready(*tally.entry(ending).or_default() += 1);
+        copies.buffer_unordered(AT_ONCE).for_each(count).await;
+        for ((_, words), count) in &tally {
+            writeln!(out, "{count} x {words}")?;
+        }
+        ensure!(tally.keys().all(|(is_taken, _)| *is_taken), "not every copy was acknowledged");
+        Ok(())
+    }
+}
+
+impl Send {
+    fn give_key(&self, provider: &mut Provider) -> Result<()> {
+        if let Some(path) = &self.private_key {
+            let unread = |_| anyhow!("cannot read a private key in PEM from {}", path.display());
+            let key = PrivateKeyDer::from_pem_file(path).map_err(unread)?;
+            provider.use_private_key(key.secret_der()).context("--private-key")?;
+        }
+        ensure!(
+            !provider.lacks_private_key(),
+            "only the provider has this source's private key. To try the set-up, make a pair with \
+             `openssl ecparam -name prime256v1 -genkey -out test.pem`, add what `openssl ec -in \
+             test.pem -pubout` prints to `secret`, and pass --private-key test.pem"
+        );
+        Ok(())
+    }
+}
+
+fn reachable(Address(address): Address) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        (Ipv4Addr::LOCALHOST, address.port()).into()
+    } else {
+        address
+    }
+}
+
+/// Whether the copy was acknowledged, and what happened in words.
+async fn post(sender: &Sender, url: &Uri, posting: &Posting) -> (bool, String) {
+    let exchange = async {
+        let mut request = Request::post(url).body(posting.body.clone().into())?;
+        request.headers_mut().clone_from(&posting.headers);
+        let (head, body) = sender.send(request).await?.into_parts();
+        let body = Limited::new(body, MAX_ANSWER).collect().await.map(|it| it.to_bytes());
+        let problem: serde_json::Value =
+            serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
+        let detail = problem["detail"].as_str().map(|it| format!(": {}", it.escape_debug()));
+        anyhow::Ok((
+            head.status.is_success(),
+            format!("{}{}", head.status, detail.unwrap_or_default()),
+        ))
+    };
+    let ended =
+        timeout(TIMEOUT, exchange).await.unwrap_or_else(|_| Err(anyhow!("no answer in time")));
+    ended.unwrap_or_else(|error| (false, error.to_string()))
+}

@@ -1,0 +1,92 @@
+//! Bringing what an event says of a remote job, or of an unknown call, to that message's record.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use semel_core::ledger::{self, News, Terms};
+use semel_core::{Content, Verdict, judge_lookup};
+
+use crate::messages::message_name;
+use crate::recorder::Recorder;
+use crate::relay::Settings;
+use crate::settings::Checked;
+use crate::store::{Answer, Result};
+use crate::webhook::{Event, Settles};
+use crate::{InvalidSettings, Ledger, Rule};
+
+pub(super) struct Settler {
+    settles: Settles,
+    rules: Vec<Rule>,
+    recorder: Recorder,
+    terms: Terms,
+}
+
+impl Settler {
+    pub(super) fn new(settles: &Settles, settings: &Settings) -> Checked<Self> {
+        let missing =
+            || InvalidSettings::new("settles.destination", "there is no such destination");
+        let destination = settings.destinations.get(&settles.destination).ok_or_else(missing)?;
+        Ok(Self {
+            settles: settles.clone(),
+            rules: destination.lookup.iter().flat_map(|lookup| lookup.rules.clone()).collect(),
+            recorder: destination.recorder()?,
+            terms: destination.terms()?,
+        })
+    }
+
+    /// Gives what came of it, in words.
+    pub(super) async fn settle(
+        &self,
+        ledger: &Ledger,
+        source: &str,
+        event: &Event,
+    ) -> Result<String> {
+        let Settles { destination, key: place, .. } = &self.settles;
+        let (key, news) = self.read(source, event);
+        let verdict = news.verdict;
+        let name = key.and_then(|key| message_name(destination, &key).ok());
+        let applied = match &name {
+            Some(name) => {
+                let kept = event.headers().iter().filter(|(name, _)| *name == CONTENT_TYPE);
+                let answer = Some(Answer::new(kept, event.body().clone()));
+                Some(ledger.apply(name.id(), Arc::new(ledger::Event::Hear(news)), answer).await?)
+            }
+            None => None,
+        };
+        let (result, detail) = match name.zip(applied) {
+            None => ("unmatched", format!("it has no key at {place}")),
+            Some((name, applied)) if applied.refusal.is_some() => {
+                ("unmatched", format!("no message {} was sent to {destination}", name.key))
+            }
+            Some((name, _)) if verdict == Verdict::Unknown => {
+                ("unjudged", format!("no rule says what it means for the message {}", name.key))
+            }
+            Some((name, applied)) => {
+                ("matched", format!("the message {} is {}", name.key, applied.after.state()))
+            }
+        };
+        if result == "matched" {
+            tracing::info!(
+                source,
+                event = event.id(),
+                detail,
+                "an event brought a message's outcome"
+            );
+        } else {
+            tracing::warn!(source, event = event.id(), detail, "an event settles nothing");
+        }
+        let source = source.to_owned();
+        metrics::counter!("semel_inbox_settlements_total", "source" => source, "result" => result)
+            .increment(1);
+        Ok(detail)
+    }
+
+    fn read(&self, source: &str, event: &Event) -> (Option<String>, News) {
+        let content = Content::request(event.headers(), &event.posting.query, Some(event.body()));
+        let verdict = judge_lookup(&self.rules, StatusCode::OK, &content);
+        let detail = format!("the event {} from {source} means {}", event.id(), verdict.as_str());
+        let fields = self.recorder.of_answer(&content);
+        (content.value(&self.settles.key), News { verdict, fields, detail, terms: self.terms })
+    }
+}
