@@ -4,7 +4,7 @@ use std::path::Path;
 use std::{env, fs};
 
 fn main() {
-    for page in ["transactions", "outbox"] {
+    for page in ["transactions", "outbox", "webhooks"] {
         let source = format!("../docs/{page}.md");
         println!("cargo::rerun-if-changed={source}");
         let text = fs::read_to_string(source).unwrap();

@@ -1,9 +1,12 @@
-// The Standard Webhooks library, given JSON {secret, headers, body}. Prints whether it verifies.
+// The Standard Webhooks library, given JSON {secret, headers, body} or {secret, challenge, response}.
+// Prints whether it verifies.
 import { Webhook, WebhookVerificationError } from "standardwebhooks";
 
-const { secret, headers, body } = JSON.parse(process.argv[2]);
+const { secret, headers, body, challenge, response } = JSON.parse(process.argv[2]);
 try {
-  new Webhook(secret).verify(body, headers, { jsonParse: false });
+  const webhook = new Webhook(secret);
+  if (challenge) webhook.verifyEndpointVerificationResponse(challenge, response);
+  else webhook.verify(body, headers, { jsonParse: false });
   console.log("true");
 } catch (error) {
   if (!(error instanceof WebhookVerificationError)) throw error;

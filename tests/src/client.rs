@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use bytes::Bytes;
-use http::{HeaderMap, Request};
+use http::{HeaderMap, HeaderName, Request};
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
@@ -30,8 +30,10 @@ impl Call {
         Self { to, ..self }
     }
 
-    pub fn header(mut self, name: &'static str, value: &str) -> Self {
-        self.request.headers_mut().append(name, value.parse().unwrap());
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.request
+            .headers_mut()
+            .append(name.parse::<HeaderName>().unwrap(), value.parse().unwrap());
         self
     }
 

@@ -27,6 +27,7 @@ pub async fn shell(semel: &Semel, name: &str, start: &str) -> String {
         format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
     let mut shell = Command::new("sh");
     shell.args(["-ec", &script]).current_dir(semel.path("")).env_clear();
+    shell.env("SEMEL_LISTEN", semel.address.to_string());
     let output = shell.env("PATH", path).envs(semel.env()).output().await.unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()

@@ -38,6 +38,7 @@ impl Setup {
         let env = [
             ("PPAY_URL", &*ppay_url),
             ("PPAY_TOKEN", "ppay-hush"),
+            ("PPAY_WEBHOOK_TOKEN", "webhook-hush"),
             ("SHOP_URL", &shop_url),
             ("SHOP_SECRET", &"s".repeat(32)),
         ];

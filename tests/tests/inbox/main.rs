@@ -1,0 +1,57 @@
+//! The real binary as an inbox. Vendors' own SDKs sign what it gets and check what it delivers, and
+//! events are counted at the app.
+
+mod batches;
+mod commands;
+mod manual;
+mod providers;
+mod refusals;
+mod repeats;
+mod schemes;
+mod settings;
+mod settles;
+mod vendors;
+
+use semel_tests::{App, Call, Relays, until};
+
+/// A source that takes a JSON event with its id and a token, for tests that are not about signatures.
+const PLAIN: &str = "provider = 'token'\nsecret = 'token-hush'\nid = '/id'\ntype = '/type'\n";
+
+/// `source` is the table of the source `it`, which delivers to `app`.
+async fn inbox(app: &App, source: &str) -> Relays {
+    Relays::start(&settings(app, source), &[]).await
+}
+
+fn settings(app: &App, source: &str) -> String {
+    format!(
+        "[destination.app]\nurl = 'http://{}/hooks'\nidempotent = false\nretry.first = '20ms'\n\
+         [source.it]\ndeliver_to = 'app'\n{source}",
+        app.address
+    )
+}
+
+/// An event for a [`PLAIN`] source.
+fn event(inbox: &Relays, id: &str) -> Call {
+    post(inbox, &format!(r#"{{"id":"{id}","type":"paid"}}"#))
+}
+
+fn post(inbox: &Relays, json: &str) -> Call {
+    inbox.call("POST", "/.semel/webhooks/it").header("authorization", "token-hush").json(json)
+}
+
+/// Waits until every stored event has been delivered, and gives how many there are.
+async fn all_delivered(inbox: &Relays) -> usize {
+    let list = async || inbox.json(&["messages", "list", "--limit", "9999"]).await;
+    until("every event is done", async || list().await.iter().all(|it| it["state"] == "done"))
+        .await;
+    list().await.len()
+}
+
+/// The `Idempotency-Key` of each delivery, sorted.
+async fn delivered(inbox: &Relays, app: &App) -> Vec<String> {
+    all_delivered(inbox).await;
+    let mut keys: Vec<_> =
+        app.seen().iter().map(|it| it.header("idempotency-key").into()).collect();
+    keys.sort();
+    keys
+}

@@ -1,0 +1,82 @@
+//! Mistakes in a source's settings.
+
+use semel_tests::run;
+
+const APP: &str = "[destination.app]\nurl = 'http://127.0.0.1:1/'\nidempotent = false\n\
+                   [destination.mail]\nurl = 'smtp://127.0.0.1'\nidempotent = false\n[source.it]";
+const STRIPE: &str = "provider = 'stripe'\nsecret = 'hush'\ndeliver_to = 'app'";
+const OWN: &str =
+    "secret = 'hush'\ndeliver_to = 'app'\n[source.it.scheme]\nheader = 'X-Sig'\nencoding = 'hex'";
+
+async fn check(source: &str) -> Result<String, String> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("semel.toml"), format!("{APP}\n{source}")).unwrap();
+    run(folder.path(), &[], &["check", "--config", "semel.toml"]).await
+}
+
+#[tokio::test]
+async fn a_wrong_setting_is_named_with_its_line_and_no_secret_is_shown() {
+    for (start, line, words) in [
+        (STRIPE, "secrets = 'hush'", "unknown key `secrets`"),
+        (STRIPE, "path = 'webhooks'", "a plain path"),
+        (STRIPE, "tolerance = 300", "with its unit"),
+        (STRIPE, "token = 'header:X-Token'", "is for provider = \"token\""),
+        (STRIPE, "id = 'header:Stripe-Signature'", "credential"),
+        (STRIPE, "events = 'events'", "a JSON pointer"),
+        (STRIPE, "scheme = { header = 'a', encoding = 'hex', signed = '{body}' }", "not both"),
+        (STRIPE, "settles = { destination = 'app', key = '/a' }", "needs a lookup with rules"),
+        ("secret = 'hush'\ndeliver_to = 'app'", "provider = 'strip'", "square, standard, stripe"),
+        ("provider = 'stripe'\nsecret = 'hush'", "deliver_to = 'ap'", "no [destination.ap]"),
+        ("provider = 'stripe'\nsecret = 'hush'", "deliver_to = 'mail'", "takes mail"),
+        ("provider = 'stripe'\ndeliver_to = 'app'", "secret = ' '", "cannot be empty"),
+        ("provider = 'stripe'\ndeliver_to = 'app'", "secret = []", "is needed"),
+        ("provider = 'adyen'\ndeliver_to = 'app'", "secret = 'hush'", "hexadecimal"),
+        ("provider = 'standard'\ndeliver_to = 'app'", "secret = 'whsec_hush!'", "base64"),
+        ("provider = 'sendgrid'\ndeliver_to = 'app'", "secret = 'hush'", "public key"),
+        ("provider = 'unverified'\ndeliver_to = 'app'", "secret = 'hush'", "checks no secret"),
+        ("provider = 'unverified'\ndeliver_to = 'app'", "types = 'paid'", "needs `type`"),
+        (
+            "provider = 'token'\nsecret = 'hush'\ndeliver_to = 'app'",
+            "token = '/token'",
+            "a body is stored",
+        ),
+        (
+            "provider = 'line'\nsecret = 'hush'\ndeliver_to = 'app'",
+            "id = 'header:X-Id'",
+            "all have one id",
+        ),
+        (OWN, "signed = 'v1'", "must have {body}"),
+        (OWN, "signed = '{body}{nonce}'", "{header:Name}"),
+        (OWN, "signed = '{timestamp}{body}'", "timestamp_header"),
+    ] {
+        let error = check(&format!("{start}\n{line}")).await.expect_err(line);
+        let number = format!("line {}:", format!("{APP}\n{start}\n{line}").lines().count());
+        assert!(
+            error.contains(words) && error.contains(&number) && !error.contains("hush"),
+            "{error}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn what_a_source_lacks_is_named_and_no_check_is_left_out_by_default() {
+    for (source, words) in [
+        ("deliver_to = 'app'", "source.it.provider: expected one of"),
+        ("provider = 'stripe'\ndeliver_to = 'app'", "source.it.secret: is needed"),
+        ("provider = 'stripe'\nsecret = 'hush'", "source.it.deliver_to: is needed"),
+        (
+            "provider = 'twilio'\nsecret = 'hush'\ndeliver_to = 'app'",
+            "source.it.public_url: is needed",
+        ),
+        (
+            "provider = 'square'\nsecret = 'hush'\ndeliver_to = 'app'",
+            "source.it.public_url: is needed",
+        ),
+        (&format!("{STRIPE}\n[source.IT]\n{STRIPE}"), "another source listens"),
+    ] {
+        let error = check(source).await.expect_err(source);
+        assert!(error.contains(words), "{error}");
+    }
+    let shown = check("provider = ' Unverified'\ndeliver_to = 'app'").await.unwrap();
+    assert!(shown.contains("source it: 127.0.0.1:8080/.semel/webhooks/it"));
+}
