@@ -46,11 +46,12 @@ async function tryUntilAnswered<Input>(
   }
 }
 
+/** `freeKey` is the key if it was refused and is not void, so that it can be sent again. */
 export async function deliver<Input>(
   tracker: Tracker,
   intent: Keyed<Input>,
   signals: Signals,
-): Promise<[Outcome, Earlier?]> {
+): Promise<[outcome: Outcome, similar?: Earlier, freeKey?: string]> {
   const { entry } = intent;
   const slow = setTimeout(() => void tracker.announce(), QUIET);
   const [reply, doubt] = await tryUntilAnswered(tracker, intent, signals);
@@ -59,14 +60,14 @@ export async function deliver<Input>(
 
   // A refusal speaks only for its own try. If there was another, the key must be made void first.
   const refusal = toOutcome(entry, { ...reply, state: "void" });
-  intent.freeKey = await tracker.update(entry.key, (stored) => {
+  const freeKey = await tracker.update(entry.key, (stored) => {
     if (doubt || stored.reused) return undefined;
     stored.until = 0;
     return stored.key;
   });
-  if (intent.freeKey) {
+  if (freeKey) {
     await tracker.announce(refusal);
-    return [refusal, reply.similar];
+    return [refusal, reply.similar, freeKey];
   }
   const known = await tracker.learn(entry, signals.abort, true);
   if (hasRun(known)) return [known];

@@ -13,6 +13,7 @@ export function createGuard<Input, Body>(
   const { tracker, shown } = shared;
   let state: GuardState<Body> = { pending: false, locked: false };
   let last: Result<Input> | undefined;
+  let running: Promise<unknown> | undefined;
   let aborting: AbortController | undefined;
   let quitting: AbortController | undefined;
   /** Outcomes that were pushed while this form's own request was still waiting for its answer. */
@@ -31,6 +32,10 @@ export function createGuard<Input, Body>(
         if (!persisted) return;
         abort();
         if (state.locked) reset();
+        // Another page may have settled it meanwhile, and a cached page hears no messages.
+        void running?.finally(() => {
+          if (last?.[1].state === "unknown") void tracker.learn(last[0].entry, signal);
+        });
       },
       { signal },
     );
@@ -62,7 +67,7 @@ export function createGuard<Input, Body>(
     show(true);
     let result;
     try {
-      result = await submit(shared, intent, last, signals);
+      result = await (running = submit(shared, intent, last, signals));
       last = result ?? last;
       if (result?.[1].state === "unknown") await tracker.announce();
       if (result?.[1].state === "done") {

@@ -18,8 +18,6 @@ export interface Keyed<Input> extends Intent<Input> {
   entry: Entry;
   /** The key of a similar submission, which the user has said that this one is not. */
   confirm?: string;
-  /** Its key, if it was refused and that key is not void, so that a retry may keep it. */
-  freeKey?: string;
 }
 
 /** Synchronous, so that nothing which happens to the input afterwards is sent. */

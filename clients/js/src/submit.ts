@@ -18,7 +18,7 @@ export interface Shared {
 }
 
 /** An intent, under the key that it ended up with, and what became of that key. */
-export type Result<Input> = [Keyed<Input>, Outcome];
+export type Result<Input> = [intent: Keyed<Input>, outcome: Outcome, freeKey?: string];
 
 const asEarlier = ({ key, at, summary, until }: Entry): Earlier => ({
   key,
@@ -80,23 +80,23 @@ export async function submit<Input>(
   }
 
   async function send(intent: Keyed<Input>, resumed = false): Step {
-    const [outcome, similar] = await deliver(tracker, intent, signals);
+    const [outcome, similar, freeKey] = await deliver(tracker, intent, signals);
     if (similar) {
       const { key, at } = similar;
       const answer = await question(similar);
       if (answer === "same")
         return resume({ ...intent, entry: { ...intent.entry, key, at } }, similar);
-      if (answer === "new") return begin(key, intent.freeKey);
+      if (answer === "new") return begin(key, freeKey);
     }
     // Under a new key, a replay can only be of this submission's own first try.
-    return [intent, { ...outcome, duplicate: resumed && outcome.duplicate }];
+    return [intent, { ...outcome, duplicate: resumed && outcome.duplicate }, freeKey];
   }
 
   if (!last) return begin();
-  const [before, { state }] = last;
+  const [before, { state }, freeKey] = last;
   if (before.text === wanted.text) {
     if (state === "unknown") return resume(before);
-    if (state === "not-done") return begin(before.confirm, before.freeKey);
+    if (state === "not-done") return begin(before.confirm, freeKey);
   }
   if (state !== "unknown") return begin();
 

@@ -3,7 +3,16 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { until } from "./support/http.js";
-import { MINUTE, answer, assertHas, hears, lists, retry, shows, startWorld } from "./support/world.js";
+import {
+  MINUTE,
+  answer,
+  assertHas,
+  hears,
+  lists,
+  retry,
+  shows,
+  startWorld,
+} from "./support/world.js";
 
 /** A page whose `send`, `check` and `abandon` are these functions of the test's own. */
 async function openWith(t, functions) {
@@ -12,7 +21,10 @@ async function openWith(t, functions) {
   const page = await world.open({ user: "nobody" });
   const sent = [];
   const { send, ...questions } = functions;
-  await page.exposeFunction("send", (input, key) => (sent.push({ key, ...input }), send(sent.length)));
+  await page.exposeFunction(
+    "send",
+    (input, key) => (sent.push({ key, ...input }), send(sent.length)),
+  );
   for (const [name, work] of Object.entries(questions)) await page.exposeFunction(name, work);
 
   const start = () =>
@@ -34,7 +46,12 @@ async function openWith(t, functions) {
 const lost = () => Promise.reject(new Error("The connection broke"));
 
 test("a throw, no result and a result with no state are each unknown, under one key", async (t) => {
-  const results = [lost, () => {}, () => ({ ok: true }), () => ({ state: "done", duplicate: true })];
+  const results = [
+    lost,
+    () => {},
+    () => ({ ok: true }),
+    () => ({ state: "done", duplicate: true }),
+  ];
   const { page, sent, submit, wire } = await openWith(t, { send: (n) => results[n - 1]() });
   await submit("tea");
   await shows(page, "unknown");
@@ -55,7 +72,10 @@ test("the app's own check settles a submission after a reload", async (t) => {
   await reload();
   await lists(page, 1);
   state = "done";
-  assertHas((await hears(page))[0], { state: "done", body: { key: sent[0].key, name: "checkout" } });
+  assertHas((await hears(page))[0], {
+    state: "done",
+    body: { key: sent[0].key, name: "checkout" },
+  });
   assert.equal(sent.length, 1);
 });
 

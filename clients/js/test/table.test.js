@@ -18,21 +18,11 @@ import {
   retry,
   shows,
   startWorld,
+  stored,
 } from "./support/world.js";
 
 const profiles = mkdtempSync(join(tmpdir(), "semel-profiles-"));
 after(() => rmSync(profiles, { recursive: true, maxRetries: 10 }));
-
-/** Every row of the table, by its user. */
-const stored = (page) =>
-  page.evaluate(async () => {
-    const done = (request) => new Promise((ok) => (request.onsuccess = () => ok(request.result)));
-    const database = await done(indexedDB.open("semel"));
-    const store = database.transaction("submissions.v1").objectStore("submissions.v1");
-    const [users, rows] = await Promise.all([done(store.getAllKeys()), done(store.getAll())]);
-    database.close();
-    return Object.fromEntries(users.map((user, index) => [user, rows[index]]));
-  });
 
 /** Orders, and reloads a minute later with the answer still held back. */
 async function orderAndReload(t, options) {

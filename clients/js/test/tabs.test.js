@@ -89,7 +89,9 @@ test("a pushed outcome is heard once in each tab, and every badge clears", async
   for (const tab of tabs) {
     await until(() => tab.evaluate(() => window.heard.at(-1).summary === "One coffee"));
     await lists(tab, 0);
-    const heard = await tab.evaluate(() => window.heard.map(({ state, body }) => [state, body.order]));
+    const heard = await tab.evaluate(() =>
+      window.heard.map(({ state, body }) => [state, body.order]),
+    );
     assert.deepEqual(heard, [
       ["done", 1],
       ["done", 2],

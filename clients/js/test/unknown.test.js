@@ -38,7 +38,10 @@ test("no answer in 15 s is unknown, and Retry sends the same key and body", asyn
   assert.ok(await page.evaluate(() => window.guard.getState().pending));
   await browser.clock.runFor(1);
   await shows(page, "unknown");
-  assert.equal(await page.evaluate(() => window.guard.getState().outcome.error.name), "TimeoutError");
+  assert.equal(
+    await page.evaluate(() => window.guard.getState().outcome.error.name),
+    "TimeoutError",
+  );
 
   await page.fill("input", "coffee");
   assertHas(await retry(page), { state: "done", duplicate: false });
@@ -178,6 +181,21 @@ test("a refusal of the retry is final only once the first try cannot run", async
 
   assertHas(await retry(page), { state: "done" });
   assert.equal(new Set(world.keys()).size, 2);
+  assert.equal(shop.orders.length, 1);
+});
+
+test("a retry whose key has been made void is not done, and the next has a new key", async (t) => {
+  const { shop, node, open, keys } = await startWorld(t);
+  const page = await open();
+  shop.refuse(429);
+  await order(page);
+  const { key } = await shows(page, "not-done");
+  const headers = { cookie: "user=ann", "content-type": "application/json" };
+  await fetch(`${node}/.semel/abandon`, { method: "POST", headers, body: JSON.stringify({ key }) });
+
+  assertHas(await retry(page), { state: "not-done", status: 410 });
+  assertHas(await retry(page), { state: "done" });
+  assert.equal(new Set(keys()).size, 2);
   assert.equal(shop.orders.length, 1);
 });
 

@@ -37,7 +37,8 @@ export async function startWire(t) {
     const relay = (answer) => {
       response.writeHead(answer.statusCode, { ...answer.headers, connection: "keep-alive" });
       answer.on("error", () => response.destroy()).pipe(response);
-      if (url.startsWith("/.semel/events")) answer.on("data", (text) => (wire.streams.heard += text));
+      if (url.startsWith("/.semel/events"))
+        answer.on("data", (text) => (wire.streams.heard += text));
       if (response.closed) answer.destroy();
       response.on("close", () => answer.destroy());
     };

@@ -126,3 +126,14 @@ export function assertHas(actual, expected) {
   const found = Object.fromEntries(Object.keys(expected).map((name) => [name, actual?.[name]]));
   assert.deepEqual(found, expected);
 }
+
+/** Every row of the table, by its user. */
+export const stored = (page) =>
+  page.evaluate(async () => {
+    const done = (request) => new Promise((ok) => (request.onsuccess = () => ok(request.result)));
+    const database = await done(indexedDB.open("semel"));
+    const store = database.transaction("submissions.v1").objectStore("submissions.v1");
+    const [users, rows] = await Promise.all([done(store.getAllKeys()), done(store.getAll())]);
+    database.close();
+    return Object.fromEntries(users.map((user, index) => [user, rows[index]]));
+  });

@@ -1,0 +1,175 @@
+// The script for server-rendered pages, with the manual's page and route.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+import { backFromCache } from "./support/browser.js";
+import { until } from "./support/http.js";
+import { example } from "./support/manual.js";
+import { MINUTE, answer, html, order, startWorld, stored } from "./support/world.js";
+
+const PAGE = example("html", "forms.js");
+const SCRIPT = /<script.*<\/script>/.exec(PAGE)[0];
+const LISTEN = `<script>document.addEventListener("semel", ({ detail }) => (window.told = detail))</script>`;
+
+async function openShop(t, body = PAGE) {
+  const files = {
+    "/": html(LISTEN + body),
+    "/semel/forms.js": readFileSync(new URL(import.meta.resolve("semel/forms.js")), "utf8"),
+  };
+  const world = await startWorld(t, { files, gateway: example("toml", "csrf_token") });
+  await world.later(0);
+  /** The next order is answered with a page, once `ready` is. */
+  const thank = (ready) =>
+    world.shop.next(async ({ place, answer }) => {
+      const { order } = place();
+      await ready?.();
+      answer(200, html(`${LISTEN}${SCRIPT}<h1>Order ${order}</h1>`));
+    });
+  return { ...world, thank, page: await world.open() };
+}
+
+const reads = (page, heading) => page.waitForSelector(`h1:text-is("${heading}")`);
+const hasState = (page, state) => page.waitForSelector(`form[data-semel-state=${state}]`);
+
+test("a form is submitted once however it is pressed, with its key in a field", async (t) => {
+  const { page, shop, wire, thank, node } = await openShop(t);
+  // Playwright cannot reach a page that is navigating, so the page presses on by itself.
+  await page.evaluate(() => {
+    const [form] = document.forms;
+    setInterval(async () => {
+      form.querySelector("button").click();
+      form.sku.value += "!";
+      form.requestSubmit();
+      const busy = form.querySelector("button").ariaDisabled;
+      await fetch("/pressed", { headers: { "x-state": form.dataset.semelState + busy } });
+    }, 20);
+  });
+  let presses = 0;
+  wire.target = ({ headers }) => ((presses += headers["x-state"] === "pendingtrue"), node);
+  thank(() => ((presses = 0), until(() => presses > 5)));
+
+  await reads(page, "Order 1");
+  assert.equal(wire.writes.length, 1);
+  assert.deepEqual(shop.orders[0].fields, { sku: "tea", attemptId: shop.orders[0].key });
+});
+
+test("Back through the cache finds a live button and no key, and orders anew", async (t) => {
+  const { page, thank, keys, skus, later, browser } = await openShop(t);
+  // Chromium drops a cached page when a message comes for it. Here it stays, and misses the message.
+  await browser.addInitScript(() => (BroadcastChannel.prototype.postMessage = () => {}));
+  thank();
+  await order(page);
+  await page.waitForFunction(() => window.told?.settled);
+  await later(MINUTE);
+  await backFromCache(page);
+  await hasState(page, "done");
+  assert.equal(await page.locator("[aria-disabled], form[data-semel] [name=attemptId]").count(), 0);
+
+  thank();
+  await order(page, "coffee");
+  await reads(page, "Order 2");
+  assert.equal(new Set(keys()).size, 2);
+  assert.deepEqual(skus(), ["tea", "coffee"]);
+});
+
+for (const [choice, heading, orders] of [
+  ["same", "Order 1", 1],
+  ["new", "Order 2", 2],
+]) {
+  test(`the same product after Back is asked about, and "${choice}" shows ${heading}`, async (t) => {
+    const { page, thank, shop, later, keys } = await openShop(t);
+    thank();
+    await order(page);
+    await page.waitForFunction(() => window.told?.settled);
+    await later(MINUTE);
+    await page.evaluate(() => history.back());
+
+    thank();
+    await order(page);
+    await answer(page, choice);
+    await reads(page, heading);
+    assert.equal(shop.orders.length, orders);
+    assert.equal(shop.orders[1]?.fields["Semel-Confirm"], orders > 1 ? keys()[0] : undefined);
+  });
+}
+
+test("after a proxy's error page, Back and submit send the same key", async (t) => {
+  const { page, thank, wire, keys, later, shop } = await openShop(t);
+  wire.next(({ response }) => {
+    response.writeHead(504, { "content-type": "text/html" }).end("<h1>Timeout</h1>");
+  });
+  await order(page);
+  await reads(page, "Timeout");
+  await later(MINUTE);
+  await backFromCache(page);
+  await hasState(page, "unknown");
+
+  thank();
+  await order(page);
+  await reads(page, "Order 1");
+  assert.deepEqual(keys(), [keys()[0], keys()[0]]);
+  assert.equal(shop.orders.length, 1);
+});
+
+test("a later page lists the submission, and hears its outcome", async (t) => {
+  const { page, shop, wire, open } = await openShop(t);
+  const release = shop.hold();
+  await page.evaluate(() => document.forms[0].requestSubmit());
+  await until(() => shop.orders.length);
+  await page.close();
+
+  const next = await open();
+  await next.waitForFunction(() => window.told?.unconfirmed[0]?.summary === "Your order");
+  release();
+  await next.waitForFunction(() => window.told.settled?.state === "done");
+  assert.equal(wire.writes.length, 1);
+});
+
+test("files, the pressed button and awkward names arrive, and a password is not digested", async (t) => {
+  const { page, thank, shop, open } = await openShop(
+    t,
+    `${SCRIPT}<form method="post" action="/drafts" data-semel>
+      <input name="action" value="a"><input name="submit" value="b"><input name="attemptId" value="stale">
+      <input name="pin" type="password"><input name="slip" type="file">
+      <button name="plan" value="now" formaction="/orders" formenctype="multipart/form-data">Order</button>
+    </form>`,
+  );
+  const send = async (page, pin) => {
+    await page.fill("[name=pin]", pin);
+    const file = { name: "slip.txt", mimeType: "text/plain", buffer: Buffer.from("paid") };
+    await page.setInputFiles("[name=slip]", file);
+    await order(page);
+  };
+  thank();
+  await send(page, "1234");
+  await reads(page, "Order 1");
+  const { path, fields, key } = shop.orders[0];
+  assert.equal(path, "/orders");
+  const sent = { action: "a", submit: "b", pin: "1234", slip: "slip.txt: paid", plan: "now" };
+  assert.deepEqual(fields, { ...sent, attemptId: key });
+  assert.notEqual(key, "stale");
+
+  const second = await open();
+  await send(second, "9999");
+  await second.waitForURL("**/orders");
+  assert.equal((await stored(second)).ann.length, 1);
+  assert.equal(shop.orders.length, 1);
+});
+
+test("unmarked forms, searches and a submit that the page prevents are left alone", async (t) => {
+  const { page, shop, thank } = await openShop(
+    t,
+    `${SCRIPT}<form method="post" action="/orders" data-semel onsubmit="return false"><button id="no"></button></form>
+    <form action="/" data-semel><button id="search" name="q" value="tea"></button></form>
+    <form method="post" action="/orders"><button id="plain" name="sku" value="tea"></button></form>`,
+  );
+  await page.click("#no");
+  assert.equal(await page.locator("[data-semel-state]").count(), 0);
+  await page.click("#search");
+  await page.waitForURL("**/?q=tea");
+  thank();
+  await page.click("#plain");
+  await reads(page, "Order 1");
+  assert.deepEqual(shop.orders[0].fields, { sku: "tea" });
+});

@@ -1,0 +1,189 @@
+// The hooks in each React's development build: in StrictMode, rendered on a server and hydrated.
+
+import assert from "node:assert/strict";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { describe, test } from "node:test";
+import { bundle } from "./support/bundle.js";
+import { until } from "./support/http.js";
+import { PACKAGE } from "./support/semel.js";
+import { html, startWorld, stored } from "./support/world.js";
+
+const shows = (page, state) => page.waitForSelector(`output:text-is("${state}")`);
+
+const submitTwice = (page) =>
+  page.evaluate(() => {
+    document.forms[0].requestSubmit();
+    document.forms[0].requestSubmit();
+  });
+
+async function build(folder) {
+  const { resolve } = createRequire(join(PACKAGE, folder, "package.json"));
+  const options = {
+    plugins: [{ resolveId: (id) => (/^react(-dom)?(\/|$)/.test(id) ? resolve(id) : null) }],
+    transform: { define: { "process.env.NODE_ENV": '"development"' } },
+    // One page serves both Reacts, and only the later has `useActionState`.
+    checks: { moduleLevelDirective: false, importIsUndefined: false },
+  };
+  const server = await bundle("react-server.jsx", options);
+  // A MessageChannel that React opens would keep this process from ending.
+  const code = `const MessageChannel = class { port1 = {}; port2 = { postMessage() {} } };${server}`;
+  const { render } = await import(`data:text/javascript,${encodeURIComponent(code)}`);
+  return { render, script: await bundle("react-browser.jsx", options) };
+}
+
+for (const [version, folder] of [
+  [18, "test/react-18"],
+  [19, "."],
+]) {
+  const { render, script } = await build(folder);
+
+  async function serve(t, props = {}) {
+    const body = `<div id="root">${render(props)}</div><script type="module" src="/app.js"></script>`;
+    const world = await startWorld(t, { files: { "/": html(body), "/app.js": script } });
+    const page = await world.open();
+    const warnings = [];
+    page.on("console", (message) => {
+      const fromReact = message.location().url.endsWith("/app.js");
+      if (fromReact && ["error", "warning"].includes(message.type())) warnings.push(message.text());
+    });
+    t.after(() => assert.deepEqual(warnings, []));
+    assert.match(await page.getAttribute("main", "data-react"), new RegExp(`^${version}\\.`));
+    const hydrate = async () => {
+      await page.evaluate((props) => window.hydrate(props), props);
+      await page.waitForSelector("#order:enabled");
+    };
+    const update = (props) => page.evaluate((props) => window.render(props), props);
+    return { ...world, page, hydrate, update };
+  }
+
+  async function open(t, props) {
+    const world = await serve(t, props);
+    await world.hydrate();
+    return world;
+  }
+
+  describe(`React ${version}`, () => {
+    test("one intent has one key, which no render makes", async (t) => {
+      const { page, hydrate, shop, keys } = await serve(t);
+      assert.ok(await page.isDisabled("#order"));
+      await page.press("input", "Enter");
+      await page.evaluate(() => {
+        const random = crypto.getRandomValues.bind(crypto);
+        window.keysMade = 0;
+        crypto.getRandomValues = (bytes) => (window.keysMade++, random(bytes));
+      });
+      await hydrate();
+      assert.equal(await page.evaluate(() => window.keysMade), 0);
+
+      const release = shop.hold();
+      await page.evaluate(() => {
+        document.querySelector("#order").click();
+        document.querySelector("#order").click();
+      });
+      await shows(page, "pending");
+      assert.ok(await page.isDisabled("#order"));
+      await submitTwice(page);
+      release();
+      await shows(page, "done");
+      assert.ok(await page.isDisabled("#order"));
+      assert.equal(await page.evaluate(() => window.keysMade), 1);
+      assert.equal(keys().length, 1);
+      assert.deepEqual(shop.orders[0].fields, { sku: "tea", plan: "once" });
+
+      await page.click("#again");
+      await page.click("#order");
+      await until(() => shop.orders.length === 2);
+      assert.equal(new Set(keys()).size, 2);
+    });
+
+    test("canSubmit stops the handler as well as the button, and failure unlocks", async (t) => {
+      const { page, update, shop } = await open(t);
+      await update({ canSubmit: false });
+      assert.ok(await page.isDisabled("#order"));
+      await submitTwice(page);
+      assert.equal(await page.textContent("output"), "idle");
+
+      await update({});
+      shop.refuse(402);
+      await page.click("#order");
+      await shows(page, "rejected");
+      assert.ok(await page.isEnabled("#order"));
+      assert.equal(shop.requests.length, 1);
+    });
+
+    test("a button with no form orders once", async (t) => {
+      const { page, skus } = await open(t, { form: "Lone" });
+      await page.evaluate(() => [1, 2].forEach(() => document.querySelector("#order").click()));
+      await shows(page, "done");
+      assert.deepEqual(skus(), ["tea"]);
+    });
+
+    test("an outcome reaches the badge after its form has gone, and is told once", async (t) => {
+      const { page, update, shop } = await open(t);
+      const release = shop.hold();
+      await page.click("#order");
+      await page.waitForSelector("[data-badge='1']");
+      await update({ form: "none" });
+      release();
+      await page.waitForSelector("[data-badge='0'][data-toasts=done]", { state: "attached" });
+      assert.equal(shop.orders.length, 1);
+    });
+
+    test("the next user gets a fresh form and an empty list, and no retry of the last one's", async (t) => {
+      const { page, update, signIn, shop, wire } = await open(t);
+      let refuse;
+      shop.next(({ answer }) => (refuse = () => answer(503, {}, { "retry-after": "0" })));
+      await page.click("#order");
+      await until(() => refuse);
+      await page.waitForSelector("[data-badge='1']");
+      await signIn("bob");
+      await update({ user: "bob" });
+      await shows(page, "idle");
+      assert.equal(await page.getAttribute("main", "data-badge"), "0");
+
+      refuse();
+      await until(async () => !(await stored(page)).ann);
+      assert.equal(wire.writes.length, 1);
+    });
+
+    test("react-hook-form validates twice, and one order is placed", async (t) => {
+      const { page, skus, wire } = await open(t, { form: "HookForm" });
+      await page.click("#order");
+      await page.waitForSelector("[data-submits='1']");
+      assert.equal(wire.writes.length, 0);
+
+      await page.fill("input", "tea");
+      await submitTwice(page);
+      await shows(page, "done");
+      await page.waitForSelector("[data-submits='3']");
+      assert.equal(wire.writes.length, 1);
+      assert.deepEqual(skus(), ["tea"]);
+    });
+
+    if (version < 19) return;
+
+    test("useActionState queues no second call, even where the form is repeatable", async (t) => {
+      const { page, shop } = await open(t, { form: "Action" });
+      await submitTwice(page);
+      await page.waitForSelector("form:not([data-calls='0'])");
+      assert.equal(await page.getAttribute("form", "data-calls"), "1");
+      assert.equal(shop.orders.length, 1);
+    });
+
+    test("after React has reset the form, Retry has the key and the input from before", async (t) => {
+      const { page, wire, keys, skus } = await open(t, { form: "Action" });
+      wire.next(({ response }) => response.writeHead(504).end());
+      await page.fill("input", "coffee");
+      await page.click("#order");
+      await page.waitForSelector("[data-calls='1']");
+      await shows(page, "unknown");
+      assert.equal(await page.inputValue("input"), "tea");
+
+      await page.click("#retry");
+      await shows(page, "done");
+      assert.deepEqual(keys(), [keys()[0], keys()[0]]);
+      assert.deepEqual(skus(), ["coffee"]);
+    });
+  });
+}
