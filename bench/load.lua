@@ -3,6 +3,8 @@
 --   replay LABEL COUNT keys drawn at random from 1 to COUNT
 --   unkeyed            the same request with no key
 --   flood LABEL FIRST  new keys, each with the JSON that costs most memory: 10 MiB of tiny members
+--   event LABEL FIRST  new events of about 1 KB, signed as Stripe does
+local ffi = require("ffi")
 local body = '{"sku":"teapot-blue","quantity":2,"amount":"1250.00","currency":"THB","note":"gift"}'
 local head, mode, label, number
 
@@ -20,7 +22,33 @@ function init(args)
     .. "Content-Type: application/json\r\nContent-Length: " .. #body .. "\r\n"
 end
 
+-- From the OpenSSL that wrk is linked with.
+ffi.cdef([[
+  const void *EVP_sha256(void);
+  unsigned char *HMAC(const void *, const char *, int, const char *, size_t, unsigned char *, unsigned *);
+]])
+local secret, mac = "whsec_load", ffi.new("unsigned char[32]")
+local payment = "[" .. string.rep(body .. ",", 10) .. body .. "]"
+
+local function event()
+  number = number + 1
+  local json = string.format('{"id":"evt_%s%020d","type":"charge.succeeded","data":%s}', label, number, payment)
+  local time = os.time()
+  local signed, digits = time .. "." .. json, {}
+  ffi.C.HMAC(ffi.C.EVP_sha256(), secret, #secret, signed, #signed, mac, nil)
+  for index = 1, 32 do
+    digits[index] = bit.tohex(mac[index - 1], 2)
+  end
+  return string.format(
+    "POST /.semel/webhooks/stripe HTTP/1.1\r\nHost: shop.example\r\nContent-Type: application/json\r\n"
+      .. "Stripe-Signature: t=%d,v1=%s\r\nContent-Length: %d\r\n\r\n%s",
+    time, table.concat(digits), #json, json)
+end
+
 function request()
+  if mode == "event" then
+    return event()
+  end
   if mode == "unkeyed" then
     return head .. "\r\n" .. body
   end

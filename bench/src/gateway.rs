@@ -3,6 +3,8 @@
 //! Each round measures nginx and then Semel under each load, and a ratio is taken within its round,
 //! so that a machine whose speed drifts treats both alike.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 
 use crate::Options;
@@ -21,11 +23,7 @@ const UNKEYED: &str = "semel_gateway_unkeyed_writes_total";
 pub(crate) fn run(options: &Options) -> Result<()> {
     let folder = tempfile::tempdir_in(&options.folder)?;
     let app = Server::nginx(folder.path(), "1", "", APP)?;
-    let pool = format!(
-        "upstream app {{ server {}; keepalive 128; keepalive_requests 1000000000; }}",
-        app.address
-    );
-    let nginx = Server::nginx(folder.path(), "auto", &pool, PROXY)?;
+    let nginx = plain_proxy(folder.path(), &app)?;
     let store = folder.path().join("semel.db");
     let semel = Semel::start(store.as_os_str(), app.address)?;
     fill(&semel, options.keys)?;
@@ -81,6 +79,14 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         "A flood of 10 MiB bodies: {ran} ran, {refused} were refused; peak memory {peak:.0} MiB."
     );
     Ok(())
+}
+
+pub(crate) fn plain_proxy(folder: &Path, app: &Server) -> Result<Server> {
+    let pool = format!(
+        "upstream app {{ server {}; keepalive 128; keepalive_requests 1000000000; }}",
+        app.address
+    );
+    Server::nginx(folder, "auto", &pool, PROXY)
 }
 
 /// Stores the keys numbered 1 to `keys`, through the gateway itself.

@@ -2,6 +2,7 @@
 
 mod database;
 mod gateway;
+mod inbox;
 mod once;
 mod postgres;
 mod process;
@@ -21,11 +22,13 @@ enum Benchmark {
     Once(Options),
     /// The relay on PostgreSQL, against graphile-worker
     Relay(relay::Options),
+    /// The inbox on SQLite, against nginx as a plain proxy
+    Inbox(Options),
 }
 
 #[derive(clap::Args)]
 struct Options {
-    /// Keys to store before measuring
+    /// Keys for the gateway to store before measuring
     #[arg(long, default_value_t = 1_000_000)]
     keys: u64,
     #[arg(long, default_value_t = 5)]
@@ -42,6 +45,7 @@ fn main() -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     match Benchmark::parse() {
         Benchmark::Gateway(options) => gateway::run(&options),
+        Benchmark::Inbox(options) => inbox::run(&options),
         Benchmark::Postgres(options) => postgres::run(&options),
         Benchmark::Once(options) => runtime.block_on(once::run(&options)),
         Benchmark::Relay(options) => runtime.block_on(relay::run(&options)),

@@ -82,9 +82,17 @@ pub(crate) struct Semel {
 impl Semel {
     /// The gateway, with its default settings.
     pub(crate) fn start(store: &OsStr, upstream: SocketAddr) -> Result<Self> {
+        Self::listening(store, format!("--upstream=http://{upstream}"))
+    }
+
+    pub(crate) fn inbox(store: &OsStr, settings: &Path) -> Result<Self> {
+        Self::listening(store, format!("--config={}", settings.display()))
+    }
+
+    fn listening(store: &OsStr, flag: String) -> Result<Self> {
         let (listen, admin) = (free_address()?, free_address()?);
         let mut semel = serve(store, admin)?;
-        semel.args([format!("--upstream=http://{upstream}"), format!("--listen={listen}")]);
+        semel.args([flag, format!("--listen={listen}")]);
         Ok(Self { server: Server::start(&mut semel, listen)?, admin })
     }
 

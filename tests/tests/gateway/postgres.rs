@@ -60,7 +60,7 @@ async fn nodes_work_where_the_default_isolation_is_serializable() {
 
 #[tokio::test]
 async fn a_duplicate_on_one_node_waits_for_the_first_on_another() {
-    let (app, url) = (App::start(), new_database().await + "?pool_size=5");
+    let (app, url) = (App::start(), new_database().await + "?pool_size=6");
     let (one, other) = (node(&app, &url, "").await, node(&app, &url, "").await);
     let first = one.order("k").header("x-hold", "after").start();
     app.has_orders(1).await;

@@ -32,9 +32,10 @@ impl Backend for Postgres {
                     ),
             )
         };
-        let insert = "INSERT INTO semel.claims (name, caller, key, fingerprint, fields, claimed_at, expires_at, id)
+        let insert = "INSERT INTO semel.claims
+                          (name, caller, key, fingerprint, fields, claimed_at, expires_at, id, is_checked)
                       VALUES ($1, $2, $3, semel._fingerprint($4::jsonb), $5::jsonb, now(),
-                              now() + make_interval(secs => $6), $7)
+                              now() + make_interval(secs => $6), $7, false)
                       ON CONFLICT (id) DO NOTHING";
         let inserted = arguments(insert)?.bind(claim.name.id().0).execute(&mut *db).await?;
         if inserted.rows_affected() == 1 {

@@ -5,6 +5,8 @@
 CREATE TABLE semel.claims (
     claimed_at  timestamptz NOT NULL,
     expires_at  timestamptz,
+    -- Whether the commit checks that the claim was finished. Rust's `once` cannot commit without that.
+    is_checked  boolean     NOT NULL DEFAULT true,
     id          bytea       PRIMARY KEY,
     name        text        COLLATE "C" NOT NULL,
     caller      text        COLLATE "C" NOT NULL,
@@ -143,7 +145,7 @@ BEGIN
 END $$;
 
 CREATE CONSTRAINT TRIGGER claims_are_finished AFTER INSERT ON semel.claims
-DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION semel._require_finished();
+DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.is_checked) EXECUTE FUNCTION semel._require_finished();
 
 CREATE FUNCTION semel.bind(name text, value text, owner text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
