@@ -115,6 +115,11 @@ impl Message {
         self.apply(Event::Settle(finding))
     }
 
+    fn hear(&mut self, verdict: Verdict) -> Result<State, Refusal> {
+        let (fields, detail, terms) = (Fields::new(), String::new(), self.terms);
+        self.apply(Event::Hear(News { verdict, fields, detail, terms }))
+    }
+
     fn requeue(&mut self, checked: bool) -> Result<State, Refusal> {
         let (token, by, note) = (self.record.attempt.token, "support".into(), String::new());
         self.apply(Event::Requeue(Requeue { token, by, note, checked }))
@@ -209,6 +214,22 @@ fn the_success_of_an_attempt_that_was_ruled_out_stops_every_later_one() {
 }
 
 #[test]
+fn a_webhook_about_a_message_that_was_never_sent_settles_nothing() {
+    let mut message = Message::new(9, None);
+    assert_eq!((message.hear(Verdict::Done), message.state()), (Err(Refusal::WrongState), Queued));
+}
+
+#[test]
+fn a_webhook_that_says_pending_turns_an_unknown_call_into_a_job_once() {
+    let mut message = Message::new(9, Some(secs(86_400)));
+    message.attempt(Verdict::Unknown);
+    assert_eq!(message.hear(Verdict::Accepted), Ok(Accepted));
+    message.now = message.now + secs(600);
+    assert!(message.take().is_none());
+    assert_eq!(message.hear(Verdict::Accepted), Ok(Unknown));
+}
+
+#[test]
 fn retry_after_is_seconds_or_a_date_by_the_answers_own_clock() {
     let asked = |pairs: &[(&'static str, &str)]| {
         let headers = pairs
@@ -264,6 +285,39 @@ proptest! {
             prop_assert!(matches!((state, effects), (Queued | Failed, 0) | (Done, 1) | (Running | Unknown, _)));
             prop_assert!(state == Done || due_at.is_some() || case.is_some());
             prop_assert_eq!(case.as_slice(), &message.open_cases[..]);
+        }
+    }
+
+    /// Each call starts a job. Its answer may be lost, its webhook comes at any time after its end,
+    /// and a person requeues whatever has failed.
+    #[test]
+    fn no_order_of_answers_and_webhooks_starts_a_job_beside_one_that_may_succeed(
+        events in prop::collection::vec((0..7_u8, any::<bool>()), 1..60),
+    ) {
+        let mut message = Message::new(3, None);
+        let (mut running, mut effects, mut answers, mut webhooks) = (0, 0, Vec::new(), Vec::new());
+        for (kind, heads) in events {
+            match kind {
+                0 | 1 => if let Some(answer) = message.take() {
+                    running += 1;
+                    answers.push(answer);
+                },
+                2 if running > 0 => {
+                    (running, effects) = (running - 1, effects + u32::from(heads));
+                    webhooks.push(if heads { Verdict::Done } else { Verdict::NotDone });
+                }
+                3 if !answers.is_empty() => {
+                    _ = message.finish(answers.remove(0), if heads { Verdict::Accepted } else { Verdict::Unknown });
+                }
+                4 if !webhooks.is_empty() => {
+                    _ = message.hear(webhooks.remove(if heads { 0 } else { webhooks.len() - 1 }));
+                }
+                5 => _ = message.requeue(running + effects == 0),
+                _ => message.now = message.now + secs(if heads { 5 } else { 400 }),
+            }
+            let (state, Record { due_at, case, .. }) = (message.state(), &message.record);
+            prop_assert!(running + effects <= u32::from(!matches!(state, Queued | Failed)));
+            prop_assert!((state, effects) == (Done, 1) || due_at.is_some() || case.is_some());
         }
     }
 }

@@ -146,7 +146,7 @@ async fn on_an_anonymous_route_logging_in_or_out_between_tries_never_runs_twice(
 async fn a_clients_own_id_or_caller_is_neither_believed_nor_passed_on() {
     let (app, semel) = start(KINDS[2].0).await;
     let forge = |call: Call| {
-        ["semel-id", "semel-caller", "semel_id", "semel_caller"]
+        ["semel-id", "semel-caller", "semel-source", "semel_id", "semel_caller"]
             .iter()
             .fold(call, |call, name| call.header(name, "forged"))
     };

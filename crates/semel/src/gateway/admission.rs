@@ -13,7 +13,7 @@ use super::plan::Policy;
 use super::problem::{Code, Problem};
 use super::{CALLER_HEADER, Gateway, client, flow, upload};
 use crate::Body;
-use crate::sender::{ID_HEADER, SendError};
+use crate::sender::{ID_HEADER, SOURCE_HEADER, SendError};
 
 /// What a guarded request's task tells its connection.
 pub(super) enum Reply {
@@ -135,7 +135,7 @@ async fn pass(app: App, request: Request<Body>) -> Result<Response<Body>, Proble
 fn drop_semel_headers(headers: &mut HeaderMap) {
     let is_semels = |name: &&HeaderName| {
         name.as_str().starts_with("semel")
-            && [ID_HEADER, CALLER_HEADER]
+            && [ID_HEADER, CALLER_HEADER, SOURCE_HEADER]
                 .iter()
                 .any(|ours| *ours == *name.as_str().replace('_', "-"))
     };

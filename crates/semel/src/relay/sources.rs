@@ -9,12 +9,11 @@ use semel_core::webhook::{Posting, Provider};
 
 use super::Settings;
 use super::settings::Place;
+use crate::sender::SOURCE_HEADER;
 use crate::settings::{Checked, require};
 use crate::store::Payload;
 use crate::{Invalid, InvalidSettings};
 
-/// Tells the app which source an event is from.
-pub(crate) const SOURCE_HEADER: HeaderName = HeaderName::from_static("semel-source");
 /// In a stored payload only. It holds a query that the provider signs.
 const QUERY_HEADER: HeaderName = HeaderName::from_static("semel-query");
 

@@ -21,6 +21,8 @@ use crate::Body;
 
 pub(crate) const KEY_HEADER: HeaderName = HeaderName::from_static("idempotency-key");
 pub(crate) const ID_HEADER: HeaderName = HeaderName::from_static("semel-id");
+/// Tells the app which source an event is from.
+pub(crate) const SOURCE_HEADER: HeaderName = HeaderName::from_static("semel-source");
 
 #[derive(Debug, thiserror::Error)]
 pub enum SendError {
