@@ -118,7 +118,7 @@ impl Semel {
 /// Builds the release binary.
 fn serve(store: &OsStr, admin: SocketAddr) -> Result<Command> {
     let mut semel = Command::new(build()?);
-    semel.args(["serve", "--log-level=warn", &format!("--admin={admin}"), "--store"]).arg(store);
+    semel.args(["serve", "--log-level=error", &format!("--admin={admin}"), "--store"]).arg(store);
     Ok(semel)
 }
 

@@ -5,15 +5,11 @@ import socket
 import sys
 from pathlib import Path
 
-import psycopg
-import stripe
 import uvicorn
-from fastapi import FastAPI, Request, Response
-from psycopg.types.json import Jsonb
 
 os.environ["DATABASE_URL"], os.environ["STRIPE_WEBHOOK_SECRET"] = sys.argv[1:]
 page = (Path(__file__).parents[2] / "docs/webhooks.md").read_text()
-names = dict(os=os, psycopg=psycopg, stripe=stripe, FastAPI=FastAPI, Request=Request, Response=Response, Jsonb=Jsonb)
+names = {}
 exec(page.split("```python\n")[1].split("```")[0], names)
 
 listener = socket.create_server(("127.0.0.1", 0))

@@ -105,6 +105,12 @@ impl Name {
         self.scope.as_str().strip_prefix("source:")
     }
 
+    /// The key as a receiver gets it. Two sources may give one id to different events.
+    pub fn full_key(&self) -> String {
+        self.source()
+            .map_or_else(|| self.key.to_string(), |source| format!("{source}:{}", self.key))
+    }
+
     pub fn id(&self) -> Id {
         let mut digest = Digest::new("semel id");
         digest.item(self.scope.as_str()).item(self.caller_text()).item(self.key.as_str());

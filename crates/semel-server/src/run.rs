@@ -72,8 +72,11 @@ impl Command {
             }
             Turn::Earlier { state, exit, started_at } => {
                 let end = exit.map_or(format!("is {state}"), |code| format!("exited with {code}"));
-                let how =
-                    if state == State::Unknown { "; if that is safe, add --again" } else { "" };
+                let how = match (state, self.again) {
+                    (State::Unknown, false) => "; if that is safe, add --again",
+                    (State::Unknown, true) => ", since it was under way when this one began",
+                    _ => "",
+                };
                 eprintln!(
                     "semel: {key} was run at {started_at} and {end}; not running it again{how}"
                 );

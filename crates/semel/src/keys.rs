@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use semel_core::ledger::{Event, Fields, Finding, Record, Refusal, Requeue, State, Step, Witness};
+use semel_core::ledger::{
+    Event, Fields, Finding, Record, Refusal, Requeue, State, Step, StepKind, Witness,
+};
 use semel_core::report::AnswerParts;
 use semel_core::time::Moment;
 use semel_core::{Id, Verdict};
@@ -162,12 +164,14 @@ impl Keys {
         frees: bool,
     ) -> Result<(Record, Moment), SettleError> {
         let (seen, history) = self.0.store().history(id).await?;
-        let is_unknown = seen.state() == State::Unknown;
+        let state = seen.state();
         let record = seen.record.ok_or(SettleError::NoRecord)?;
         let Record { attempt, delivery, .. } = &record;
         // A command that is run again must not free a later attempt, which nobody has checked.
         let may_be_later = match delivery {
-            Some(_) => is_unknown && history.iter().any(|step| step.by.is_some()),
+            Some(_) => {
+                record.is_in_doubt(state) && history.iter().any(|it| it.kind == StepKind::Requeued)
+            }
             None => attempt.number > 1,
         };
         if named.map_or(frees && may_be_later, |number| number != attempt.number) {

@@ -87,12 +87,9 @@ impl FromStr for Location {
             Some(("postgres" | "postgresql", _)) => {
                 Err(Invalid::new("the `postgres` feature is off"))
             }
-            // Taken for a file's name, libpq's `host=… password=…` would be shown in full.
-            scheme if scheme.is_some() || path.contains("host=") || path.contains("password=") => {
-                Err(Invalid::new(
-                    "the store must be the path of an SQLite file, or a postgres:// URL",
-                ))
-            }
+            scheme if scheme.is_some() || may_hold_password(path) => Err(Invalid::new(
+                "the store must be the path of an SQLite file, or a postgres:// URL",
+            )),
             _ if path.is_empty() || path == ":memory:" => {
                 Err(Invalid::new("the store must be a file: a ledger in memory forgets its keys"))
             }
@@ -102,6 +99,12 @@ impl FromStr for Location {
             _ => Err(Invalid::new("the `sqlite` feature is off")),
         }
     }
+}
+
+/// Taken for a file's name, a mistyped URL or libpq's `host=… password=…` would be shown in full.
+fn may_hold_password(text: &str) -> bool {
+    let has_login = text.split_once('@').is_some_and(|(before, _)| before.rfind(':') > Some(1));
+    has_login || text.contains("host=") || text.contains("password=")
 }
 
 impl fmt::Display for Location {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use http::{HeaderMap, Uri};
-use semel_core::ledger::Record;
+use semel_core::ledger::{Fields, Record};
 use semel_core::time::duration;
 use semel_core::{Invalid, judge_lookup};
 use serde::Deserialize;
@@ -101,6 +101,15 @@ impl Asker {
     /// Whether the record has every value that the URL needs.
     pub(crate) fn can_ask_about(&self, record: &Record) -> bool {
         url_for(&self.url, record).is_ok()
+    }
+
+    /// A field that the URL needs, and that neither the record nor `answered` has.
+    pub(crate) fn lacks(&self, record: &Record, answered: &Fields) -> Option<&str> {
+        let is_known = |name: &&str| {
+            PLACEHOLDERS.contains(name)
+                || [&record.request.fields, answered].iter().any(|it| it.contains_key(*name))
+        };
+        self.url.placeholders().find(|name| !is_known(name))
     }
 
     pub(crate) async fn ask(

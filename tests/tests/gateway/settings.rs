@@ -45,7 +45,7 @@ async fn a_wrong_key_type_or_value_is_named_with_its_line() {
         ("upstrem = 'x'", "`upstream`"),
         (
             "timeout = 30",
-            "gateway.timeout: invalid type: integer `30`, expected a duration with its unit",
+            "gateway.timeout: invalid type: a number, expected a duration with its unit",
         ),
         ("timeout = '30'", "expected a duration"),
         ("timeout = '10M'", "at most 24h"),
@@ -99,6 +99,7 @@ async fn an_error_never_repeats_what_could_be_a_secret() {
         (format!("{UPSTREAM}caller.jwt = {{ secret = 'hush', isuer = 'a' }}"), &[]),
         (format!("{UPSTREAM}caller.jwt = {{ secret = 'hush }}"), &[]),
         (format!("{UPSTREAM}caller.jwt = 'hush'"), &[]),
+        (UPSTREAM.into(), &["--store", "postgres:/me:hush@127.0.0.1/shop"]),
         (UPSTREAM.into(), &["--store", "mysql://me:hush@127.0.0.1/shop"]),
         (UPSTREAM.into(), &["--upstream", "http://me:hush@127.0.0.1"]),
     ] {

@@ -80,14 +80,38 @@ async fn adyens_items_are_told_apart_by_account_and_may_have_colons_in_their_ref
 #[tokio::test]
 async fn a_large_batch_is_stored_whole_and_only_the_chosen_types_are_kept() {
     let app = App::start();
-    let inbox = inbox(&app, &format!("{PLAIN}events = ''\ntypes = ['order.*', 'refund']")).await;
+    let inbox = inbox(&app, &format!("{PLAIN}events = ''\ntypes = ['Order.*', 'refund']")).await;
     let kinds = [json!("order.paid"), json!("refund"), json!("refund.failed"), Value::Null];
     let event = |id: usize| json!({ "id": id, "type": kinds[id % 4], "pad": "x".repeat(200) });
     let batch: Value = (0..400).chain(0..4).map(event).collect();
     assert_eq!(post(&inbox, &batch.to_string()).send().await.status, 200);
     assert_eq!((all_delivered(&inbox).await, app.writes()), (300, 300));
+    assert_eq!(inbox.log().matches("the type refund.failed, which").count(), 1);
     assert_eq!(
         inbox.metric(r#"semel_inbox_events_total{source="it",result="ignored"}"#).await,
         100.0
     );
+}
+
+#[tokio::test]
+async fn events_with_no_id_are_one_only_if_the_app_would_get_the_same_of_them() {
+    let app = App::start();
+    let source = "provider = 'token'\nsecret = 't'\ntoken = 'query:t'\nevents = '/all'\n\
+                  type = 'header:X-Topic'\nquery = '*'\nheaders = 'X-Try'";
+    let inbox = inbox(&app, source).await;
+    let requests = [
+        ("", "a", r#"{"order":1,"all":[{}]}"#, 1),
+        ("", "a", r#"{"order":2,"all":[{}]}"#, 2),
+        ("", "b", r#"{"order":1,"all":[{}]}"#, 3),
+        ("&shop=x+y", "a", r#"{"order":1,"all":[{}]}"#, 4),
+        ("", "a", r#"{"order":1,"all":[ {}, {} ]}"#, 5),
+    ];
+    for (query, topic, body, count) in requests {
+        let call = inbox.call("POST", &format!("/.semel/webhooks/it?t=t{query}")).json(body);
+        for attempt in ["1", "2"] {
+            call.clone().header("x-topic", topic).header("x-try", attempt).send().await;
+        }
+        assert_eq!(all_delivered(&inbox).await, count, "{body}");
+    }
+    assert_eq!(app.seen()[3].uri, "/hooks?shop=x+y&t=t");
 }

@@ -57,6 +57,7 @@ async fn a_body_of_ones_own_is_sent_as_it_is_and_a_refusal_fails_the_command() {
     app.has_writes(1).await;
     assert_eq!(app.last().body, own);
     assert!(send(&inbox, &["it"]).await.unwrap().contains("(order.sample)"));
+    assert!(send(&inbox, &["it", "--type", "refund"]).await.unwrap().contains("leaves out"));
     assert_eq!(delivered(&inbox, &app).await.len(), 2);
 
     let other = "store = '${UNSET}'\n[source.it]\nprovider = 'token'\nsecret = 'other'\n[source.b]\nsecret = '${UNSET}'";

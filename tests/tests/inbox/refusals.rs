@@ -112,6 +112,8 @@ async fn a_source_takes_its_own_path_from_the_gateway_however_that_is_spelled() 
         delivered(&Relays { first: semel.twin().await, second: None }, &app).await,
         ["it:1"]
     );
+    assert_eq!(app.last().uri, "/hooks");
+    assert!(semel.logs("does not get all").await["what"].as_str().unwrap().contains("`query`"));
     assert_eq!(semel.order("k").send().await.gist(), "201 done");
 }
 

@@ -180,6 +180,7 @@ async fn ids_are_each_sources_own_and_any_id_gives_a_key() {
     }
     let keys = delivered(&inbox, &app).await;
     assert!(keys.len() == 6 && keys.contains(&"other:1".into()), "{keys:?}");
+    assert_eq!(inbox.json(&["messages", "show", "other:1"]).await[0]["scope"], "source:other");
 }
 
 #[tokio::test]

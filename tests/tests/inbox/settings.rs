@@ -19,6 +19,10 @@ async fn a_wrong_setting_is_named_with_its_line_and_no_secret_is_shown() {
     for (start, line, words) in [
         (STRIPE, "secrets = 'hush'", "unknown key `secrets`"),
         (STRIPE, "path = 'webhooks'", "a plain path"),
+        (STRIPE, "types = 'a.b, c.d'", "its own quotes"),
+        ("provider = 'stripe'\ndeliver_to = 'app'", "secret = 'sk_live_hush'", "an API key"),
+        ("provider = 'stripe'\ndeliver_to = 'app'", "secret = '$STRIPE_SECRET'", "with braces"),
+        ("provider = 'line'\ndeliver_to = 'app'", "secret = 12345", "type: a number, expected"),
         (STRIPE, "tolerance = 300", "with its unit"),
         (STRIPE, "token = 'header:X-Token'", "is for provider = \"token\""),
         (STRIPE, "id = 'header:Stripe-Signature'", "credential"),

@@ -71,6 +71,8 @@ async fn an_unknown_message_is_sent_again_only_once_a_person_has_checked_that_at
     ] {
         assert!(requeue(stale).await.unwrap_err().contains("latest attempt is number 2"));
     }
+    relays.command(&["messages", "settle", "k", "--as", "rejected"]).await.unwrap();
+    assert!(requeue(&["k", "--checked"]).await.unwrap_err().contains("latest attempt is number 2"));
     requeued(&["k", "--checked", "--attempt", "2"]).await;
     assert_eq!((relays.end("app/k").await.as_str(), app.writes(), app.orders()), ("done 3", 3, 1));
 }

@@ -197,6 +197,16 @@ async fn a_job_that_the_provider_gives_up_fails_and_is_not_sent_again() {
 }
 
 #[tokio::test]
+async fn a_job_whose_id_was_not_recorded_says_so() {
+    let it =
+        Setup::with(App::start(), &SETTINGS.replace("answer:/jobId", "answer:/jobID"), &[]).await;
+    it.offer("slips-queued", "1", b"a").await;
+    let message = it.relays.message_where("slips-queued/1", |it| it["state"] == "accepted").await;
+    assert!(crate::details(&message)[0].contains("`record` found no job"));
+    until("it is logged", async || it.relays.log().contains("cannot be polled")).await;
+}
+
+#[tokio::test]
 async fn a_job_that_outlasts_its_timeout_is_unknown_and_is_still_heard() {
     let it = Setup::with(App::start(), &SETTINGS.replace(r#""15m""#, r#""1s""#), &[]).await;
     it.ppay.hold_jobs();

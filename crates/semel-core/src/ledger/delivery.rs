@@ -30,10 +30,12 @@ use crate::{Verdict, report};
 /// The gaps between polls of a remote job grow by half from the first of these to the second.
 const POLL_GAPS: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(60));
 
-/// Whether the message may have had its effect. A person can give one up without knowing that it has
-/// not, and only then is it rejected with no answer.
-pub(super) fn is_in_doubt(record: &Record, state: State) -> bool {
-    state == Unknown || (state == Rejected && record.status.is_none())
+impl Record {
+    /// Whether a message that reads as `state` may have had its effect. A person can give one up without
+    /// knowing that it has not, and only then is it rejected with no answer.
+    pub fn is_in_doubt(&self, state: State) -> bool {
+        state == Unknown || (state == Rejected && self.status.is_none() && self.attempt.number > 0)
+    }
 }
 
 impl Edit<'_> {
@@ -47,7 +49,7 @@ impl Edit<'_> {
 
     pub(super) fn requeue(mut self, requeue: &Requeue) -> Decision {
         let settles_at = self.record.attempt.settles_at;
-        if is_in_doubt(&self.record, self.record.state) && self.now < settles_at {
+        if self.record.is_in_doubt(self.record.state) && self.now < settles_at {
             return Decision::Refuse(Refusal::TooEarly(settles_at));
         }
         self.queue(self.record.destination().into(), self.now);

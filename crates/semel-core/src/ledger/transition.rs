@@ -19,7 +19,6 @@
 use std::time::Duration;
 
 use super::State::{Accepted, Done, Failed, NotDone, Queued, Rejected, Running, Unknown, Void};
-use super::delivery::is_in_doubt;
 use super::edit::Edit;
 use super::{
     Cause, Change, Claim, Event, Finding, Finish, Options, Record, State, StepKind, Token, Witness,
@@ -159,7 +158,7 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
         }
         (Event::Requeue(_), _, Queued) if is_due => Decision::Keep,
         (Event::Requeue(requeue), Some(record), Queued | Failed | Rejected | Unknown)
-            if record.delivery.is_some() && (!is_in_doubt(record, state) || requeue.checked) =>
+            if record.delivery.is_some() && (!record.is_in_doubt(state) || requeue.checked) =>
         {
             edit(record).requeue(requeue)
         }

@@ -1,17 +1,13 @@
 //! Where a request has its events, and each event its id and type.
 
-use std::collections::HashSet;
-
-use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, PROXY_AUTHORIZATION, USER_AGENT};
-use http::{HeaderMap, HeaderName, HeaderValue};
-use sha2::{Digest as _, Sha256};
+use std::collections::HashMap;
 
 use super::check::Check;
+use super::sieve::{Sieve, is_credential};
 use super::{Event, Posting, Refusal, Source};
+use crate::digest::Digest;
 use crate::json::{Json, Pointer};
 use crate::settings::{Checked, require};
-use crate::text::matches_pattern;
 use crate::{Content, InvalidSettings, Key, Selector, Source as Origin};
 
 /// How many events one request may have.
@@ -20,25 +16,12 @@ const MAX_EVENTS: usize = 10_000;
 const MAX_SPLIT_BYTES: usize = 16 * 1024 * 1024;
 /// What leaves room in a key for a source's name and a colon.
 const MAX_ID_LEN: usize = Key::MAX_LEN - 65;
-/// No pattern passes these on, since they are about the connection.
-const NEVER_KEPT: [&str; 9] = [
-    "host",
-    "connection",
-    "keep-alive",
-    "content-length",
-    "transfer-encoding",
-    "te",
-    "trailer",
-    "upgrade",
-    "expect",
-];
 
 pub(super) struct Layout {
     events: Option<(String, Pointer)>,
     id: Vec<Selector>,
     kind: Vec<Selector>,
-    /// Patterns, in lower case.
-    headers: Vec<String>,
+    pub(super) sieve: Sieve,
 }
 
 /// Where to put a made-up event's values.
@@ -64,22 +47,19 @@ impl Layout {
             Ok((text.to_owned(), pointer))
         });
 
-        let mut needed =
-            [CONTENT_TYPE, USER_AGENT].into_iter().chain(check.needs()).collect::<Vec<_>>();
         for (key, selectors) in [("id", &id), ("type", &kind)] {
             for selector in selectors {
-                let secret = format!("{selector} is a credential, and is never stored");
-                require(!check.is_in(selector), key, &secret)?;
-                if let Origin::Header(name) = selector.source() {
-                    require(!is_credential(name), key, &secret)?;
-                    needed.push(name.clone());
-                }
+                let is_secret = check.is_in(selector.source())
+                    || matches!(selector.source(), Origin::Header(name) if is_credential(name));
+                require(
+                    !is_secret,
+                    key,
+                    format!("{selector} is a credential, and is never stored"),
+                )?;
             }
         }
-        let patterns = base.headers.iter().chain(&source.headers);
-        let patterns = patterns.map(|pattern| pattern.trim().to_ascii_lowercase());
-        let headers = patterns.chain(needed.iter().map(HeaderName::to_string)).collect();
-        Ok(Self { events: events.transpose()?, id, kind, headers })
+        let sieve = Sieve::new(base, source, id.iter().chain(&kind), check);
+        Ok(Self { events: events.transpose()?, id, kind, sieve })
     }
 
     pub(super) fn is_typed(&self) -> bool {
@@ -91,7 +71,7 @@ impl Layout {
         Place { events, id: &self.id, kind: self.kind.first() }
     }
 
-    /// Each once, though a batch may hold it twice.
+    /// One with an id comes once, though a batch may hold it twice.
     pub(super) fn events(
         &self,
         posting: &Posting,
@@ -105,12 +85,11 @@ impl Layout {
         if must_be_json {
             json(posting)?;
         }
-        let query = if check.signs_url() { posting.query.clone() } else { String::new() };
-        let kept =
-            Posting { query, headers: self.kept(&posting.headers, check), body: Bytes::new() };
+        let kept = self.sieve.keep(posting, check);
 
         let Some((text, pointer)) = &self.events else {
-            return Ok(vec![self.event(&content, Posting { body: posting.body.clone(), ..kept })]);
+            let alone = Posting { body: posting.body.clone(), ..kept };
+            return Ok(vec![self.event(&content, alone, 0)]);
         };
         let (before, items, after) = batch(posting, text, pointer)?;
         let headers: usize = kept.headers.iter().map(|(n, v)| n.as_str().len() + v.len()).sum();
@@ -119,62 +98,53 @@ impl Layout {
             let fault = "the batch's envelope, repeated for each event, is more than 16 MiB";
             return Err(Refusal::TooLarge(fault.into()));
         }
-        let event = |item: &Json<'_>| {
+        let (mut events, mut times_seen) = (Vec::new(), HashMap::new());
+        for item in &items {
             let item = posting.body.slice(item.span_in(&posting.body));
-            let body = match items.len() {
-                1 => posting.body.clone(),
-                _ => [before, &item, after].concat().into(),
-            };
             let content = Content::request(&posting.headers, &posting.query, Some(&item));
-            self.event(&content, Posting { body, ..kept.clone() })
-        };
-        let mut seen = HashSet::new();
-        Ok(items.iter().map(event).filter(|event| seen.insert(event.id().to_owned())).collect())
+            let alone = Posting { body: [before, &item, after].concat().into(), ..kept.clone() };
+            let event = self.event(&content, alone, 0);
+            match *times_seen.entry(event.id().to_owned()).and_modify(|it| *it += 1).or_insert(0) {
+                0 => events.push(event),
+                _ if event.has_id => {}
+                twins => events.push(self.event(&content, event.posting, twins)),
+            }
+        }
+        if let ([_], [event]) = (&items[..], &mut events[..]) {
+            event.posting.body = posting.body.clone();
+        }
+        Ok(events)
     }
 
-    fn event(&self, content: &Content<'_>, posting: Posting) -> Event {
+    /// `twins` is how many equal events came before it in its batch.
+    fn event(&self, content: &Content<'_>, posting: Posting, twins: usize) -> Event {
         let value = |selector| content.value(selector).filter(|value| !value.trim().is_empty());
-        let parts: Option<Vec<_>> = self.id.iter().map(value).collect();
-        let id = parts.filter(|parts| !parts.is_empty()).map(|parts| match &parts[..] {
-            [whole] => whole.clone(),
-            // So that no two lists of parts give one id.
-            _ => parts
-                .iter()
-                .map(|it| it.replace('%', "%25").replace(':', "%3A"))
-                .collect::<Vec<_>>()
-                .join(":"),
-        });
+        let kind = self.kind.iter().find_map(value);
+        let id = self.id.iter().map(value).collect::<Option<Vec<_>>>().and_then(joined);
         let plain = id.clone().filter(|id| id.len() <= MAX_ID_LEN).and_then(|id| Key::new(id).ok());
         let key = plain.unwrap_or_else(|| {
-            let digest = match &id {
-                Some(id) => Sha256::new().chain_update(id),
-                None => Sha256::new()
-                    .chain_update(content.body.map_or(&[][..], |it| it))
-                    .chain_update(&posting.query),
+            let mut digest = Digest::new("semel event");
+            match &id {
+                Some(id) => digest.item(id),
+                // Not its other headers, in which a sender may count its tries.
+                None => {
+                    let kind = kind.as_deref().unwrap_or_default();
+                    digest.item(&posting.body).item(&posting.query).item(kind).count(twins)
+                }
             };
-            Key::of_digest(&digest.finalize())
+            Key::of_digest(&digest.finish::<32>())
         });
-        Event { key, has_id: id.is_some(), kind: self.kind.iter().find_map(value), posting }
-    }
-
-    /// The signature's header stays, emptied, to say which of the provider's forms to sign in.
-    fn kept(&self, headers: &HeaderMap, check: &dyn Check) -> HeaderMap {
-        let is_kept = |name: &HeaderName| {
-            let text = name.as_str();
-            self.headers.iter().any(|pattern| matches_pattern(pattern, text))
-                && !(is_credential(name) || NEVER_KEPT.contains(&text) || text.starts_with("semel"))
-        };
-        let kept = headers.iter().filter(|(name, _)| is_kept(name));
-        let mut kept: HeaderMap = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
-        if let Some(name) = check.header() {
-            kept.insert(name, HeaderValue::from_static(""));
-        }
-        kept
+        Event { key, has_id: id.is_some(), kind, posting }
     }
 }
 
-fn is_credential(name: &HeaderName) -> bool {
-    [AUTHORIZATION, PROXY_AUTHORIZATION, COOKIE].contains(name) || name == "x-api-key"
+/// No two lists of parts give one id.
+fn joined(mut parts: Vec<String>) -> Option<String> {
+    if parts.len() <= 1 {
+        return parts.pop();
+    }
+    let escaped = parts.iter().map(|part| part.replace('%', "%25").replace(':', "%3A"));
+    Some(escaped.collect::<Vec<_>>().join(":"))
 }
 
 fn json(posting: &Posting) -> Result<Json<'_>, Refusal> {

@@ -8,6 +8,7 @@ mod check;
 mod handshake;
 mod layout;
 mod provider;
+mod sieve;
 mod source;
 
 use bytes::Bytes;
@@ -47,8 +48,11 @@ pub struct Verified {
     pub events: Vec<Event>,
     /// What the provider wants to hear, once every event is safely stored or handled.
     pub answer: Response<Bytes>,
-    /// How many events were of other types.
-    pub ignored: usize,
+    /// The events of other types.
+    pub ignored: Vec<Event>,
+    /// Whether the request has a query parameter that its events do not.
+    #[doc(hidden)]
+    pub drops_query: bool,
 }
 
 /// One event, as if its provider had sent it alone.

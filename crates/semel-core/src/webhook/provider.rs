@@ -10,7 +10,7 @@ use http::{HeaderValue, Response};
 use super::check::{self, Check};
 use super::handshake::{self, Challenge};
 use super::layout::{Layout, Place};
-use super::{Answer, Handshake, Posting, Refusal, Source, Verified};
+use super::{Answer, Event, Handshake, Posting, Refusal, Source, Verified};
 use crate::settings::{Checked, require};
 use crate::text::matches_pattern;
 use crate::time::Moment;
@@ -53,6 +53,12 @@ impl Provider {
         let name = name.unwrap_or_default();
         let forms: Vec<_> =
             bases.iter().map(|base| Form::new(&name, base, source)).collect::<Checked<_>>()?;
+        for (key, list) in
+            [("types", &source.types), ("headers", &source.headers), ("query", &source.query)]
+        {
+            let are_single = list.iter().all(|it| !it.trim().is_empty() && !it.contains(','));
+            require(are_single, key, r#"give each its own quotes, as in ["a", "b"]"#)?;
+        }
         let is_typed = forms.iter().all(|form| form.layout.is_typed());
         for (key, is_set) in
             [("types", !source.types.is_empty()), ("handshake", source.handshake.is_some())]
@@ -64,13 +70,15 @@ impl Provider {
         let challenge = challenge.map(|scheme| scheme.keys(&source.secret).map(Challenge));
         Ok(Self {
             forms,
-            types: source.types.iter().map(|kind| kind.trim().to_owned()).collect(),
+            types: source.types.iter().map(|kind| kind.trim().to_lowercase()).collect(),
             challenge: challenge.transpose()?,
         })
     }
 
     pub fn verify(&self, posting: &Posting, now: Moment) -> Result<Verified, Refusal> {
-        let only_answer = |answer| Ok(Verified { events: Vec::new(), answer, ignored: 0 });
+        let only_answer = |answer| {
+            Ok(Verified { events: Vec::new(), answer, ignored: Vec::new(), drops_query: false })
+        };
         if let Some(answer) = self.challenge.as_ref().and_then(|it| it.answer(&posting.headers)) {
             return only_answer(answer);
         }
@@ -79,16 +87,19 @@ impl Provider {
             return Err(Refusal::Malformed("the body is compressed".into()));
         }
         form.check.verify(posting, now)?;
-        let mut events = form.layout.events(posting, &*form.check)?;
+        let events = form.layout.events(posting, &*form.check)?;
         if let Some(answer) = form.handshake.as_ref().and_then(|it| handshake::echo(it, &events)) {
             return only_answer(answer?);
         }
 
-        let count = events.len();
-        let is_wanted = |kind: &str| self.types.iter().any(|it| matches_pattern(it, kind));
+        let is_wanted = |kind: &str| {
+            self.types.iter().any(|pattern| matches_pattern(pattern, &kind.to_lowercase()))
+        };
         // An event whose type cannot be found might be a wanted one.
-        events.retain(|event| self.types.is_empty() || event.kind().is_none_or(is_wanted));
-        Ok(Verified { ignored: count - events.len(), events, answer: form.acknowledgement() })
+        let is_kept = |event: &Event| self.types.is_empty() || event.kind().is_none_or(is_wanted);
+        let (events, ignored) = events.into_iter().partition(is_kept);
+        let drops_query = form.layout.sieve.drops_query(posting, &*form.check);
+        Ok(Verified { events, answer: form.acknowledgement(), ignored, drops_query })
     }
 
     /// Signs as the provider would now. Without its private key, that is to leave a signature out.

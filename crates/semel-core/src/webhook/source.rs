@@ -45,6 +45,9 @@ pub struct Source {
     /// Further headers to store and pass on, in which `*` matches any text.
     #[serde(deserialize_with = "one_or_many")]
     pub headers: Vec<String>,
+    /// The query parameters to store and pass on, likewise. A signed URL's all are.
+    #[serde(deserialize_with = "one_or_many")]
+    pub query: Vec<String>,
     /// An event that is answered, and not delivered.
     pub handshake: Option<Handshake>,
     /// What the provider wants with its 200. Default: the provider's, or nothing.

@@ -105,7 +105,7 @@ impl Document {
         serde_path_to_error::deserialize(node.into_deserializer()).map_err(|error| {
             let (path, error) = (error.path().clone(), error.into_inner());
             let mut message =
-                without_strings(error.message()).replace("unknown field", "unknown key");
+                without_values(error.message()).replace("unknown field", "unknown key");
             if message == "missing field `idempotent`" {
                 message = "add `idempotent = true` if the receiver drops repeats of a key, and \
                            otherwise `idempotent = false`"
@@ -128,6 +128,10 @@ impl Document {
         match node.get_mut() {
             DeValue::Table(table) => table.iter_mut().try_for_each(|(_, it)| self.expand(it, done)),
             DeValue::Array(items) => items.iter_mut().try_for_each(|it| self.expand(it, done)),
+            // As a secret, the name itself could be guessed.
+            DeValue::String(text) if text.trim().strip_prefix('$').is_some_and(is_usual_name) => {
+                Err(self.error_at(Some(span), "", "write ${NAME}, with braces, to read a variable"))
+            }
             DeValue::String(text) if text.contains("${") => {
                 let read =
                     expand(text).map_err(|why| self.error_at(Some(span.clone()), "", why))?;
@@ -175,11 +179,19 @@ fn expand(text: &str) -> Result<String, String> {
     Ok(expanded + rest)
 }
 
-/// serde writes `invalid type: string "the text", expected …`.
-fn without_strings(message: &str) -> String {
-    match (message.find("string \""), message.rfind("\", expected")) {
-        (Some(start), Some(end)) if message.starts_with("invalid") && start < end => {
-            format!("{}a string{}", &message[..start], &message[end + 1..])
+fn is_usual_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_uppercase())
+        && text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+}
+
+/// serde writes `invalid type: string "the text", expected …`, and quotes a number likewise.
+fn without_values(message: &str) -> String {
+    let quoted =
+        [("string \"", "a string"), ("integer `", "a number"), ("floating point `", "a number")];
+    let first = quoted.into_iter().filter_map(|(it, kind)| Some((message.find(it)?, kind))).min();
+    match (first, message.rfind("\", expected").max(message.rfind("`, expected"))) {
+        (Some((start, kind)), Some(end)) if message.starts_with("invalid") && start < end => {
+            format!("{}{kind}{}", &message[..start], &message[end + 1..])
         }
         _ => message.to_owned(),
     }

@@ -62,7 +62,7 @@ struct Which {
     /// The caller whose key it is
     #[arg(long)]
     caller: Option<String>,
-    /// Whose key it is: gateway, run or once:NAME
+    /// Whose key it is: gateway, run, once:NAME or source:NAME
     #[arg(long, default_value = "gateway")]
     scope: String,
 }
@@ -119,8 +119,8 @@ impl Which {
                  name the one you mean by its other name"
             ),
             _ => bail!(
-                "there is no such record. A plain not-done leaves none, and a caller's own key needs \
-                 --caller; `semel keys list --key KEY` looks everywhere"
+                "there is no such record. A plain not-done leaves none, a caller's own key needs \
+                 --caller, and one that is not the gateway's needs --scope; `semel keys list --key KEY` looks everywhere"
             ),
         }
     }

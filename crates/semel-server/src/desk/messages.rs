@@ -5,8 +5,8 @@ use std::io::{Write, stdout};
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::{StreamExt, stream};
 use semel::internal::{Again, Entry, Filter, Keys, SettleError, Settlement, message_name};
-use semel_core::Id;
 use semel_core::ledger::State;
+use semel_core::{Id, Name, Scope};
 
 use super::{Desk, Outcome, Page, Signature, field, print};
 
@@ -87,7 +87,7 @@ struct Choice {
     all: bool,
     #[command(flatten)]
     search: Search,
-    /// The attempt that you checked, as `show` numbers it; needed if a person has decided before
+    /// The attempt that you checked, as `show` numbers it; needed once a message has been requeued
     #[arg(long, value_name = "NUMBER", conflicts_with = "all")]
     attempt: Option<u32>,
 }
@@ -149,8 +149,11 @@ impl Shelf {
 
     async fn find(&self, text: &str) -> Result<Entry> {
         let as_key = self.destination.as_ref().and_then(|it| message_name(it, text).ok());
-        let mut found = Vec::new();
-        for id in text.parse().ok().into_iter().chain(as_key.map(|name| name.id())) {
+        let as_event = text.split_once(':').and_then(|(source, id)| {
+            Name::from_stored(Scope::source(source).ok()?.as_str(), "", id).ok()
+        });
+        let (names, mut found) = (as_key.into_iter().chain(as_event), Vec::new());
+        for id in text.parse().ok().into_iter().chain(names.map(|name| name.id())) {
             found.extend(self.keys.show(id).await?.filter(|entry| entry.record.delivery.is_some()));
         }
         found.retain(|entry| {
@@ -164,7 +167,9 @@ impl Shelf {
             Ok([entry]) => Ok(entry),
             Err(found) if found.is_empty() => bail!("there is no message {text:?}"),
             Err(_) => {
-                bail!("{text:?} names more than one message; add --destination, or give the id")
+                bail!(
+                    "{text:?} names more than one message; give its id or its key as `list` shows it, or add --destination"
+                )
             }
         }
     }
@@ -182,7 +187,7 @@ impl Shelf {
         }
         let one = async |Entry { record, state, .. }: &Entry| {
             // That it was listed is no sign that anyone has checked an unknown attempt.
-            let as_listed = (*state != State::Unknown).then_some(record.attempt.number);
+            let as_listed = (!record.is_in_doubt(*state)).then_some(record.attempt.number);
             let changed = decide(record.name.id(), attempt.or(as_listed)).await?;
             Ok::<_, SettleError>((changed, self.keys.show(record.name.id()).await?))
         };

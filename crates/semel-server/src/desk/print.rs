@@ -63,7 +63,7 @@ pub(super) fn messages(entries: &[Entry], json: bool) -> Result<()> {
             record.attempt.number.to_string(),
             text(record.status),
             record.destination().into(),
-            record.name.key.to_string(),
+            record.name.full_key(),
         ]
     };
     table(

@@ -16,7 +16,7 @@ use rustls_pki_types::PrivateKeyDer;
 use rustls_pki_types::pem::PemObject;
 use semel::internal::{Inbox, Sender};
 use semel_core::parse_http_url;
-use semel_core::webhook::{Posting, Provider};
+use semel_core::webhook::{Posting, Provider, Verified};
 use tokio::time::timeout;
 
 use self::sample::Wish;
@@ -89,8 +89,13 @@ impl Command {
         });
         provider.sign(&mut posting, now.into()).context("the event cannot be signed")?;
         let mut out = stdout();
-        for event in provider.verify(&posting, now.into()).map(|it| it.events).unwrap_or_default() {
-            writeln!(out, "event {} ({})", event.id(), event.kind().unwrap_or("no type"))?;
+        if let Ok(Verified { events, ignored, .. }) = provider.verify(&posting, now.into()) {
+            for (events, fate) in [(events, ""), (ignored, ", which `types` leaves out")] {
+                for event in events {
+                    let kind = event.kind().unwrap_or("no type");
+                    writeln!(out, "event {} ({kind}){fate}", event.id())?;
+                }
+            }
         }
 
         let mark = if posting.query.is_empty() { "" } else { "?" };

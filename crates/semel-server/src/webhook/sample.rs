@@ -46,7 +46,9 @@ pub(super) fn make(source: &Source, place: &Place<'_>, wish: Wish) -> Result<Pos
     let query = source.public_url.as_ref().and_then(|url| url.trim().split_once('?'));
     posting.query = query.map(|(_, query)| query.into()).unwrap_or_default();
     let mut form = sample.body.clone().filter(|_| is_form).unwrap_or_default();
-    let mut json = sample.body.and_then(|body| body.parse().ok()).unwrap_or(json!({}));
+    let plain_id = format!("_{}", wish.id.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+    let json = sample.body.and_then(|body| body.replace("_ID", &plain_id).parse().ok());
+    let mut json = json.unwrap_or(json!({}));
 
     let ids = place.id.iter().map(|selector| (selector, &wish.id));
     for (selector, value) in ids.chain(place.kind.map(|selector| (selector, &kind))) {

@@ -1,5 +1,6 @@
 //! One source's requests: verify, store each event, and only then answer.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use http::request::Parts;
 use http::{Method, Request, Response};
 use metrics::Counter;
+use parking_lot::Mutex;
 use semel_core::ledger::{self, Enqueue, State};
 use semel_core::{Name, Scope};
 
@@ -28,6 +30,7 @@ use crate::{Body, InvalidSettings, Ledger};
 const STORE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Of one batch. Those that wait together share a commit.
 const STORED_AT_ONCE: usize = 256;
+const MAX_NOTED: usize = 256;
 
 pub(super) struct Door {
     name: Arc<str>,
@@ -39,6 +42,8 @@ pub(super) struct Door {
     new: Counter,
     repeats: Counter,
     ignored: Counter,
+    /// What has been left out of requests, which is logged only the first time.
+    left_out: Mutex<HashSet<String>>,
 }
 
 impl Door {
@@ -54,6 +59,7 @@ impl Door {
             new: events("new"),
             repeats: events("repeat"),
             ignored: events("ignored"),
+            left_out: Mutex::default(),
             name,
         })
     }
@@ -99,15 +105,35 @@ impl Door {
             let fault = "This source's destination leads back to it. Point that at the app.";
             return Err(Problem::new(Code::RequestInvalid, fault));
         }
-        let Verified { events, answer, ignored, .. } = self.verify(shared, head, body).await?;
+        let Verified { events, answer, ignored, drops_query, .. } =
+            self.verify(shared, head, body).await?;
 
         let stored = stream::iter(events).map(|event| self.keep(&shared.ledger, event));
         stored.buffer_unordered(STORED_AT_ONCE).try_collect::<()>().await.map_err(|_| {
             Problem::new(Code::StoreUnavailable, "The event could not be stored. Send it again.")
         })?;
-        self.ignored.increment(ignored as u64);
+        self.ignored.increment(ignored.len() as u64);
+        for kind in ignored.iter().filter_map(Event::kind) {
+            self.note_left_out(format!(
+                "events of the type {kind:.100}, which `types` does not name"
+            ));
+        }
+        if drops_query {
+            self.note_left_out("query parameters that `query` does not name".into());
+        }
         self.acknowledged.increment(1);
         Ok(answer)
+    }
+
+    fn note_left_out(&self, what: String) {
+        let mut left_out = self.left_out.lock();
+        if left_out.len() < MAX_NOTED && left_out.insert(what.clone()) {
+            tracing::warn!(
+                source = &*self.name,
+                what,
+                "the app does not get all that a source sends"
+            );
+        }
     }
 
     async fn verify(&self, shared: &Shared, head: Parts, body: Bytes) -> Result<Verified, Problem> {

@@ -116,7 +116,8 @@ async fn make(
             ..grant.finish(verdict, ending.detail(&prefix))
         }
     };
-    let conclude = async |ending: Ending, mut turn: Option<Turn>| {
+    let conclude = async |mut ending: Ending, mut turn: Option<Turn>| {
+        note_unpolled(plan, record, &mut ending);
         ending.obey(courier).await;
         if let Some(turn) = &mut turn {
             count(plan, &ending, started);
@@ -146,6 +147,16 @@ async fn make(
     let listen = timeout_at(grant.deadline + plan.terms.settle_after, delivery);
     if let ((), Ok(late)) = tokio::join!(conclude(silence, Some(turn)), listen) {
         conclude(late, None).await;
+    }
+}
+
+/// Otherwise a mistyped `record` would show only as a job that never ends.
+fn note_unpolled(plan: &Plan, record: &Record, ending: &mut Ending) {
+    let lookup = plan.lookup.as_ref().filter(|_| ending.judgement.verdict == Verdict::Accepted);
+    if let Some(field) = lookup.and_then(|(asker, _)| asker.lacks(record, &ending.fields)) {
+        let (id, destination) = (record.name.id(), &*plan.name);
+        tracing::warn!(%id, destination, field, "a job cannot be polled, since `record` found no value");
+        ending.seen += &format!("; it cannot be polled, since `record` found no {field}");
     }
 }
 

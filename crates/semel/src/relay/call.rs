@@ -74,12 +74,9 @@ impl Caller {
 
     fn request(&self, record: &Record, posting: Posting) -> Result<Request<Body>, BoxError> {
         let (Posting { query, mut headers, body }, name) = (posting, &record.name);
-        // Two sources may give one id to different events.
-        let key = name.source().map(|source| Key::new(format!("{source}:{}", name.key)));
-        let key = key.transpose()?;
         headers.extend(self.headers.clone());
         headers.insert(CONTENT_LENGTH, body.len().into());
-        headers.insert(KEY_HEADER, key.as_ref().unwrap_or(&name.key).to_header().parse()?);
+        headers.insert(KEY_HEADER, Key::new(name.full_key())?.to_header().parse()?);
         headers.insert(ID_HEADER, name.id().to_string().parse()?);
         if !self.secrets.is_empty() {
             self.sign(&mut headers, &body)?;

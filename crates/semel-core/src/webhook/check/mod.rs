@@ -11,10 +11,10 @@ use http::{HeaderMap, HeaderName};
 
 pub(super) use self::keys::{Algorithm, Encoding, Keys};
 pub use self::scheme::Scheme;
-use super::{Posting, Refusal, Source};
+use super::{Posting, Refusal, Secret, Source};
 use crate::settings::{Checked, require};
 use crate::time::Moment;
-use crate::{Invalid, InvalidSettings, Selector, parse_http_url};
+use crate::{Invalid, InvalidSettings, Source as Origin, parse_http_url};
 
 pub(super) trait Check: Send + Sync {
     fn verify(&self, posting: &Posting, now: Moment) -> Result<(), Refusal>;
@@ -26,9 +26,9 @@ pub(super) trait Check: Send + Sync {
         None
     }
 
-    /// Whether `selector` would find the proof.
-    fn is_in(&self, selector: &Selector) -> bool {
-        matches!(selector.source(), crate::Source::Header(name) if Some(name) == self.header())
+    /// Whether the proof is in that place.
+    fn is_in(&self, place: &Origin) -> bool {
+        matches!(place, Origin::Header(name) if Some(name) == self.header())
     }
 
     /// The other headers without which a request cannot be signed again.
@@ -80,6 +80,11 @@ pub(super) fn new(
         "token",
         r#"is for provider = "token""#,
     )?;
+    let is_api_key =
+        |Secret(text): &Secret| ["sk_", "rk_", "pk_"].iter().any(|it| text.starts_with(it));
+    let mistaken =
+        "this is an API key; give the endpoint's signing secret, which starts with whsec_";
+    require(provider != "stripe" || !source.secret.iter().any(is_api_key), "secret", mistaken)?;
     let is_timed = scheme.is_some_and(Scheme::is_timed);
     require(is_timed || source.tolerance.is_none(), "tolerance", "this provider signs no time")?;
     Ok(match (provider, scheme) {

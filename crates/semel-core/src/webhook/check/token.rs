@@ -56,7 +56,7 @@ impl Check for Token {
         if let Origin::Header(name) = self.place.source() { Some(name) } else { None }
     }
 
-    fn is_in(&self, selector: &Selector) -> bool {
-        selector.source() == self.place.source()
+    fn is_in(&self, place: &Origin) -> bool {
+        place == self.place.source()
     }
 }

@@ -1,0 +1,99 @@
+//! Which of a request's headers and query parameters are stored with its events. Only listed ones
+//! are: the others are unsigned, and may hold a proxy's or the sender's credentials.
+
+use bytes::Bytes;
+use http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, PROXY_AUTHORIZATION, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use percent_encoding::percent_decode_str;
+
+use super::check::Check;
+use super::{Posting, Source};
+use crate::text::matches_pattern;
+use crate::{Selector, Source as Origin};
+
+/// No pattern passes these on, since they are about the connection.
+const OF_CONNECTION: [&str; 9] = [
+    "host",
+    "connection",
+    "keep-alive",
+    "content-length",
+    "transfer-encoding",
+    "te",
+    "trailer",
+    "upgrade",
+    "expect",
+];
+
+/// Both are patterns; those of headers in lower case.
+pub(super) struct Sieve {
+    headers: Vec<String>,
+    query: Vec<String>,
+}
+
+impl Sieve {
+    /// What the source reads is kept too.
+    pub(super) fn new<'a>(
+        base: &Source,
+        source: &'a Source,
+        read: impl Iterator<Item = &'a Selector>,
+        check: &dyn Check,
+    ) -> Self {
+        let listed = base.headers.iter().chain(&source.headers);
+        let mut headers: Vec<_> = listed.map(|it| it.trim().to_ascii_lowercase()).collect();
+        let mut query: Vec<_> = source.query.iter().map(|it| it.trim().to_owned()).collect();
+        let needed = [CONTENT_TYPE, USER_AGENT].into_iter().chain(check.needs());
+        headers.extend(needed.map(|name| name.to_string()));
+        for selector in read.chain(source.settles.as_ref().map(|settles| &settles.key)) {
+            match selector.source() {
+                Origin::Header(name) => headers.push(name.to_string()),
+                Origin::Query(name) => query.push(name.clone()),
+                Origin::Form(_) | Origin::Json(_) => {}
+            }
+        }
+        Self { headers, query }
+    }
+
+    /// With no body. The signature's header stays, emptied, to say which of its forms a provider used.
+    pub(super) fn keep(&self, posting: &Posting, check: &dyn Check) -> Posting {
+        let is_kept = |name: &HeaderName| {
+            let text = name.as_str();
+            self.headers.iter().any(|pattern| matches_pattern(pattern, text))
+                && !(is_credential(name)
+                    || OF_CONNECTION.contains(&text)
+                    || text.starts_with("semel"))
+        };
+        let kept = posting.headers.iter().filter(|(name, _)| is_kept(name));
+        let mut headers: HeaderMap = kept.map(|(name, it)| (name.clone(), it.clone())).collect();
+        if let Some(name) = check.header() {
+            headers.insert(name, HeaderValue::from_static(""));
+        }
+        let query = match check.signs_url() {
+            true => posting.query.clone(),
+            false => self.pairs(posting, check, true).collect::<Vec<_>>().join("&"),
+        };
+        Posting { query, headers, body: Bytes::new() }
+    }
+
+    pub(super) fn drops_query(&self, posting: &Posting, check: &dyn Check) -> bool {
+        !check.signs_url() && self.pairs(posting, check, false).next().is_some()
+    }
+
+    /// The query's pairs that are listed, or those that are not. A token is neither.
+    fn pairs<'a>(
+        &self,
+        posting: &'a Posting,
+        check: &dyn Check,
+        listed: bool,
+    ) -> impl Iterator<Item = &'a str> {
+        posting.query.split('&').filter(move |pair| {
+            let name = pair.split('=').next().unwrap_or_default().replace('+', " ");
+            let name = percent_decode_str(&name).decode_utf8_lossy().into_owned();
+            let is_listed = self.query.iter().any(|pattern| matches_pattern(pattern, &name));
+            !pair.is_empty() && is_listed == listed && !check.is_in(&Origin::Query(name))
+        })
+    }
+}
+
+pub(super) fn is_credential(name: &HeaderName) -> bool {
+    [AUTHORIZATION, PROXY_AUTHORIZATION, COOKIE].contains(name) || name == "x-api-key"
+}
