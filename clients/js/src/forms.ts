@@ -39,10 +39,14 @@ function guardOf(form: HTMLFormElement, options: GuardOptions<FormData>) {
   return guard;
 }
 
-/** The fields that the form names, or else all; but never a password, since their digest is stored. */
+/** The fields that the form names, or else all; but never a secret, since their digest is stored. */
 function compared(form: HTMLFormElement, fields: FormData) {
   const named = form.getAttribute("data-semel-same")?.split(/\s+/);
-  const secret = controls(form).filter(({ type }) => type === "password");
+  const secret = controls(form).filter(
+    (control) =>
+      control.type === "password" ||
+      /\b(cc-|one-time-code)/.test(control.getAttribute("autocomplete") ?? ""),
+  );
   return [...fields].filter(
     ([name]) => (named?.includes(name) ?? true) && !secret.some((input) => input.name === name),
   );

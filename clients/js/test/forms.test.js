@@ -126,17 +126,18 @@ test("a later page lists the submission, and hears its outcome", async (t) => {
   assert.equal(wire.writes.length, 1);
 });
 
-test("files, the pressed button and awkward names arrive, and a password is not digested", async (t) => {
+test("files, the pressed button and awkward names arrive, and secrets are not digested", async (t) => {
   const { page, thank, shop, open } = await openShop(
     t,
     `${SCRIPT}<form method="post" action="/drafts" data-semel>
       <input name="action" value="a"><input name="submit" value="b"><input name="attemptId" value="stale">
-      <input name="pin" type="password"><input name="slip" type="file">
+      <input name="pin" type="password"><input name="card" autocomplete="cc-number"><input name="slip" type="file">
       <button name="plan" value="now" formaction="/orders" formenctype="multipart/form-data">Order</button>
     </form>`,
   );
   const send = async (page, pin) => {
     await page.fill("[name=pin]", pin);
+    await page.fill("[name=card]", pin);
     const file = { name: "slip.txt", mimeType: "text/plain", buffer: Buffer.from("paid") };
     await page.setInputFiles("[name=slip]", file);
     await order(page);
@@ -146,7 +147,14 @@ test("files, the pressed button and awkward names arrive, and a password is not 
   await reads(page, "Order 1");
   const { path, fields, key } = shop.orders[0];
   assert.equal(path, "/orders");
-  const sent = { action: "a", submit: "b", pin: "1234", slip: "slip.txt: paid", plan: "now" };
+  const sent = {
+    action: "a",
+    submit: "b",
+    pin: "1234",
+    card: "1234",
+    slip: "slip.txt: paid",
+    plan: "now",
+  };
   assert.deepEqual(fields, { ...sent, attemptId: key });
   assert.notEqual(key, "stale");
 

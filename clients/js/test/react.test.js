@@ -32,12 +32,13 @@ async function build(folder) {
   return { render, script: await bundle("react-browser.jsx", options) };
 }
 
-for (const [version, folder] of [
-  [18, "test/react-18"],
-  [19, "."],
-]) {
-  const { render, script } = await build(folder);
+// Both before any test is declared, or the runner could finish, and clean up, in between.
+const BUILDS = [
+  [18, await build("test/react-18")],
+  [19, await build(".")],
+];
 
+for (const [version, { render, script }] of BUILDS) {
   async function serve(t, props = {}) {
     const body = `<div id="root">${render(props)}</div><script type="module" src="/app.js"></script>`;
     const world = await startWorld(t, { files: { "/": html(body), "/app.js": script } });
@@ -143,20 +144,22 @@ for (const [version, folder] of [
       assert.equal(await page.getAttribute("main", "data-badge"), "0");
 
       refuse();
-      await until(async () => !(await stored(page)).ann);
+      await until(async () => wire.writes.length > 1 || !(await stored(page)).ann);
       assert.equal(wire.writes.length, 1);
     });
 
     test("react-hook-form validates twice, and one order is placed", async (t) => {
-      const { page, skus, wire } = await open(t, { form: "HookForm" });
+      const { page, shop, skus, wire } = await open(t, { form: "HookForm" });
       await page.click("#order");
       await page.waitForSelector("[data-submits='1']");
       assert.equal(wire.writes.length, 0);
 
       await page.fill("input", "tea");
+      const release = shop.hold();
       await submitTwice(page);
+      await until(async () => wire.writes.length > 1 || page.isVisible("[data-submits='2']"));
+      release();
       await shows(page, "done");
-      await page.waitForSelector("[data-submits='3']");
       assert.equal(wire.writes.length, 1);
       assert.deepEqual(skus(), ["tea"]);
     });

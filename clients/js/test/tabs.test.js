@@ -77,15 +77,23 @@ test("one tab's refusal is not final while another's request under that key may 
 test("a pushed outcome is heard once in each tab, and every badge clears", async (t) => {
   const world = await startWorld(t);
   world.wire.blocked.add("outcome");
+  await world.later(0);
   const tabs = [await world.open(), await world.open(), await world.open()];
   const release = await orderUnanswered(world, tabs[0]);
   await tabs[0].reload();
   for (const tab of tabs) await lists(tab, 1);
   release();
   for (const tab of tabs) await hears(tab);
+  // A tab that joins the same order learns its outcome anew, and announces it.
+  world.wire.blocked.clear();
+  await order(tabs[2]);
+  await shows(tabs[2], "done");
 
   // A second order goes the same way, so anything more of the first would have come before it.
-  (await orderUnanswered(world, tabs[1], "coffee"))();
+  for (const tab of tabs) await lists(tab, 0);
+  const releaseSecond = await orderUnanswered(world, tabs[1], "coffee");
+  for (const tab of tabs) await lists(tab, 1);
+  releaseSecond();
   for (const tab of tabs) {
     await until(() => tab.evaluate(() => window.heard.at(-1).summary === "One coffee"));
     await lists(tab, 0);
