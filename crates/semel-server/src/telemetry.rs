@@ -15,7 +15,7 @@ const SECONDS: [f64; 11] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 3
 const FOLD_EVERY: Duration = Duration::from_secs(1);
 
 #[rustfmt::skip]
-const COUNTERS: [(&str, &str); 10] = [
+const COUNTERS: [(&str, &str); 13] = [
     ("semel_gateway_requests_total",       "Guarded requests, by result: ran, replayed or a problem's code."),
     ("semel_gateway_unkeyed_writes_total", "Writes that passed unguarded because they had no key."),
     ("semel_gateway_attempts_total",       "Attempts that have ended, by verdict."),
@@ -23,6 +23,9 @@ const COUNTERS: [(&str, &str); 10] = [
     ("semel_gateway_contradictions_total", "Answers that came after their key had been settled otherwise."),
     ("semel_relay_attempts_total",         "Attempts to deliver a message, by destination and verdict."),
     ("semel_relay_lookups_total",          "Lookups and polls of remote jobs, by destination and verdict."),
+    ("semel_inbox_requests_total",         "Webhooks, by source and result: acknowledged or a problem's code."),
+    ("semel_inbox_events_total",           "Their events, by source and result: new, repeat or ignored."),
+    ("semel_inbox_settlements_total",      "Events about messages, by source and result: matched, unmatched or unjudged."),
     ("semel_connections_refused_total",    "Connections past max_connections."),
     ("semel_store_commits_total",          "Write transactions, each shared by the requests that were waiting."),
     ("semel_store_errors_total",           "Calls to the store that failed or timed out."),
