@@ -139,6 +139,18 @@ impl<'a> Content<'a> {
         Ok(())
     }
 
+    /// A form's fields, with `None` for a file, and whether it is multipart. `None` for any other
+    /// body, and for a form that is not UTF-8.
+    #[expect(clippy::type_complexity, reason = "it is taken apart at once")]
+    pub fn form_as_text(&self) -> Option<(Vec<(String, Option<String>)>, bool)> {
+        let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).ok();
+        let field = |field: &Field<'_>| {
+            Some((text(&field.name)?, if field.is_file { None } else { Some(text(&field.value)?) }))
+        };
+        let fields = self.form().ok()??.iter().map(field).collect::<Option<_>>()?;
+        Some((fields, self.is_multipart()))
+    }
+
     pub(crate) fn json(&self) -> Option<Json<'a>> {
         *self.json.get_or_init(|| Json::parse(self.body?))
     }

@@ -111,7 +111,7 @@ fn add_fields(digest: &mut Digest, fields: &[Field<'_>], ignored: impl Fn(&[u8])
     let mut fields: Vec<_> = fields.iter().filter(|field| !ignored(&field.name)).collect();
     fields.sort_by_key(|field| list_name(&field.name));
     digest.count(fields.len());
-    for Field { name, labels: [disposition, media_type], value } in fields {
+    for Field { name, labels: [disposition, media_type], value, .. } in fields {
         digest.item(name).item(disposition).item(media_type).item(value);
     }
 }

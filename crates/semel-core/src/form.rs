@@ -14,6 +14,7 @@ pub(crate) struct Field<'a> {
     /// A multipart part's `Content-Disposition` and `Content-Type`, which name a file and its type.
     pub(crate) labels: [Vec<u8>; 2],
     pub(crate) value: Cow<'a, [u8]>,
+    pub(crate) is_file: bool,
 }
 
 pub(crate) fn urlencoded(text: &[u8]) -> Result<Vec<Field<'_>>, TooComplex> {
@@ -21,7 +22,7 @@ pub(crate) fn urlencoded(text: &[u8]) -> Result<Vec<Field<'_>>, TooComplex> {
     let fields = pairs.take(MAX_FORM_FIELDS + 1).map(|pair| {
         let mut halves = pair.splitn(2, |&byte| byte == b'=');
         let mut half = || decode(halves.next().unwrap_or_default());
-        Field { name: half(), labels: Default::default(), value: half() }
+        Field { name: half(), labels: Default::default(), value: half(), is_file: false }
     });
     within_limit(fields.collect())
 }
@@ -51,7 +52,13 @@ pub(crate) fn multipart(
             let labels = [CONTENT_DISPOSITION, CONTENT_TYPE].map(|label| {
                 part.headers().get(label).map(|value| value.as_bytes().to_vec()).unwrap_or_default()
             });
-            fields.push(Field { name, labels, value: Vec::from(part.bytes().await?).into() });
+            let is_file = part.file_name().is_some();
+            fields.push(Field {
+                name,
+                labels,
+                value: Vec::from(part.bytes().await?).into(),
+                is_file,
+            });
         }
         Ok::<_, multer::Error>(fields)
     };

@@ -20,6 +20,7 @@ mod rules;
 mod selector;
 pub mod settings;
 mod signature;
+pub mod similar;
 mod template;
 mod text;
 pub mod time;

@@ -12,6 +12,10 @@ pub enum Scope {
     Gateway,
     /// The jobs of `semel run`.
     Run,
+    /// The lists of orders that are alike.
+    Mark,
+    /// The questions whether some orders are duplicates.
+    Suspicion,
     /// Such as `once:NAME`.
     Other(String),
 }
@@ -36,6 +40,8 @@ impl Scope {
         match self {
             Self::Gateway => "gateway",
             Self::Run => "run",
+            Self::Mark => "mark",
+            Self::Suspicion => "suspicion",
             Self::Other(scope) => scope,
         }
     }
@@ -51,7 +57,9 @@ fn label(name: &str) -> Result<&str, Invalid> {
 
 impl From<&str> for Scope {
     fn from(text: &str) -> Self {
-        let known = [Self::Gateway, Self::Run].into_iter().find(|scope| scope.as_str() == text);
+        let known = [Self::Gateway, Self::Run, Self::Mark, Self::Suspicion]
+            .into_iter()
+            .find(|scope| scope.as_str() == text);
         known.unwrap_or_else(|| Self::Other(text.into()))
     }
 }

@@ -52,7 +52,7 @@ pub fn of_change(change: &Change, answer: Option<AnswerParts<'_>>) -> Result<Vec
         let mut unique = Digest::new("semel report");
         unique.item(record.name.id().0).item(record.attempt.token.0).count(record.steps as usize);
         let envelope = Envelope {
-            r#type: "outcome",
+            r#type: if record.name.scope == Scope::Suspicion { "decision" } else { "outcome" },
             id: Id(unique.finish()).to_string(),
             at: at.to_string(),
             summary: &summary(record),
@@ -102,6 +102,15 @@ impl Envelope<'_> {
 
 /// A sentence on where a record stands, with no full stop.
 pub(crate) fn summary(Record { name, request, state, delivery, .. }: &Record) -> String {
+    if name.scope == Scope::Suspicion {
+        let whose = name.caller.as_ref().map_or("a customer", |caller| caller.as_str());
+        let verb = match state {
+            State::Done => "are",
+            State::Rejected => "are not",
+            _ => "may be",
+        };
+        return format!("Orders of {whose} {verb} duplicates");
+    }
     let what = match (delivery, name.source()) {
         (_, Some(source)) => format!("The event {} from {source}", name.key),
         (Some(delivery), _) => format!("The message {} for {}", name.key, delivery.destination),

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use semel::internal::Inbox;
 
-use crate::config::{Config, GatewayConfig, ServeFlags};
+use crate::config::{Config, GatewayConfig, ServeFlags, is_route};
 
 /// A request's buffers are made on one thread and freed on another, which the system's allocator
 /// does slowly.
@@ -48,7 +48,7 @@ enum Command {
     Messages(desk::messages::Command),
     /// See destinations' backlogs, and pause or resume them
     Destinations(desk::destinations::Command),
-    /// See what needs a person
+    /// See what needs a person, and decide on suspected duplicates and appeals
     Cases(desk::cases::Command),
     /// Try a source of webhooks before going live
     #[command(subcommand)]
@@ -100,11 +100,17 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
 }
 
 fn check(flags: &ServeFlags) -> anyhow::Result<()> {
-    let Config { listen, store, gateway, relay, .. } = Config::load(flags)?;
+    let Config { listen, store, gateway, relay, similar, .. } = Config::load(flags)?;
     let mut out = std::io::stdout();
     writeln!(out, "The settings are valid.\nstore: {}", store.location)?;
-    if let Some(GatewayConfig { upstream, guard, .. }) = gateway {
+    if let Some(GatewayConfig { upstream, guard, .. }) = &gateway {
         writeln!(out, "gateway: {listen} -> {upstream}\nroutes: {}", guard.routes.len())?;
+    }
+    for rule in similar {
+        let kind = |name| if is_route(gateway.as_ref(), name) { "route" } else { "once" };
+        let names: Vec<_> =
+            rule.among.iter().map(|name| format!("{} {name}", kind(name))).collect();
+        writeln!(out, "similar: {}", names.join(", "))?;
     }
     for (name, source) in &relay.sources {
         writeln!(out, "source {name}: {listen}{}", Inbox::path(name, source))?;

@@ -86,7 +86,8 @@ impl Cases {
 
     async fn open(&self, cause: Cause, destination: Option<&str>) -> Result<(Vec<Case>, Moment)> {
         let (cause, destination) = (Some(cause), destination.map(str::to_owned));
-        let filter = CaseFilter { closed_too: false, cause, destination, limit: u32::MAX };
+        let filter =
+            CaseFilter { id: None, closed_too: false, cause, destination, limit: u32::MAX };
         self.0.bounded(self.0.store().cases(filter)).await
     }
 

@@ -89,6 +89,11 @@ impl Ledger {
         self.bounded(self.store().read(id)).await
     }
 
+    /// Also finds a key that an app claimed in its own transaction, and takes longer.
+    pub(crate) async fn read_any(&self, id: Id) -> Result<Snapshot> {
+        Ok(self.bounded(self.store().history(id)).await?.0)
+    }
+
     /// After an error, the event may or may not have been applied.
     pub(crate) async fn apply(
         &self,

@@ -5,6 +5,7 @@
 //! - The [`gateway`] is a tower layer that runs a repeated HTTP request once.
 //! - `once` commits a key in the same transaction as its effect, which is then never unknown.
 //! - `send` hands over a mail or a call in that transaction, and the `relay` delivers it.
+//! - [`similar`] catches a duplicate that comes under a new key.
 //! - `webhook` verifies a provider's request, and gives each event with an id for `once`.
 //!
 //! | Feature | Default | Adds |
@@ -54,6 +55,7 @@ pub mod relay;
 mod sender;
 #[cfg(feature = "_http")]
 mod settings;
+pub mod similar;
 mod store;
 #[cfg(any(feature = "_http", feature = "postgres"))]
 mod tls;
@@ -80,7 +82,7 @@ pub mod internal {
     #[cfg(feature = "gateway")]
     pub use crate::gateway::{
         problem::{Code, Problem},
-        upload::{Uploads, discard},
+        upload::{Uploads, discard, read_json},
     };
     #[cfg(all(feature = "gateway", feature = "relay"))]
     pub use crate::inbox::Inbox;
@@ -91,6 +93,8 @@ pub mod internal {
     pub use crate::published::published_options;
     #[cfg(feature = "_http")]
     pub use crate::sender::{SendError, Sender, drop_hop_by_hop};
+    pub use crate::similar::appeals::{Appeal, AppealError, Appeals};
+    pub use crate::similar::suspicions::{DecideError, Judgment, Suspicions};
     #[cfg(feature = "postgres")]
     pub use crate::store::postgres::Url;
     pub use crate::store::{Backlog, CaseFilter, Filter};

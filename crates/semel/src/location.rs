@@ -52,9 +52,10 @@ impl Location {
     }
 
     pub async fn open(&self, missing: Missing, options: Options) -> Result<Ledger, StoreError> {
-        if let Some(destination) = &options.report_cases_to {
-            let named = Scope::destination(destination);
-            named.map_err(|error| StoreError::new(format!("report_cases_to: {error}")))?;
+        let Options { report_cases_to: cases, report_decisions_to: decisions, .. } = &options;
+        for (key, destination) in [("report_cases_to", cases), ("report_decisions_to", decisions)] {
+            let named = destination.as_deref().map(Scope::destination).transpose();
+            named.map_err(|error| StoreError::new(format!("{key}: {error}")))?;
         }
         let for_store = options.clone();
         let opened: Result<Ledger, StoreError> = match self.clone() {

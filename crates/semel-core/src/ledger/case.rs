@@ -22,16 +22,22 @@ pub enum Cause {
     Paused,
     /// There are messages for a destination that no relay's settings name.
     Unnamed,
+    /// A rule has found two orders alike.
+    Duplicate,
+    /// A customer says that some orders are duplicates.
+    Appeal,
 }
 
 impl Cause {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 8] = [
         Self::Unknown,
         Self::Failed,
         Self::Rejected,
         Self::Contradiction,
         Self::Paused,
         Self::Unnamed,
+        Self::Duplicate,
+        Self::Appeal,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -42,6 +48,8 @@ impl Cause {
             Self::Contradiction => "contradiction",
             Self::Paused => "paused",
             Self::Unnamed => "unnamed",
+            Self::Duplicate => "duplicate",
+            Self::Appeal => "appeal",
         }
     }
 
@@ -49,6 +57,7 @@ impl Cause {
     pub(super) fn holds_in(self, state: State) -> bool {
         match self {
             Self::Unknown => matches!(state, State::Running | State::Unknown),
+            Self::Duplicate | Self::Appeal => state == State::Unknown,
             Self::Failed => state == State::Failed,
             Self::Rejected => state == State::Rejected,
             Self::Contradiction | Self::Paused | Self::Unnamed => true,

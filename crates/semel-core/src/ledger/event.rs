@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Fields, Request, Token};
+use super::{Fields, Request, Suspicion, Token};
 use crate::time::Moment;
 use crate::{Fingerprint, Judgement, Name, Retry, Verdict};
 
@@ -25,6 +25,8 @@ pub enum Event {
     Enqueue(Enqueue),
     Take(Take),
     Requeue(Requeue),
+    Mark(Mark),
+    Suspect(Suspicion),
     Hear(News),
     /// Keeps a webhook's event that goes to no destination. Its body comes with this.
     File {
@@ -171,4 +173,16 @@ pub struct News {
     pub fields: Fields,
     pub detail: String,
     pub terms: Terms,
+}
+
+/// Replaces the list of orders that are alike, if that is still as it was read.
+#[derive(Debug, Clone)]
+pub struct Mark {
+    pub name: Name,
+    pub token: Token,
+    /// The token of the list that was read. `None` if there was none.
+    pub seen: Option<Token>,
+    /// Each order's id, with its scope.
+    pub orders: Fields,
+    pub keep: Duration,
 }

@@ -36,10 +36,14 @@ pub enum StepKind {
     Abandoned,
     Requeued,
     Webhook,
+    /// Two orders that a rule finds alike have both happened, or may have.
+    Flagged,
+    Confirmed,
+    Appeal,
 }
 
 impl StepKind {
-    const NAMES: [(Self, &str); 11] = [
+    const NAMES: [(Self, &str); 14] = [
         (Self::Retry, "retry"),
         (Self::Answer, "answer"),
         (Self::Deadline, "deadline"),
@@ -51,6 +55,9 @@ impl StepKind {
         (Self::Abandoned, "abandoned"),
         (Self::Requeued, "requeued"),
         (Self::Webhook, "webhook"),
+        (Self::Flagged, "flagged"),
+        (Self::Confirmed, "confirmed"),
+        (Self::Appeal, "appeal"),
     ];
 
     pub fn as_str(self) -> &'static str {

@@ -10,11 +10,15 @@ mod event;
 mod history;
 mod news;
 mod record;
+mod suspicion;
 mod transition;
 
 pub use case::{Case, CaseStep, Cause, OpenCase};
 pub use edit::{Bodies, Change, MAX_ROUTINE_STEPS};
-pub use event::{Claim, Enqueue, Event, Finding, Finish, News, Requeue, Take, Terms, Witness};
+pub use event::{
+    Claim, Enqueue, Event, Finding, Finish, Mark, News, Requeue, Take, Terms, Witness,
+};
 pub use history::{Step, StepKind};
 pub use record::{Attempt, Delivery, Fields, Options, Record, Request, State, Token};
+pub use suspicion::{Citation, Orders, Ruling, Suspicion};
 pub use transition::{Decision, Refusal, decide};

@@ -203,11 +203,19 @@ pub struct Options {
     pub keep_bodies: Duration,
     /// The destination that hears each case open and close.
     pub report_cases_to: Option<String>,
+    /// The destination that hears each decision on a suspected duplicate or an appeal. By default it
+    /// is the one that the orders' route reports to.
+    pub report_decisions_to: Option<String>,
 }
 
 impl Default for Options {
     fn default() -> Self {
         const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-        Self { keep_keys: 35 * DAY, keep_bodies: 3 * DAY, report_cases_to: None }
+        Self {
+            keep_keys: 35 * DAY,
+            keep_bodies: 3 * DAY,
+            report_cases_to: None,
+            report_decisions_to: None,
+        }
     }
 }

@@ -14,17 +14,18 @@
 //! | done, rejected, void | retention ends | not-done |
 //!
 //! The two rows that only need time to pass are in [`Record::state_at`]. What a message does
-//! besides is in `delivery` and `news`.
+//! besides is in `delivery` and `news`, and suspected duplicates are in `suspicion`.
 
 use std::time::Duration;
 
 use super::State::{Accepted, Done, Failed, NotDone, Queued, Rejected, Running, Unknown, Void};
 use super::edit::Edit;
 use super::{
-    Cause, Change, Claim, Event, Finding, Finish, Options, Record, State, StepKind, Token, Witness,
+    Cause, Change, Claim, Event, Finding, Finish, Mark, Options, Record, State, StepKind, Token,
+    Witness, suspicion,
 };
 use crate::time::Moment;
-use crate::{Basis, Verdict};
+use crate::{Basis, Scope, Verdict};
 
 /// The gaps between background looks double from the first of these to the second.
 const REVIEW_GAPS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(300));
@@ -112,7 +113,7 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
         }
 
         (Event::Settle(finding), _, _) if !holds(finding.token) => Decision::Refuse(Refusal::Stale),
-        (Event::Settle(finding), Some(record), _) => {
+        (Event::Settle(finding), Some(record), _) if record.name.scope != Scope::Suspicion => {
             let (verdict, by_hand) =
                 (State::from(finding.verdict), matches!(finding.witness, Witness::Person { .. }));
             match (state, verdict) {
@@ -169,6 +170,12 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
             edit(record).hear(news)
         }
         (Event::File { name, token, detail }, _, NotDone) => fresh(name, *token).file(detail),
+
+        (Event::Mark(mark), _, _) if holds(mark.token) => Decision::Keep,
+        (Event::Mark(mark), _, _) if mark.seen.map_or(state == NotDone, holds) => {
+            fresh(&mark.name, mark.token).mark(mark)
+        }
+        (Event::Suspect(event), _, _) => suspicion::decide(record, event, now, options),
 
         (Event::Finish(_), None, _) => Decision::Refuse(Refusal::Stale),
         _ => Decision::Refuse(Refusal::WrongState),
@@ -315,6 +322,13 @@ impl Edit<'_> {
     fn abandon(mut self) -> Decision {
         self.enter(Void);
         self.note(StepKind::Abandoned, "the client gave the key up");
+        self.write()
+    }
+
+    fn mark(mut self, mark: &Mark) -> Decision {
+        self.record.request.fields = mark.orders.clone();
+        self.enter(Done);
+        self.record.expires_at = Some(self.now + mark.keep);
         self.write()
     }
 

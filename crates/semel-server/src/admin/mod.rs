@@ -1,5 +1,6 @@
 //! The admin port: health, readiness, metrics and, behind a token, `/v1`.
 
+mod appeals;
 mod messages;
 mod token;
 
@@ -32,7 +33,8 @@ impl IntoResponse for Refusal {
 
 pub(crate) fn router(ledger: Ledger, metrics: PrometheusHandle, stop: CancellationToken) -> Router {
     let guard = from_fn_with_state(Token::from_env(), token::require);
-    let api = messages::routes(ledger.clone(), stop.clone()).route_layer(guard);
+    let api = messages::routes(ledger.clone(), stop.clone()).merge(appeals::routes(ledger.clone()));
+    let api = api.route_layer(guard);
     let ready = async move || {
         if stop.is_cancelled() {
             return (StatusCode::SERVICE_UNAVAILABLE, "draining\n".to_owned());

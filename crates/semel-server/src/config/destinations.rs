@@ -4,13 +4,13 @@ use anyhow::Result;
 use semel::internal::Inbox;
 use semel::relay::Settings;
 
-use super::GatewayConfig;
 use super::document::Document;
+use super::{CaseKeys, GatewayConfig};
 
 pub(super) fn read(
     document: &Document,
     gateway: Option<&GatewayConfig>,
-    cases_to: &Option<String>,
+    cases: &CaseKeys,
 ) -> Result<Settings> {
     let mut relay: Settings = document.only(&["destination", "source"])?;
     for file in relay.destinations.values_mut().filter_map(|it| it.ca_file.as_mut()) {
@@ -23,15 +23,15 @@ pub(super) fn read(
 
     let routes = gateway.iter().flat_map(|gateway| gateway.guard.routes.iter().enumerate());
     let reporters = routes
-        .map(|(index, route)| (format!("gateway.route[{index}]"), &route.report_to))
+        .map(|(index, route)| (format!("gateway.route[{index}].report_to"), &route.report_to))
         .chain(
             relay
                 .destinations
                 .iter()
-                .map(|(name, it)| (format!("destination.{name}"), &it.report_to)),
+                .map(|(name, it)| (format!("destination.{name}.report_to"), &it.report_to)),
         )
-        .chain([("cases".into(), cases_to)]);
-    for (table, name) in reporters.filter_map(|(table, name)| Some((table, name.as_ref()?))) {
+        .chain(cases.named());
+    for (key, name) in reporters.filter_map(|(key, name)| Some((key, name.as_ref()?))) {
         let fault = match relay.destinations.get(name) {
             None => format!("there is no [destination.{name}]"),
             Some(it) if !it.can_take_reports() => {
@@ -39,7 +39,7 @@ pub(super) fn read(
             }
             Some(_) => continue,
         };
-        return Err(document.fault(&format!("{table}.report_to"), fault));
+        return Err(document.fault(&key, fault));
     }
     Ok(relay)
 }

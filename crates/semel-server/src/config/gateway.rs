@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use semel::gateway::{CallerSource, Settings};
+use semel::similar::Similar;
 use semel_core::one_or_many;
 use serde::Deserialize;
 
@@ -33,8 +34,10 @@ impl GatewayConfig {
         document: &Document,
         upstream: Option<Origin>,
         listen: Address,
+        similar: &[Similar],
     ) -> Result<Option<Self>> {
         let (proxy, mut guard): (ProxyKeys, Settings) = document.split("gateway", &PROXY_KEYS)?;
+        guard.similar = similar.to_vec();
         let mut files = vec![&mut guard.page, &mut guard.ca_file];
         if let Some(CallerSource::Jwt(jwt)) = &mut guard.caller {
             files.push(&mut jwt.public_key_file);

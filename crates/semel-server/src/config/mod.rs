@@ -3,6 +3,7 @@
 mod destinations;
 mod document;
 mod gateway;
+mod similar;
 mod source;
 mod values;
 
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use semel::internal::Location;
+use semel::similar::Similar;
 use semel::{Options, relay};
 use semel_core::time::duration;
 use semel_core::{Scope, count};
@@ -21,6 +23,7 @@ use serde::de::IgnoredAny;
 
 use self::document::Document;
 pub(crate) use self::gateway::GatewayConfig;
+pub(crate) use self::similar::is_route;
 pub(crate) use self::source::SourceConfig;
 pub(crate) use self::values::{Address, LogFormat, LogLevel, Network, Origin};
 
@@ -75,6 +78,7 @@ pub(crate) struct Config {
     pub(crate) log_format: Option<LogFormat>,
     pub(crate) gateway: Option<GatewayConfig>,
     pub(crate) relay: relay::Settings,
+    pub(crate) similar: Vec<Similar>,
 }
 
 pub(crate) struct StoreConfig {
@@ -102,6 +106,7 @@ struct Top {
     log_level: LogLevel,
     log_format: Option<LogFormat>,
     cases: CaseKeys,
+    similar: Vec<Similar>,
     /// These are read by themselves. Named here so that an error lists them among the keys that exist.
     #[serde(rename = "gateway")]
     _gateway: IgnoredAny,
@@ -118,6 +123,17 @@ const PARTS: [&str; 3] = ["gateway", "destination", "source"];
 #[serde(default, deny_unknown_fields, expecting = "a table, [cases]")]
 struct CaseKeys {
     report_to: Option<String>,
+    decisions_to: Option<String>,
+}
+
+impl CaseKeys {
+    /// Each key that names a destination.
+    fn named(&self) -> [(String, &Option<String>); 2] {
+        [
+            ("cases.report_to".into(), &self.report_to),
+            ("cases.decisions_to".into(), &self.decisions_to),
+        ]
+    }
 }
 
 impl Default for Top {
@@ -136,6 +152,7 @@ impl Default for Top {
             log_level: LogLevel::default(),
             log_format: None,
             cases: CaseKeys::default(),
+            similar: Vec::new(),
             _gateway: IgnoredAny,
             _destinations: IgnoredAny,
             _sources: IgnoredAny,
@@ -162,9 +179,14 @@ impl StoreConfig {
         }
         let mut options = Options::default();
         (options.keep_keys, options.keep_bodies) = (top.keep_keys, top.keep_bodies);
-        let report_to = top.cases.report_to.as_deref().map(Scope::destination).transpose();
-        report_to.map_err(|rule| document.fault("cases.report_to", rule))?;
+        for (key, name) in top.cases.named() {
+            name.as_deref()
+                .map(Scope::destination)
+                .transpose()
+                .map_err(|rule| document.fault(&key, rule))?;
+        }
         options.report_cases_to.clone_from(&top.cases.report_to);
+        options.report_decisions_to.clone_from(&top.cases.decisions_to);
         // Beside the file: starting from another folder must not begin an empty ledger.
         let in_file = top.store.clone().relative_to(document.folder());
         Ok(Self { location: flag("store", &flags.store)?.unwrap_or(in_file), options })
@@ -176,15 +198,21 @@ impl Config {
         let document = Document::read(flags.store.config.as_deref())?;
         let top: Top = document.top(&PARTS)?;
         let listen: Address = flag("listen", &flags.listen)?.unwrap_or(top.listen);
-        let gateway = GatewayConfig::read(&document, flag("upstream", &flags.upstream)?, listen)?;
-        let relay = destinations::read(&document, gateway.as_ref(), &top.cases.report_to)?;
+        semel::similar::check(&top.similar).map_err(|it| document.fault(it.key(), it.message()))?;
+        let upstream = flag("upstream", &flags.upstream)?;
+        let gateway = GatewayConfig::read(&document, upstream, listen, &top.similar)?;
+        similar::check_names(&document, &top.similar, gateway.as_ref())?;
+        let relay = destinations::read(&document, gateway.as_ref(), &top.cases)?;
         if top.max_connections == 0 || top.idle_timeout.is_zero() {
             let key = if top.max_connections == 0 { "max_connections" } else { "idle_timeout" };
             return Err(document.fault(key, "must be above zero"));
         }
 
         let store = StoreConfig::new(&flags.store, &document, &top)?;
-        if gateway.is_none() && (relay.destinations.is_empty() || document.has("gateway")) {
+        if gateway.is_none()
+            && ((relay.destinations.is_empty() && top.similar.is_empty())
+                || document.has("gateway"))
+        {
             bail!(
                 "name your app with --upstream URL, or with `upstream` under [gateway]; to run the \
                  relay and the inbox alone, give --config a file with a [destination.NAME] and no [gateway]"
@@ -201,6 +229,7 @@ impl Config {
             log_format: flag("log-format", &flags.log_format)?.or(top.log_format),
             gateway,
             relay,
+            similar: top.similar,
         })
     }
 }

@@ -4,7 +4,7 @@ use std::io::{Result, Write, stdout};
 
 use semel::internal::{Entry, Standing, Stored};
 use semel_core::ledger::{Case, Record, State, Step};
-use semel_core::report::{case_json, record_json};
+use semel_core::report::{case_json, record_json, step_json};
 use serde_json::{Value, json};
 use tabwriter::TabWriter;
 
@@ -79,9 +79,35 @@ pub(super) fn cases(cases: &[Case], json: bool) -> Result<()> {
     let row = |Case { opened, closed, record, .. }: &Case| {
         let (closed_at, cause) =
             (text(closed.as_ref().map(|step| step.at)), opened.case.cause.as_str());
-        [opened.at.to_string(), closed_at, cause.into(), text(*record), opened.detail.clone()]
+        let (id, opened_at) = (opened.case.id.to_string(), opened.at.to_string());
+        [id, opened_at, closed_at, cause.into(), text(*record), opened.detail.clone()]
     };
-    table(["OPENED", "CLOSED", "CAUSE", "RECORD", "SUMMARY"], cases.iter().map(row))
+    table(["ID", "OPENED", "CLOSED", "CAUSE", "RECORD", "SUMMARY"], cases.iter().map(row))
+}
+
+/// `subject` is the record that has the case, and `orders` those that it cites.
+pub(super) fn case(
+    case: &Case,
+    subject: Option<&Entry>,
+    orders: &[Entry],
+    json: bool,
+) -> Result<()> {
+    if json {
+        let mut shown = case_json(case);
+        shown["history"] = subject.iter().flat_map(|it| &it.history).map(step_json).collect();
+        shown["orders"] = orders.iter().map(|it| record_json(&it.record, it.state)).collect();
+        return lines([shown].into_iter());
+    }
+    cases(std::slice::from_ref(case), false)?;
+    if orders.is_empty() {
+        return subject.map_or(Ok(()), |it| writeln!(stdout()).and_then(|()| one(it, None, false)));
+    }
+    for order in orders {
+        writeln!(stdout())?;
+        one(order, None, false)?;
+    }
+    writeln!(stdout())?;
+    steps(subject.map_or(&[], |it| &it.history))
 }
 
 pub(super) fn destinations(all: &[Standing], json: bool) -> Result<()> {
@@ -163,6 +189,10 @@ pub(super) fn one(entry: &Entry, answer: Option<&Stored>, json: bool) -> Result<
     }
     writeln!(out)?;
     out.flush()?;
+    steps(history)
+}
+
+fn steps(history: &[Step]) -> Result<()> {
     let step = |Step { at, kind, state, by, detail }: &Step| {
         let by = text(by.as_ref().map(|by| format!("{by}: ")));
         [at.to_string(), kind.as_str().into(), state.to_string(), format!("{by}{detail}")]

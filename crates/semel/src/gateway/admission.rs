@@ -68,11 +68,12 @@ async fn write(
     app: App,
     request: Request<Body>,
 ) -> Result<Response<Body>, Problem> {
-    let reply = if policy.require_key || intake::may_have_key(policy, &request) {
-        guard(gateway, policy, app, request).await
-    } else {
-        Reply::Unkeyed(Box::new((app, request)))
-    };
+    let reply =
+        if policy.require_key || policy.compare_unkeyed || intake::may_have_key(policy, &request) {
+            guard(gateway, policy, app, request).await
+        } else {
+            Reply::Unkeyed(Box::new((app, request)))
+        };
     let route = policy.name.clone();
     let (result, answer) = match reply {
         Reply::Unkeyed(unkeyed) => {

@@ -1,28 +1,30 @@
 //! What a keyed request gets: an attempt of its own, the first one's answer, or the truth about it.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use semel_core::Id;
-use semel_core::ledger::{Claim, Event, Finish, Refusal, State, Token};
-use tokio::time::{Instant, sleep, timeout_at};
+use semel_core::ledger::{Claim, Event, Finish, Record, Refusal, State, Token};
+use semel_core::{Id, Verdict};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::admission::{Client, Reply};
 use super::intake::Keyed;
 use super::layer::App;
 use super::plan::Policy;
 use super::problem::Problem;
-use super::{Gateway, attempt, lookup, replay};
+use super::{Gateway, attempt, lookup, replay, suspect};
 use crate::StoreError;
 use crate::grant::Grant;
-use crate::ledger::new_token;
+use crate::ledger::{CALL_TIMEOUT, new_token};
 use crate::store::Snapshot;
 
 /// How often a duplicate looks again when the first attempt belongs to another process.
 const POLL_EVERY: Duration = Duration::from_millis(100);
 
 enum Turn {
-    Granted(Grant),
+    /// With the record, if it is to be compared with others.
+    Granted(Grant, Option<Box<Record>>),
     Answered(Reply),
 }
 
@@ -30,7 +32,7 @@ pub(super) async fn serve(
     gateway: &Gateway,
     policy: &Policy,
     app: App,
-    Keyed { id, name, summary, request }: Keyed,
+    Keyed { id, name, summary, request, comparable }: Keyed,
     client: &mut Client,
 ) {
     let token = match new_token() {
@@ -51,7 +53,13 @@ pub(super) async fn serve(
 
     let mut contender = Contender { gateway, policy, id, token, claim, in_doubt: false };
     match contender.take_turn().await {
-        Ok(Turn::Granted(grant)) => {
+        Ok(Turn::Granted(grant, record)) => {
+            if let Some((order, comparable)) = record.zip(comparable)
+                && let Err(problem) =
+                    Box::pin(suspect::check(gateway, policy, &order, *comparable)).await
+            {
+                return Box::pin(hold_back(gateway, &grant, problem, client)).await;
+            }
             // Boxed, since it is large and a replay has no use for it.
             return Box::pin(attempt::make(gateway, policy, grant, app, request, client)).await;
         }
@@ -62,6 +70,20 @@ pub(super) async fn serve(
     if contender.in_doubt {
         drop(request);
         Box::pin(gateway.ledger.insist(id, Event::Finish(Finish::withdrawal(token)), None)).await;
+    }
+}
+
+/// Frees the key of a request that is not to be sent, and only then says so.
+async fn hold_back(gateway: &Gateway, grant: &Grant, problem: Problem, client: &mut Client) {
+    let detail = format!("nothing was sent: {}", problem.code.as_str());
+    let finish = Event::Finish(grant.finish(Verdict::NotDone, detail));
+    let mut freeing = pin!(gateway.ledger.insist(grant.id, finish, None));
+    match timeout(CALL_TIMEOUT, &mut freeing).await {
+        Ok(applied) => client.refuse(problem.about(grant.id).outcome(applied.after.state())),
+        Err(_) => {
+            client.refuse(Problem::store_unavailable().about(grant.id));
+            freeing.await;
+        }
     }
 }
 
@@ -86,7 +108,7 @@ impl Contender<'_> {
         // Every turn starts from the store: what was true before a wait need not be true after it.
         let problem = loop {
             let (refusal, seen) = match self.claim().await? {
-                Ok(grant) => return Ok(Turn::Granted(grant)),
+                Ok(turn) => return Ok(turn),
                 Err(refused) => refused,
             };
             match (refusal, seen.state(), &seen.record) {
@@ -116,7 +138,7 @@ impl Contender<'_> {
         Ok(Turn::Answered(Reply::Refused(problem)))
     }
 
-    async fn claim(&mut self) -> Result<Result<Grant, (Refusal, Snapshot)>, StoreError> {
+    async fn claim(&mut self) -> Result<Result<Turn, (Refusal, Snapshot)>, StoreError> {
         let ledger = &self.gateway.ledger;
         let apply = async || {
             let asked_at = Instant::now();
@@ -131,8 +153,12 @@ impl Contender<'_> {
                 apply().await?
             }
         };
-        let grant = Grant::new(self.id, self.token, &applied, asked_at);
-        Ok(grant.ok_or((applied.refusal.unwrap_or(Refusal::Stale), applied.after)))
+        let Some(grant) = Grant::new(self.id, self.token, &applied, asked_at) else {
+            return Ok(Err((applied.refusal.unwrap_or(Refusal::Stale), applied.after)));
+        };
+        // A repeat of an unknown attempt was compared before the first.
+        let is_compared = |it: &Record| !self.policy.similar.is_empty() && !it.attempt.is_repeat;
+        Ok(Ok(Turn::Granted(grant, applied.after.record.filter(is_compared).map(Box::new))))
     }
 }
 

@@ -7,6 +7,7 @@ use http::Request;
 use http::header::{self, HeaderValue};
 use http::request::Parts;
 use semel_core::ledger::{self, Fields, State};
+use semel_core::similar::Customer;
 use semel_core::{
     Content, Fingerprint, Id, InvalidKey, Key, Name, Scope, Selector, Target, TooComplex,
 };
@@ -14,8 +15,10 @@ use semel_core::{
 use super::Gateway;
 use super::plan::Policy;
 use super::problem::{Code, Problem};
+use super::suspect::{Comparable, confirm_selectors};
 use super::upload::{MAX_INLINE_PARSE, discard};
 use crate::Body;
+use crate::ledger::new_token;
 use crate::sender::{ID_HEADER, KEY_HEADER, drop_hop_by_hop};
 
 #[expect(clippy::large_enum_variant, reason = "moved once, and the large case is the usual one")]
@@ -30,6 +33,8 @@ pub(super) struct Keyed {
     pub(super) name: Name,
     pub(super) summary: ledger::Request,
     pub(super) request: Request<Body>,
+    /// `None` if no rule compares it with others.
+    pub(super) comparable: Option<Box<Comparable>>,
 }
 
 /// `false` if the head alone shows that there is no key.
@@ -51,7 +56,11 @@ pub(super) async fn take_in(
     let mut arrival =
         Arrival { gateway, policy, head: Arc::new(head), unread: Some(body), body: None };
 
-    let Some(key) = arrival.key().await? else {
+    let key = match arrival.key().await? {
+        None if policy.compare_unkeyed => Some(made_up_key()?),
+        key => key,
+    };
+    let Some(key) = key else {
         if policy.require_key {
             let places: Vec<_> = policy.key.iter().map(Selector::to_string).collect();
             let detail =
@@ -87,6 +96,14 @@ pub(super) async fn take_in(
         report_to: policy.report_to.clone(),
     };
 
+    let customer = (!policy.similar.is_empty())
+        .then(|| gateway.plan.callers.customer(&visitor, &arrival.head.headers));
+    // Strangers who cannot be told apart must not be asked about one another's orders.
+    let comparable = match customer.filter(|it| *it != Customer::default()) {
+        Some(customer) => Some(arrival.comparable(customer).await?.into()),
+        None => None,
+    };
+
     let mut request = arrival.into_request();
     let headers = request.headers_mut();
     // A stored answer must be readable by rules, and by whichever client repeats the request.
@@ -95,7 +112,12 @@ pub(super) async fn take_in(
         let invalid = |_| Problem::new(Code::KeyInvalid, "The key cannot be put in a header.");
         headers.insert(name, HeaderValue::from_str(value).map_err(invalid)?);
     }
-    Ok(Intake::Keyed(Keyed { id, name, summary, request }))
+    Ok(Intake::Keyed(Keyed { id, name, summary, request, comparable }))
+}
+
+fn made_up_key() -> Result<Key, Problem> {
+    let key = new_token().ok().and_then(|token| Key::new(format!("unkeyed-{}", Id(token.0))).ok());
+    key.ok_or_else(Problem::store_unavailable)
 }
 
 struct Arrival<'a> {
@@ -136,6 +158,12 @@ impl Arrival<'_> {
             Ok((print, policy.recorder.of_request(content)))
         })
         .await
+    }
+
+    async fn comparable(&mut self, customer: Customer) -> Result<Comparable, Problem> {
+        let confirms = self.parse(|_, _, content| content.key(&confirm_selectors())).await?;
+        let (headers, body) = (&self.head.headers, self.body.as_ref());
+        Ok(Comparable::new(customer, confirms.and_then(Result::ok), headers, body))
     }
 
     async fn read_body(&mut self) -> Result<(), Problem> {

@@ -18,6 +18,7 @@ use super::upload::Uploads;
 use super::{Gateway, Settings, admission, review};
 use crate::buffer::Budget;
 use crate::receive::Receiver;
+use crate::similar::suspicions::keep_looking;
 use crate::{Body, InvalidSettings, Ledger};
 
 const MAX_PARSERS: usize = 2;
@@ -57,7 +58,12 @@ impl Guard {
         });
         let shared = gateway.clone();
         let background = tokio::spawn(async move {
-            tokio::join!(review::keep_reviewing(&shared), shared.ledger.keep_sweeping());
+            let ledger = &shared.ledger;
+            tokio::join!(
+                review::keep_reviewing(&shared),
+                keep_looking(ledger),
+                ledger.keep_sweeping()
+            );
         });
         Ok(Self { gateway, background: Arc::new(AbortOnDropHandle::new(background)) })
     }

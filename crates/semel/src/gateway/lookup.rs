@@ -85,7 +85,7 @@ async fn read_claim(
     let (ledger, name) = (&gateway.ledger, scope.as_str());
     let key = Key::new(record.name.id().to_string())?;
     let id = Name { scope: scope.clone(), caller: None, key }.id();
-    let (seen, _) = ledger.bounded(ledger.store().history(id)).await?;
+    let seen = ledger.read_any(id).await?;
     let Some(claim) = seen.record else {
         // So it is with a mistyped name, and an app that claims with a caller or in another database.
         let in_use = ledger.bounded(ledger.store().has_scope(scope.clone())).await?;

@@ -62,6 +62,7 @@ mod replay;
 mod review;
 pub(crate) mod routes;
 mod settings;
+mod suspect;
 mod underway;
 pub(crate) mod upload;
 

@@ -1,9 +1,11 @@
 //! The page that a browser gets in place of a problem document.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use http::{HeaderMap, StatusCode, header};
+use http::{HeaderMap, header};
 use minijinja::{Environment, Value};
+use serde_json::Value as Json;
 
 /// The `.html` makes the engine escape every value.
 const NAME: &str = "page.html";
@@ -23,12 +25,26 @@ impl Page {
     }
 
     /// `None` if the user's template fails, and then the problem document is the better answer.
-    pub(super) fn render(&self, status: StatusCode, members: &[(&str, String)]) -> Option<String> {
-        let values = members.iter().map(|(name, value)| (*name, Value::from(value.as_str())));
-        let values: std::collections::BTreeMap<_, _> =
-            values.chain([("status", status.as_u16().into())]).collect();
-        let page = self.0.get_template(NAME).and_then(|template| template.render(values));
+    pub(super) fn render(&self, problem: &Json, form: Option<Json>) -> Option<String> {
+        let mut values = problem.clone();
+        values["form"] = form.into();
+        let page = self.0.get_template(NAME).and_then(|template| template.render(value(values)));
         page.inspect_err(|error| tracing::error!(%error, "the page's template failed")).ok()
+    }
+}
+
+fn value(json: Json) -> Value {
+    match json {
+        Json::Null => Value::from(()),
+        Json::Bool(flag) => flag.into(),
+        Json::Number(number) => number.as_i64().unwrap_or_default().into(),
+        Json::String(text) => text.into(),
+        Json::Array(items) => items.into_iter().map(value).collect::<Vec<_>>().into(),
+        Json::Object(members) => members
+            .into_iter()
+            .map(|(name, it)| (name, value(it)))
+            .collect::<BTreeMap<_, _>>()
+            .into(),
     }
 }
 

@@ -11,12 +11,14 @@ use super::cors::Cors;
 use super::lookup::Witness;
 use super::page::Page;
 use super::routes::Routes;
+use super::suspect::confirm_selectors;
 use super::{Route, Settings};
 use crate::lookup::{Asker, check_placeholders};
 use crate::recorder::{Recorder, require_storable};
 use crate::sender::KEY_HEADER;
 use crate::settings::{Checked, MIB, TIMEOUTS, WAITS, repeat_window, require, within};
-use crate::{InvalidSettings, Lookup, Rule, Selector, UrlTemplate, Verdict};
+use crate::similar::Similar;
+use crate::{FieldSelector, InvalidSettings, Lookup, Rule, Selector, UrlTemplate, Verdict};
 
 const MAX_SIZE: usize = 512 * MIB;
 
@@ -35,6 +37,9 @@ pub(super) struct Policy {
     pub(super) unkeyed_writes: metrics::Counter,
     pub(super) key: Vec<Selector>,
     pub(super) require_key: bool,
+    pub(super) compare_unkeyed: bool,
+    /// Those that name the route.
+    pub(super) similar: Vec<Similar>,
     /// Includes `key`: a retry may carry its key in another place, or quoted.
     pub(super) ignore: Vec<Selector>,
     pub(super) include: Vec<Selector>,
@@ -68,6 +73,7 @@ impl Plan {
         }
 
         check_rules(&settings.rules)?;
+        crate::similar::check(&settings.similar)?;
         let callers = Callers::new(settings)?;
         let fallback = Route { name: Some("default".into()), ..Route::default() };
         let mut routes = Routes::new(Arc::new(Policy::new(&fallback, settings, &callers)?));
@@ -108,15 +114,20 @@ impl Policy {
         let timeout = within(TIMEOUTS, "timeout", route.timeout.unwrap_or(settings.timeout))?;
         let settle_after = route.settle_after.unwrap_or(settings.settle_after);
         let idempotent_for = route.idempotent_for.unwrap_or(settings.idempotent_for);
-        let name: Arc<str> = route.name.as_deref().unwrap_or(route.pattern.trim()).into();
+        let name: Arc<str> = route.label().into();
         let lookup = route.lookup.as_ref().map(|lookup| prepare(lookup, route, settings));
+
+        let similar = rules_for(&name, route, &settings.similar)?;
+        let in_form = confirm_selectors().into_iter().filter(|it| !is_header(it));
 
         Ok(Self {
             unkeyed_writes: metrics::counter!("semel_gateway_unkeyed_writes_total", "route" => name.clone()),
             name,
-            ignore: [route.ignore.as_slice(), &key].concat(),
+            ignore: route.ignore.iter().chain(&key).cloned().chain(in_form).collect(),
             key,
             require_key: route.require_key,
+            compare_unkeyed: route.compare_unkeyed,
+            similar,
             include: route.include.clone(),
             recorder: Recorder::new(&route.record, &secret_headers)?,
             report_to: route.report_to.clone(),
@@ -147,6 +158,21 @@ fn prepare(lookup: &Lookup, route: &Route, settings: &Settings) -> Checked<(Look
         _ => return Err(InvalidSettings::new("url", "a lookup needs either url or once")),
     };
     Ok((lookup.clone(), witness))
+}
+
+fn rules_for(name: &str, route: &Route, all: &[Similar]) -> Checked<Vec<Similar>> {
+    let rules: Vec<_> =
+        all.iter().filter(|it| it.among.iter().any(|it| it == name)).cloned().collect();
+    for field in rules.iter().flat_map(|rule| &rule.same) {
+        let is_recorded = matches!(route.record.get(field), Some(FieldSelector::Request(_)));
+        let fault = format!("[[similar]] compares {field}, so record it from the request");
+        require(is_recorded, "record", fault)?;
+    }
+    let unused = format!("no [[similar]] names the route {name}");
+    require(!route.compare_unkeyed || !rules.is_empty(), "compare_unkeyed", unused)?;
+    let unneeded = "with require_key, no request lacks a key";
+    require(!route.compare_unkeyed || !route.require_key, "compare_unkeyed", unneeded)?;
+    Ok(rules)
 }
 
 fn check_rules(rules: &[Rule]) -> Checked {

@@ -9,7 +9,7 @@ use http::request::Parts;
 use http::{Method, Response, StatusCode};
 use semel_core::ledger::State;
 use semel_core::{Id, OUTCOME_HEADER, TooComplex};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::page::Page;
 use super::replay::REPLAYED;
@@ -43,6 +43,9 @@ pub enum Code {
     SignatureInvalid,
     SignatureStale,
     BodyMalformed,
+    SuspectedDuplicate,
+    OrderMissing,
+    AppealMissing,
 }
 
 /// What a client should do next. Stripe's SDKs, and those made like them, read it from a header.
@@ -85,6 +88,9 @@ impl Code {
             Self::SignatureInvalid    => ("signature_invalid",    401, "The webhook's signature is wrong", Stop, request),
             Self::SignatureStale      => ("signature_stale",      401, "The webhook's signature is too old", Stop, request),
             Self::BodyMalformed       => ("body_malformed",       400, "The webhook's body is malformed", Stop,  request),
+            Self::SuspectedDuplicate  => ("suspected_duplicate",  409, "Is this the same order?",         Stop,  key),
+            Self::OrderMissing        => ("order_missing",        404, "There is no such order",          Stop,  request),
+            Self::AppealMissing       => ("appeal_missing",       404, "There is no such appeal",         Stop,  request),
         }
     }
 
@@ -104,13 +110,24 @@ pub struct Problem {
     earlier: Option<State>,
     id: Option<Id>,
     allow: Option<Method>,
+    /// The earlier order that this one is like, and for a page, the form that would confirm this one.
+    similar: Option<Box<(Value, Option<Value>)>>,
 }
 
 impl Problem {
     /// The outcome starts as unknown: that this request was refused says nothing of an earlier try.
     pub fn new(code: Code, detail: impl Into<Cow<'static, str>>) -> Self {
         let (detail, outcome) = (detail.into(), Some(State::Unknown));
-        Self { code, status: None, detail, outcome, earlier: None, id: None, allow: None }
+        Self {
+            code,
+            status: None,
+            detail,
+            outcome,
+            earlier: None,
+            id: None,
+            allow: None,
+            similar: None,
+        }
     }
 
     pub(super) fn status(self, status: StatusCode) -> Self {
@@ -139,6 +156,24 @@ impl Problem {
         }
         let problem = Self::new(Code::MethodNotAllowed, format!("This route takes {method}."));
         Err(Self { allow: Some(method), ..problem })
+    }
+
+    pub fn appeal_missing() -> Self {
+        Self::new(Code::AppealMissing, "This caller has no appeal with this id.").without_outcome()
+    }
+
+    pub(super) fn suspected_duplicate(similar: Value, form: Option<Value>) -> Self {
+        let detail = format!(
+            "This request was not sent, since it is like the one with the key {}, from {}, which is {}. \
+             If it is a new order, send it again with that key as Semel-Confirm.",
+            similar["key"],
+            similar["at"].as_str().unwrap_or_default(),
+            similar["state"].as_str().unwrap_or_default(),
+        );
+        Self {
+            similar: Some((similar, form).into()),
+            ..Self::new(Code::SuspectedDuplicate, detail)
+        }
     }
 
     pub(super) fn in_progress() -> Self {
@@ -217,15 +252,18 @@ impl Problem {
             ("earlier", self.earlier.map(|state| state.to_string())),
             ("id", self.id.map(|id| id.to_string())),
         ];
-        let mut members = vec![("code", code.into()), ("title", title.into())];
-        members.push(("detail", self.detail.to_string()));
-        members.extend(optional.into_iter().filter_map(|(name, value)| Some((name, value?))));
+        let mut problem = json!({ "status": status.as_u16(), "code": code, "title": title, "detail": self.detail });
+        for (name, value) in optional.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+            problem[name] = value.into();
+        }
+        let (similar, form) = self.similar.map(|it| *it).unzip();
+        if let Some(similar) = similar {
+            problem["similar"] = similar;
+        }
 
-        let html = page.and_then(|page| page.render(status, &members));
+        let html = page.and_then(|page| page.render(&problem, form.flatten()));
         let (media_type, text) =
             html.map(|html| ("text/html; charset=utf-8", html)).unwrap_or_else(|| {
-                let mut problem = serde_json::Value::from_iter(members);
-                problem["status"] = status.as_u16().into();
                 problem["error"] = json!({ "type": kind, "code": code, "message": self.detail });
                 ("application/problem+json", problem.to_string())
             });

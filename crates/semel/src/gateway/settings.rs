@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use super::{CallerSource, Credential};
 use crate::settings::{IDEMPOTENT_FOR, MIB, SETTLE_AFTER, TIMEOUT, size};
+use crate::similar::Similar;
 use crate::{FieldSelector, Lookup, Rule, Selector};
 
 /// How a [`Guard`](super::Guard) behaves. Start from [`Settings::default`], or deserialize it: it
@@ -65,6 +66,9 @@ pub struct Settings {
     /// Requests that need settings of their own. All others are guarded too, with the defaults.
     #[serde(rename = "route")]
     pub routes: Vec<Route>,
+    /// Rules for a duplicate under a new key. A file has them at its top, as `[[similar]]`.
+    #[serde(skip)]
+    pub similar: Vec<Similar>,
 }
 
 impl Default for Settings {
@@ -87,6 +91,7 @@ impl Default for Settings {
             page: None,
             ca_file: None,
             routes: Vec::new(),
+            similar: Vec::new(),
         }
     }
 }
@@ -107,6 +112,8 @@ pub struct Route {
     pub key: Vec<Selector>,
     /// Refuse a request that has no key, where it would otherwise pass unguarded.
     pub require_key: bool,
+    /// Give a request that has no key a random one, so that [`Settings::similar`] applies to it.
+    pub compare_unkeyed: bool,
     /// Values that may differ between repeats of one request.
     #[serde(deserialize_with = "one_or_many")]
     pub ignore: Vec<Selector>,
@@ -146,5 +153,10 @@ impl Route {
     /// A route with the default settings. See [`Route::pattern`].
     pub fn new(pattern: impl Into<String>) -> Self {
         Self { pattern: pattern.into(), ..Self::default() }
+    }
+
+    #[doc(hidden)]
+    pub fn label(&self) -> &str {
+        self.name.as_deref().unwrap_or(self.pattern.trim())
     }
 }

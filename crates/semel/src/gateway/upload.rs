@@ -6,6 +6,8 @@ use bytes::Bytes;
 use http::header;
 use http::request::Parts;
 use http_body::Body as _;
+use semel_core::Content;
+use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
 use super::problem::{Code, Problem};
@@ -14,6 +16,9 @@ use crate::buffer::{Budget, Buffer};
 
 /// A larger body is parsed on another thread, where it cannot hold up other requests.
 pub(crate) const MAX_INLINE_PARSE: usize = 64 * 1024;
+/// So small that it draws on no budget.
+const MAX_JSON: usize = crate::store::SMALL_ANSWER;
+const MAX_JSON_TIME: Duration = Duration::from_secs(10);
 /// How long the rest of a refused body is read and thrown away.
 const LINGER: Duration = Duration::from_secs(5);
 
@@ -60,6 +65,18 @@ impl Uploads {
         }
         Ok(buffer.freeze())
     }
+}
+
+/// A small body of Semel's own routes. Another site's form cannot declare its type, and that site's
+/// script must pass a preflight to.
+pub async fn read_json<T: DeserializeOwned>(head: &Parts, mut body: Body) -> Result<T, Problem> {
+    let read = Uploads::new(MAX_JSON, MAX_JSON_TIME, 0).read(head, &mut body).await;
+    let body = read.inspect_err(|_| discard(head, body))?;
+    if !Content::request(&head.headers, "", None).is_declared_json() {
+        return Err(Problem::new(Code::RequestInvalid, "Send the body as application/json."));
+    }
+    serde_json::from_slice(&body)
+        .map_err(|why| Problem::new(Code::RequestInvalid, format!("Refused: {why}.")))
 }
 
 /// Reads away a refused body. Closing on a client that is still writing resets the connection, and

@@ -1,6 +1,6 @@
 //! On PostgreSQL these are the SQL functions, so Rust and every other language meet each other's keys.
 //!
-//! A key that is new is written directly, since entering a function costs as much as its statement.
+//! A new key with no fields is written directly, since entering a function costs as much as its statement.
 //! Whatever has to be decided is left to the functions.
 
 use semel_core::Invalid;
@@ -37,9 +37,11 @@ impl Backend for Postgres {
                       VALUES ($1, $2, $3, semel._fingerprint($4::jsonb), $5::jsonb, now(),
                               now() + make_interval(secs => $6), $7, false)
                       ON CONFLICT (id) DO NOTHING";
-        let inserted = arguments(insert)?.bind(claim.name.id().0).execute(&mut *db).await?;
-        if inserted.rows_affected() == 1 {
-            return Ok(None);
+        if claim.fields.is_empty() {
+            let inserted = arguments(insert)?.bind(claim.name.id().0).execute(&mut *db).await?;
+            if inserted.rows_affected() == 1 {
+                return Ok(None);
+            }
         }
         let sql = "SELECT first, result::text
                    FROM semel.claim($1, $2, $3, $4::jsonb, $5::jsonb, make_interval(secs => $6))";

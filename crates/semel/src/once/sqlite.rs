@@ -52,8 +52,12 @@ impl Backend for Sqlite {
             .bind(serde_json::to_string(&claim.fields)?)
             .bind(now.unix_millis())
             .bind(claim.keep.map(|keep| (now + keep).unix_millis()))
-            .execute(db)
+            .execute(&mut *db)
             .await?;
+        if !claim.fields.is_empty() {
+            let unseen = query("INSERT OR REPLACE INTO semel_unseen (at, id) VALUES (?, ?)");
+            unseen.bind(now.unix_millis()).bind(&id[..]).execute(db).await?;
+        }
         Ok(None)
     }
 

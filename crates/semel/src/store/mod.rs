@@ -16,6 +16,7 @@ mod version;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use semel_core::ledger::{CaseStep, Change, Event, Record, Refusal, State, Step, Token};
 use semel_core::report::{self, Report};
@@ -43,7 +44,8 @@ pub(crate) trait Store: Outbox + Send + Sync + 'static {
     /// A record with its history, oldest step first.
     async fn history(&self, id: Id) -> Result<(Snapshot, Vec<Step>)>;
 
-    /// Newest first, with the time at which they were read.
+    /// Newest first, with the time at which they were read. Marks and suspicions are left out. With a
+    /// caller and a field it reads only that caller's records.
     async fn list(&self, filter: Filter) -> Result<(Vec<Record>, Moment)>;
 
     /// Up to `limit` open records whose `due_at` has come, the longest overdue first.
@@ -53,6 +55,15 @@ pub(crate) trait Store: Outbox + Send + Sync + 'static {
     async fn has_scope(&self, scope: Scope) -> Result<bool>;
 
     async fn count_unknown(&self, scope: Scope) -> Result<u32>;
+
+    /// Up to `limit` keys that apps have claimed with recorded fields, and that are not marked as seen,
+    /// the oldest first. One that waits for over a day is swept from this list.
+    async fn unseen(&self, limit: u32) -> Result<Vec<Record>>;
+
+    async fn mark_seen(&self, ids: Vec<Id>) -> Result<()>;
+
+    /// Keeps these records and their answers for at least this long, if they have not expired.
+    async fn keep_longer(&self, ids: Vec<Id>, duration: Duration) -> Result<()>;
 
     /// Removes up to `limit` of each kind of thing that has expired, and gives the largest count. A
     /// payload goes with its answer.

@@ -83,6 +83,7 @@ pub struct Backlog {
 /// Which cases to list. Every part that is set must hold.
 #[derive(Debug, Clone, Default)]
 pub struct CaseFilter {
+    pub id: Option<Id>,
     pub closed_too: bool,
     pub cause: Option<Cause>,
     pub destination: Option<String>,

@@ -9,6 +9,7 @@ mod jwt;
 
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, Uri, header};
+use semel_core::similar::Customer;
 use semel_core::{Caller, Id, Owner, deserialize_parsed};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
@@ -144,6 +145,16 @@ impl Callers {
                 Err(Problem::upstream_unavailable())
             }
         }
+    }
+
+    /// Has neither part for a visitor with no caller and no credentials.
+    pub(super) fn customer(&self, visitor: &Visitor, headers: &HeaderMap) -> Customer {
+        let (Visitor::Caller(caller) | Visitor::Shared(Some(caller))) = visitor else {
+            let digest = |headers: &HeaderMap| self.owner(visitor, Id([0; 16]), headers);
+            let credentials = digest(headers).filter(|it| Some(*it) != digest(&HeaderMap::new()));
+            return Customer { caller: None, credentials };
+        };
+        Customer { caller: Some(caller.clone()), credentials: None }
     }
 
     pub(super) fn owner(&self, visitor: &Visitor, id: Id, headers: &HeaderMap) -> Option<Owner> {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Uri};
-use semel_core::ledger::{Event, State};
+use semel_core::ledger::{Event, Record, State};
 use semel_core::report::AnswerView;
-use semel_core::{Caller, Id, Key, Name, Scope};
+use semel_core::similar::Customer;
+use semel_core::{Caller, Key, Name, Scope};
 use serde::Serialize;
 
 use crate::StoreError;
@@ -85,15 +86,22 @@ impl Inquiry {
         Ok(Self { headers: head.headers.clone(), gateway, spaces })
     }
 
+    pub(super) fn customer(&self) -> Customer {
+        self.gateway.plan.callers.customer(&self.spaces[0], &self.headers)
+    }
+
     /// Tells clients apart, as well as that can be done.
     pub(super) fn asker(&self) -> impl Hash {
-        let visitor = self.spaces.first().unwrap_or(&Visitor::Shared(None));
-        let owner = self.gateway.plan.callers.owner(visitor, Id([0; 16]), &self.headers);
-        let hops: Vec<&HeaderValue> = match visitor {
-            Visitor::Shared(None) => self.headers.get_all("x-forwarded-for").iter().collect(),
-            _ => Vec::new(),
-        };
-        (visitor.key_space().map(|it| it.as_str().to_owned()), owner.map(|it| it.0), hops)
+        let Customer { caller, credentials } = self.customer();
+        let hops = self.headers.get_all("x-forwarded-for").iter().filter(|_| caller.is_none());
+        let hops: Vec<&HeaderValue> = hops.collect();
+        (caller.map(|it| it.as_str().to_owned()), credentials.map(|it| it.0), hops)
+    }
+
+    /// Whether a record in the shared space is this client's.
+    pub(super) fn owns(&self, Record { name, request, .. }: &Record) -> bool {
+        let owner = |visitor| self.gateway.plan.callers.owner(visitor, name.id(), &self.headers);
+        self.spaces.iter().filter_map(owner).any(|owner| request.owner == Some(owner))
     }
 
     pub(super) async fn read(&self, key: &Key) -> Result<Found, Problem> {

@@ -1,11 +1,11 @@
-//! The routes under `/.semel/`, by which a client learns what became of a key, or gives it up.
+//! The routes under `/.semel/`, by which a client learns what became of a key, gives it up, or appeals.
 
+mod appeals;
 mod events;
 mod inquiry;
 mod throttle;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::request::Parts;
@@ -19,12 +19,10 @@ use self::inquiry::Inquiry;
 use self::throttle::Throttle;
 use super::Gateway;
 use super::problem::{Code, Problem};
-use super::upload::{Uploads, discard};
+use super::upload::read_json;
 use crate::Body;
 
 pub(crate) const PREFIX: &str = "/.semel/";
-const MAX_BODY: usize = 4096;
-const MAX_BODY_TIME: Duration = Duration::from_secs(10);
 const MAX_STREAM_KEYS: usize = 32;
 /// Of all streams together. Each is read from the store twice a second.
 const MAX_WATCHED_KEYS: usize = 4096;
@@ -32,7 +30,6 @@ const MAX_WATCHED_KEYS: usize = 4096;
 /// What these routes' requests share.
 pub(super) struct Clients {
     throttle: Throttle,
-    uploads: Uploads,
     watched: Arc<Semaphore>,
     pub(super) closing: CancellationToken,
 }
@@ -41,7 +38,6 @@ impl Default for Clients {
     fn default() -> Self {
         Self {
             throttle: Throttle::default(),
-            uploads: Uploads::new(MAX_BODY, MAX_BODY_TIME, MAX_BODY),
             watched: Semaphore::new(MAX_WATCHED_KEYS).into(),
             closing: CancellationToken::new(),
         }
@@ -58,10 +54,7 @@ pub(super) async fn serve(
     gateway: &Arc<Gateway>,
     request: Request<Body>,
 ) -> Result<Response<Body>, Problem> {
-    let (head, mut body) = request.into_parts();
-    let read = gateway.clients.uploads.read(&head, &mut body).await;
-    let body = read.inspect_err(|_| discard(&head, body))?;
-
+    let (head, body) = request.into_parts();
     match head.uri.path().strip_prefix(PREFIX).unwrap_or_default() {
         "outcome" => {
             Problem::unless_method(&head, Method::GET)?;
@@ -76,17 +69,21 @@ pub(super) async fn serve(
         }
         "abandon" => {
             Problem::unless_method(&head, Method::POST)?;
-            // Another site's form cannot declare this type, and its script must pass a preflight to.
-            let is_json = Content::request(&head.headers, "", None).is_declared_json();
-            let asked = serde_json::from_slice(&body).ok().filter(|_| is_json);
-            let expected = r#"Send {"key": "…"} as application/json."#;
-            let Abandoning { key, request } =
-                asked.ok_or_else(|| Problem::new(Code::RequestInvalid, expected))?;
+            let Abandoning { key, request } = read_json(&head, body).await?;
             let keys = keys(vec![key], 1)?;
             let inquiry = inquiry(gateway, &head, request.as_slice()).await?;
             outcome(&inquiry, &keys[0], inquiry.abandon(&keys[0]).await?).await
         }
-        _ => Err(Problem::route_missing()),
+        "appeals" => {
+            Problem::unless_method(&head, Method::POST)?;
+            let appeal = read_json(&head, body).await?;
+            appeals::file(&inquiry(gateway, &head, &requests(&head)?).await?, appeal).await
+        }
+        route => {
+            let id = route.strip_prefix("appeals/").ok_or_else(Problem::route_missing)?;
+            Problem::unless_method(&head, Method::GET)?;
+            appeals::read(&inquiry(gateway, &head, &requests(&head)?).await?, id).await
+        }
     }
 }
 
@@ -122,9 +119,16 @@ fn respond(media_type: &'static str, body: Body) -> Response<Body> {
 
 /// The keys, and the requests that they were sent with.
 fn in_query(head: &Parts, most: usize) -> Result<(Vec<Key>, Vec<String>), Problem> {
+    Ok((keys(values(head, "query:key")?, most)?, requests(head)?))
+}
+
+fn requests(head: &Parts) -> Result<Vec<String>, Problem> {
+    values(head, "query:request")
+}
+
+fn values(head: &Parts, selector: &str) -> Result<Vec<String>, Problem> {
     let query = Content::request(&head.headers, head.uri.query().unwrap_or_default(), None);
-    let values = |selector: &str| selector.parse().map_or(Ok(Vec::new()), |it| query.values(&it));
-    Ok((keys(values("query:key")?, most)?, values("query:request")?))
+    Ok(selector.parse().map_or(Ok(Vec::new()), |selector| query.values(&selector))?)
 }
 
 /// At least one, read as the guard reads them.

@@ -26,10 +26,16 @@ pub(super) async fn read(link: &mut Link, id: Id, max_body: usize) -> Result<Sna
 pub(super) const LIST: &str = "
     SELECT id, name, caller, key, fingerprint, fields, claimed_at, expires_at FROM semel.claims
     WHERE ($1 IS NULL OR key = $1) AND ($2 IS NULL OR caller = $2) AND ($3 IS NULL OR name = $3)
-      AND ($4 IS NULL OR fields ->> $4 = $5)
+      AND ($4 IS NULL OR fields <> '{}' AND fields ->> $4 = $5)
       AND ($6 IS NULL OR $6 IN ('done', 'not-done') AND (expires_at <= now()) IS TRUE = ($6 = 'not-done'))
       AND $7 IS NULL
     ORDER BY claimed_at DESC LIMIT $8";
+
+pub(super) const UNSEEN: &str = "
+    SELECT c.* FROM semel.unseen u CROSS JOIN LATERAL (
+        SELECT id, name, caller, key, fingerprint, fields, claimed_at, expires_at
+        FROM semel.claims WHERE id = u.id LIMIT 1
+    ) c ORDER BY u.at LIMIT $1";
 
 pub(super) fn record(row: &Row) -> Result<Record> {
     let (route, at) = (row.try_get::<_, String>("name")?, rows::moment(row, "claimed_at")?);

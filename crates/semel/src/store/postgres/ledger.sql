@@ -139,6 +139,18 @@ BEGIN
     RETURN written;
 END $$;
 
+-- It waits for no lock: a row that another holds is left for the next time.
+CREATE FUNCTION semel._keep_until(ids bytea[], until timestamptz) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+BEGIN
+    UPDATE semel.records SET expires_at = until WHERE id = ANY (ARRAY (
+        SELECT id FROM semel.records WHERE id = ANY (ids) AND expires_at BETWEEN now() AND until FOR UPDATE SKIP LOCKED));
+    UPDATE semel.answers SET expires_at = until WHERE id = ANY (ARRAY (
+        SELECT id FROM semel.answers WHERE id = ANY (ids) AND expires_at BETWEEN now() AND until FOR UPDATE SKIP LOCKED));
+    UPDATE semel.claims SET expires_at = until WHERE id = ANY (ARRAY (
+        SELECT id FROM semel.claims WHERE id = ANY (ids) AND expires_at BETWEEN now() AND until FOR UPDATE SKIP LOCKED));
+END $$;
+
 -- Removes up to `batch` of each kind of thing that has expired, and gives the largest count. It waits
 -- for no lock, and gives 0 while another is sweeping.
 CREATE FUNCTION semel.sweep(batch integer DEFAULT 1000) RETURNS integer
@@ -163,6 +175,11 @@ BEGIN
     ids := ARRAY (
         SELECT id FROM semel.claims WHERE expires_at <= now() ORDER BY expires_at LIMIT batch FOR UPDATE SKIP LOCKED);
     DELETE FROM semel.claims WHERE id = ANY (ids);
+    most := greatest(most, cardinality(ids));
+
+    ids := ARRAY (
+        SELECT id FROM semel.unseen WHERE at <= now() - interval '1 day' ORDER BY at LIMIT batch FOR UPDATE SKIP LOCKED);
+    DELETE FROM semel.unseen WHERE id = ANY (ids);
     most := greatest(most, cardinality(ids));
 
     ids := ARRAY (SELECT id FROM semel.cases WHERE expires_at <= now() ORDER BY expires_at LIMIT batch);

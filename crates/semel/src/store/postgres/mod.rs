@@ -15,6 +15,7 @@ mod url;
 mod write;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use semel_core::ledger::{Event, Options, Record, State, Step, Token};
@@ -114,10 +115,10 @@ impl Store for Postgres {
     async fn list(&self, filter: Filter) -> Result<(Vec<Record>, Moment)> {
         let sql = "SELECT now(), found.* FROM (SELECT) one LEFT JOIN (
                        SELECT * FROM semel.records
-                       WHERE ($1 IS NULL OR key = $1)
+                       WHERE scope NOT IN ('mark', 'suspicion') AND ($1 IS NULL OR key = $1)
                          AND ($2 IS NULL OR caller = $2)
                          AND ($3 IS NULL OR route = $3)
-                         AND ($4 IS NULL OR fields ->> $4 = $5)
+                         AND ($4 IS NULL OR fields IS NOT NULL AND fields ->> $4 = $5)
                          AND ($7 IS NULL OR destination <> '' AND $7 IN ('', destination))
                          AND (NOT $9 OR expires_at IS NULL)
                          AND ($6 IS NULL OR $6 = CASE
@@ -170,6 +171,27 @@ impl Store for Postgres {
                      AND (state = 'unknown' OR due_at <= now()) AND scope = $1";
         let row = self.side().await?.query_one(sql, &[(&scope.as_str(), Type::TEXT)]).await?;
         Ok(row.try_get::<_, i64>(0)?.try_into().unwrap_or(u32::MAX))
+    }
+
+    async fn unseen(&self, limit: u32) -> Result<Vec<Record>> {
+        let limit = i64::from(limit);
+        let found = self.side().await?.query(claims::UNSEEN, &[(&limit, Type::INT8)]).await?;
+        found.iter().map(claims::record).collect()
+    }
+
+    async fn mark_seen(&self, ids: Vec<Id>) -> Result<()> {
+        let sql = "DELETE FROM semel.unseen WHERE ctid = ANY (ARRAY (
+                       SELECT ctid FROM semel.unseen WHERE id = ANY ($1) FOR UPDATE SKIP LOCKED))";
+        let ids: Vec<_> = ids.iter().map(|id| &id.0[..]).collect();
+        self.side().await?.query(sql, &[(&ids, Type::BYTEA_ARRAY)]).await.map(drop)
+    }
+
+    async fn keep_longer(&self, ids: Vec<Id>, duration: Duration) -> Result<()> {
+        let sql = "SELECT semel._keep_until($1, now() + make_interval(secs => $2))::text";
+        let (ids, seconds) =
+            (ids.iter().map(|id| &id.0[..]).collect::<Vec<_>>(), duration.as_secs_f64());
+        let parameters = [(&ids as _, Type::BYTEA_ARRAY), (&seconds as _, Type::FLOAT8)];
+        self.side().await?.query(sql, &parameters).await.map(drop)
     }
 
     async fn sweep(&self, limit: u32) -> Result<usize> {

@@ -1,7 +1,7 @@
 
 -- Keys claimed inside an app's own transaction. They commit with the effect or not at all, so they
 -- are never running or unknown, and need little of what a record has. PostgreSQL sets up a table's
--- checks and partial indexes anew for each statement, which is why this one has none.
+-- checks and partial indexes anew for each statement, which is why this one has so few.
 CREATE TABLE semel.claims (
     claimed_at  timestamptz NOT NULL,
     expires_at  timestamptz,
@@ -18,6 +18,16 @@ CREATE TABLE semel.claims (
 );
 
 CREATE INDEX claims_expiry ON semel.claims (expires_at);
+CREATE INDEX claims_described ON semel.claims (caller) WHERE fields <> '{}';
+
+-- Claims with recorded fields that [[similar]] has yet to compare.
+CREATE TABLE semel.unseen (
+    at timestamptz NOT NULL,
+    id bytea       NOT NULL
+);
+
+CREATE INDEX unseen_order ON semel.unseen (at);
+CREATE INDEX unseen_id ON semel.unseen (id);
 
 CREATE TABLE semel.bindings (
     name     text        COLLATE "C" NOT NULL,
@@ -103,6 +113,9 @@ BEGIN
         VALUES (now(), now() + keep, record_id, claim.name, claim.caller, claim.key, print, claim.fields)
         ON CONFLICT (id) DO NOTHING;
         first := FOUND;
+        IF first AND claim.fields <> '{}' THEN
+            INSERT INTO semel.unseen VALUES (now(), record_id);
+        END IF;
         EXIT WHEN first;
 
         SELECT r.fingerprint, r.result, r.expires_at INTO earlier FROM semel.claims r WHERE r.id = record_id;

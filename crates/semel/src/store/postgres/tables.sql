@@ -42,6 +42,7 @@ CREATE TABLE semel.records (
 
 CREATE INDEX records_lasting ON semel.records (destination, state, due_at) INCLUDE (queued_at) WHERE expires_at IS NULL;
 CREATE INDEX records_expiry ON semel.records (expires_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX records_described ON semel.records (caller) WHERE caller <> '' AND fields IS NOT NULL;
 
 -- These three have no foreign key, which would cost a query for each row. `_remove` stands in for it.
 

@@ -34,16 +34,17 @@ pub(super) fn write(
 }
 
 pub(super) fn list(db: &Connection, filter: &CaseFilter) -> Result<Vec<Case>> {
-    let CaseFilter { closed_too, cause, destination, limit } = filter;
+    let CaseFilter { id, closed_too, cause, destination, limit } = filter;
     let among = match (closed_too, cause) {
         (true, _) => "WHERE (?1 IS NULL OR cause = ?1)",
         (false, None) => "INDEXED BY semel_cases_open WHERE closed_at IS NULL AND ?1 IS NULL",
         (false, Some(_)) => "WHERE closed_at IS NULL AND cause = ?1",
     };
+    let which = if id.is_some() { "id = ?4" } else { "?4 IS NULL" };
     db.prepare_cached(&format!(
-        "SELECT * FROM semel_cases {among} AND (?2 IS NULL OR destination = ?2) ORDER BY seq DESC LIMIT ?3"
+        "SELECT * FROM semel_cases {among} AND {which} AND (?2 IS NULL OR destination = ?2) ORDER BY seq DESC LIMIT ?3"
     ))?
-    .query_and_then(params![cause.map(Cause::as_str), destination, limit], case)?
+    .query_and_then(params![cause.map(Cause::as_str), destination, limit, id.map(|id| id.0)], case)?
     .collect()
 }
 

@@ -15,6 +15,7 @@ pub(super) mod tests;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rusqlite::{Connection, named_params, params};
 use semel_core::ledger::{Decision, Event, Finish, Options, Record, State, Step, Token, decide};
@@ -129,9 +130,17 @@ impl Store for Sqlite {
 
     async fn list(&self, filter: Filter) -> Result<(Vec<Record>, Moment)> {
         let read = move |db: &Connection, now: Moment| {
-            let lasting = filter.is_for_lasting();
+            let among = match (&filter.caller, &filter.field) {
+                _ if filter.is_for_lasting() => {
+                    "INDEXED BY semel_records_lasting WHERE expires_at IS NULL"
+                }
+                (Some(caller), Some(_)) if !caller.is_empty() => {
+                    "WHERE caller = :caller AND caller <> '' AND fields <> '{}'"
+                }
+                _ => "WHERE TRUE",
+            };
             let mut statement = db.prepare(&format!(
-                "{} {} WHERE {}
+                "{} {among} AND scope NOT IN ('mark', 'suspicion')
                    AND (:key IS NULL OR key = :key)
                    AND (:caller IS NULL OR caller = :caller)
                    AND (:route IS NULL OR route = :route)
@@ -141,8 +150,6 @@ impl Store for Sqlite {
                    AND (:state IS NULL OR state = :state OR state = 'running')
                  ORDER BY seq DESC",
                 select_records!(""),
-                if lasting { "INDEXED BY semel_records_lasting" } else { "" },
-                if lasting { "expires_at IS NULL" } else { "TRUE" },
             ))?;
             let (field, value) = filter.field.clone().unzip();
             let candidates = statement.query_and_then(
@@ -191,6 +198,33 @@ impl Store for Sqlite {
             Ok(statement.query_row(params![now.unix_millis(), scope.as_str()], |row| row.get(0))?)
         };
         self.reader.read(read).await
+    }
+
+    async fn unseen(&self, limit: u32) -> Result<Vec<Record>> {
+        let read = move |db: &Connection, _| {
+            db.prepare_cached(select_records!(
+                "WHERE id IN (SELECT id FROM semel_unseen JOIN semel_records USING (id)
+                              ORDER BY semel_unseen.seq LIMIT ?) ORDER BY seq"
+            ))?
+            .query_and_then([limit], rows::record)?
+            .collect()
+        };
+        self.reader.read(read).await
+    }
+
+    async fn mark_seen(&self, ids: Vec<Id>) -> Result<()> {
+        let write = move |db: &Connection, _| {
+            let mut remove = db.prepare_cached("DELETE FROM semel_unseen WHERE id = ?")?;
+            Ok(ids.iter().try_for_each(|id| remove.execute([id.0]).map(drop))?)
+        };
+        self.writer.write(write).await
+    }
+
+    async fn keep_longer(&self, ids: Vec<Id>, duration: Duration) -> Result<()> {
+        let write = move |db: &Connection, now: Moment| {
+            ids.iter().try_for_each(|id| rows::keep_until(db, *id, now, now + duration))
+        };
+        self.writer.write(write).await
     }
 
     async fn sweep(&self, limit: u32) -> Result<usize> {

@@ -207,7 +207,21 @@ pub(super) fn remove_expired(db: &Connection, now: Moment, limit: u32) -> Result
     let sql = "DELETE FROM semel_cases
                WHERE seq IN (SELECT seq FROM semel_cases WHERE expires_at <= ? LIMIT ?)";
     let cases = db.prepare_cached(sql)?.execute(params![now.unix_millis(), limit])?;
-    Ok(answers.len().max(records.len()).max(cases))
+    let sql = "DELETE FROM semel_unseen
+               WHERE seq IN (SELECT seq FROM semel_unseen ORDER BY seq LIMIT ?2) AND at <= ?1 - 86400000";
+    let unseen = db.prepare_cached(sql)?.execute(params![now.unix_millis(), limit])?;
+    Ok(answers.len().max(records.len()).max(cases).max(unseen))
+}
+
+pub(super) fn keep_until(db: &Connection, id: Id, now: Moment, until: Moment) -> Result<()> {
+    for sql in [
+        "UPDATE semel_records SET expires_at = ?3 WHERE id = ?1 AND expires_at > ?2 AND expires_at < ?3",
+        "UPDATE semel_answers SET expires_at = ?3
+         WHERE record = (SELECT seq FROM semel_records WHERE id = ?1) AND expires_at > ?2 AND expires_at < ?3",
+    ] {
+        db.prepare_cached(sql)?.execute(params![id.0, now.unix_millis(), until.unix_millis()])?;
+    }
+    Ok(())
 }
 
 /// The answer that a repeat would get. A body longer than `max_len` is measured and not read.

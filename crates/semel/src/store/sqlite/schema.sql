@@ -44,6 +44,14 @@ CREATE TABLE semel_records (
 CREATE INDEX semel_records_lasting ON semel_records (destination, state, due_at, queued_at) WHERE expires_at IS NULL;
 CREATE INDEX semel_records_expiry ON semel_records (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX semel_records_once ON semel_records (scope) WHERE caller = '' AND scope GLOB 'once:*';
+CREATE INDEX semel_records_described ON semel_records (caller) WHERE caller <> '' AND fields <> '{}';
+
+-- Keys that an app claimed with recorded fields, and that [[similar]] has yet to compare.
+CREATE TABLE semel_unseen (
+    seq INTEGER PRIMARY KEY,
+    at  INTEGER NOT NULL,
+    id  BLOB    NOT NULL UNIQUE
+) STRICT;
 
 -- Answers expire long before their keys. In a table of their own they free whole pages. A row with no
 -- body only says when the record's payload expires.

@@ -1,0 +1,200 @@
+//! The question whether some orders are duplicates, as a record of its own: unknown while it is
+//! open, done if they are, and rejected if they are not.
+//!
+//! | From | Event | To |
+//! |---|---|---|
+//! | not-done | a rule flags an order | unknown, waiting for the orders to end |
+//! | waiting | both have happened, or may have | unknown, with a case |
+//! | waiting | one came to nothing | not-done |
+//! | not-done, waiting | the customer says that it is a new order | rejected |
+//! | not-done, unknown, rejected | the customer appeals, for the first time | unknown, with a case |
+//! | unknown, with a case | a person decides | done or rejected |
+
+use std::time::Duration;
+
+use super::State::{Done, NotDone, Rejected, Unknown};
+use super::edit::Edit;
+use super::{Cause, Decision, Fields, Options, Record, Refusal, Request, StepKind, Token};
+use crate::time::Moment;
+use crate::{Id, Name, Owner};
+
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
+/// How often what an open case cites is given a new lease.
+const RENEW_EVERY: Duration = Duration::from_secs(60 * 60);
+
+/// The record's fields. The first two are lists of ids.
+const CITED: &str = "orders";
+const DUPLICATES: &str = "duplicates";
+const ORIGINAL: &str = "duplicate_of";
+const APPEALED: &str = "appealed_at";
+
+#[derive(Debug, Clone)]
+pub enum Suspicion {
+    Flag(Citation),
+    Confirm(Citation),
+    Appeal {
+        citation: Citation,
+        detail: String,
+    },
+    /// Background work has read the cited orders. `token` is the record's, from before it did.
+    Look {
+        token: Token,
+        found: Orders,
+    },
+    /// It is about one case, so that it cannot close a later appeal which nobody has read.
+    Decide {
+        case: Id,
+        ruling: Option<Ruling>,
+        by: String,
+        note: String,
+    },
+}
+
+/// The orders in question.
+#[derive(Debug, Clone)]
+pub struct Citation {
+    pub name: Name,
+    pub token: Token,
+    /// The customer's credentials, where they have no caller.
+    pub owner: Option<Owner>,
+    /// The oldest first.
+    pub orders: Vec<Id>,
+    /// The destination that is told of the decision.
+    pub report_to: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Orders {
+    UnderWay,
+    /// With what to tell a person of them.
+    Happened(String),
+    CameToNothing,
+}
+
+/// Which orders repeat which.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ruling {
+    pub original: Id,
+    pub duplicates: Vec<Id>,
+}
+
+impl Record {
+    /// Of a suspicion: the orders in question, the oldest first.
+    pub fn cited(&self) -> Vec<Id> {
+        self.ids(CITED)
+    }
+
+    pub fn ruling(&self) -> Option<Ruling> {
+        let original = self.ids(ORIGINAL).pop()?;
+        Some(Ruling { original, duplicates: self.ids(DUPLICATES) })
+    }
+
+    pub fn is_appealed(&self) -> bool {
+        self.request.fields.contains_key(APPEALED)
+    }
+
+    fn ids(&self, field: &str) -> Vec<Id> {
+        let list = self.request.fields.get(field).into_iter().flat_map(|list| list.split(' '));
+        list.filter_map(|id| id.parse().ok()).collect()
+    }
+}
+
+fn list(ids: &[Id]) -> String {
+    ids.iter().map(Id::to_string).collect::<Vec<_>>().join(" ")
+}
+
+pub(super) fn decide(
+    record: Option<&Record>,
+    event: &Suspicion,
+    now: Moment,
+    options: &Options,
+) -> Decision {
+    let state = record.map_or(NotDone, |record| record.state_at(now));
+    let has_case = record.is_some_and(|record| record.case.is_some());
+    let is_unasked = state == NotDone || (state == Unknown && !has_case);
+    let edit = |record| Edit::of(record, now, options);
+    let cite = |Citation { name, token, owner, orders, report_to }: &Citation| {
+        let mut edit = Edit::fresh(name, *token, record, now, options);
+        let fields = Fields::from([(CITED.into(), list(orders))]);
+        let (owner, report_to) = (*owner, report_to.clone());
+        edit.record.request = Request { owner, fields, report_to, ..Request::default() };
+        edit.enter(Unknown);
+        edit
+    };
+
+    match (event, record) {
+        // With a new token, so that a look from before this retry cannot drop it.
+        (Suspicion::Flag(citation), _) if is_unasked => cite(citation).write(),
+        (Suspicion::Confirm(citation), _) if is_unasked => cite(citation).confirmed(),
+        (Suspicion::Appeal { citation, detail }, _) if is_unasked => cite(citation).appeal(detail),
+        (Suspicion::Appeal { citation, detail }, Some(record))
+            if state != Done && !record.is_appealed() =>
+        {
+            cite(citation).appeal(detail)
+        }
+        (Suspicion::Flag(_) | Suspicion::Confirm(_) | Suspicion::Appeal { .. }, _) => {
+            Decision::Keep
+        }
+
+        (Suspicion::Look { token, found }, Some(record))
+            if state == Unknown && record.attempt.token == *token =>
+        {
+            match found {
+                _ if has_case => edit(record).look_again(RENEW_EVERY),
+                Orders::UnderWay => edit(record).look_again(LOOK_AGAIN_AFTER),
+                Orders::Happened(detail) => edit(record).open(detail),
+                Orders::CameToNothing => Decision::Remove,
+            }
+        }
+        (Suspicion::Look { .. }, _) => Decision::Refuse(Refusal::Stale),
+
+        (Suspicion::Decide { case, ruling, by, note }, Some(record))
+            if record.case.as_ref().is_some_and(|open| open.id == *case) =>
+        {
+            edit(record).rule(ruling.as_ref(), by, note)
+        }
+        (Suspicion::Decide { ruling, .. }, Some(record))
+            if state.is_replayed() && record.ruling() == *ruling =>
+        {
+            Decision::Keep
+        }
+        (Suspicion::Decide { .. }, _) => Decision::Refuse(Refusal::WrongState),
+    }
+}
+
+impl Edit<'_> {
+    fn confirmed(mut self) -> Decision {
+        self.record.request.report_to = None;
+        self.enter(Rejected);
+        self.note(StepKind::Confirmed, "the customer said that it is a new order");
+        self.write()
+    }
+
+    fn appeal(mut self, detail: &str) -> Decision {
+        self.record.request.fields.insert(APPEALED.into(), self.now.to_string());
+        self.step(StepKind::Appeal, None, detail);
+        self.raise(Cause::Appeal);
+        self.look_again(RENEW_EVERY)
+    }
+
+    fn open(mut self, detail: &str) -> Decision {
+        self.step(StepKind::Flagged, None, detail);
+        self.raise(Cause::Duplicate);
+        self.look_again(RENEW_EVERY)
+    }
+
+    fn look_again(mut self, after: Duration) -> Decision {
+        self.record.due_at = Some(self.now + after);
+        self.write()
+    }
+
+    /// The decision, with the orders as they were, comes with the event as its answer.
+    fn rule(mut self, ruling: Option<&Ruling>, by: &str, note: &str) -> Decision {
+        let fields = ruling.into_iter().flat_map(|Ruling { original, duplicates }| {
+            [(ORIGINAL.into(), original.to_string()), (DUPLICATES.into(), list(duplicates))]
+        });
+        self.conclude(if ruling.is_some() { Done } else { Rejected }, Some(200), &fields.collect());
+        self.decided(StepKind::Person, by, note);
+        self.write()
+    }
+}

@@ -1,0 +1,47 @@
+//! A customer's own appeals.
+
+use http::{Response, StatusCode};
+use serde_json::Value;
+
+use super::inquiry::Inquiry;
+use crate::Body;
+use crate::gateway::problem::{Code, Problem};
+use crate::similar::appeals::{Appeal, AppealError, Appeals};
+
+pub(super) async fn file(inquiry: &Inquiry, appeal: Appeal) -> Result<Response<Body>, Problem> {
+    if appeal.caller.is_some() {
+        return Err(Problem::new(Code::RequestInvalid, "The caller comes from the login alone."));
+    }
+    let appeals = Appeals(inquiry.gateway.ledger.clone());
+    let filed = appeals.file(&inquiry.customer(), appeal, |record| inquiry.owns(record)).await?;
+    Ok(shown(StatusCode::ACCEPTED, &filed))
+}
+
+pub(super) async fn read(inquiry: &Inquiry, id: &str) -> Result<Response<Body>, Problem> {
+    let id = id.parse().map_err(|_| Problem::appeal_missing())?;
+    let appeals = Appeals(inquiry.gateway.ledger.clone());
+    let found = appeals.read(id, Some(&inquiry.customer())).await.map_err(AppealError::Store)?;
+    Ok(shown(StatusCode::OK, &found.ok_or_else(Problem::appeal_missing)?))
+}
+
+fn shown(status: StatusCode, appeal: &Value) -> Response<Body> {
+    let json = bytes::Bytes::from(appeal.to_string());
+    let mut response = super::respond("application/json", json.into());
+    *response.status_mut() = status;
+    response
+}
+
+impl From<AppealError> for Problem {
+    fn from(error: AppealError) -> Self {
+        let problem = match error {
+            AppealError::Invalid(_) => {
+                Self::new(Code::RequestInvalid, format!("Refused: {error}."))
+            }
+            AppealError::NoOrder(_) => Self::new(Code::OrderMissing, format!("Refused: {error}.")),
+            AppealError::Store(_) => {
+                Self::new(Code::StoreUnavailable, "The ledger cannot be used. Try again shortly.")
+            }
+        };
+        problem.without_outcome()
+    }
+}

@@ -1,0 +1,172 @@
+//! A customer's word that some of their orders are duplicates.
+
+use std::sync::Arc;
+
+use semel_core::ledger::{Event, Record, State, Suspicion};
+use semel_core::similar::Customer;
+use semel_core::{Id, Invalid, Key, Name, Scope};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::is_one_order;
+use super::suspicions::{Suspicions, citation, keep_cited};
+use crate::keys::Entry;
+use crate::store::{Filter, Result};
+use crate::{Ledger, StoreError};
+
+const MAX_ORDERS: usize = 10;
+const MAX_REASON: usize = 2000;
+
+#[derive(Debug, Clone)]
+pub struct Appeals(pub Ledger);
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Appeal {
+    /// Only the app may say this.
+    pub caller: Option<String>,
+    orders: Vec<Order>,
+    #[serde(default)]
+    reason: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = r#"an order is {"key": …} or {"field": …, "value": …}"#
+)]
+enum Order {
+    Key { key: String, once: Option<String> },
+    Field { field: String, value: Value },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum AppealError {
+    #[error("{0}")]
+    Invalid(#[from] Invalid),
+    /// The same whether it is another's or nobody's.
+    #[error("order number {0} in the list is none of this caller's, or is no longer kept")]
+    NoOrder(usize),
+    #[error("the store failed; send the same appeal again: {0}")]
+    Store(#[from] StoreError),
+}
+
+impl Appeals {
+    /// The same orders are the same appeal, so it is safe to send twice. `owns` says whether a record
+    /// that has no caller is the customer's.
+    pub async fn file(
+        &self,
+        customer: &Customer,
+        Appeal { orders: named, reason, .. }: Appeal,
+        owns: impl Fn(&Record) -> bool,
+    ) -> Result<Value, AppealError> {
+        let count = Invalid::new(format!("an appeal is about 2 to {MAX_ORDERS} different orders"));
+        if reason.chars().count() > MAX_REASON {
+            return Err(Invalid::new(format!("a reason is at most {MAX_REASON} characters")).into());
+        } else if named.len() > MAX_ORDERS {
+            return Err(count.into());
+        }
+        let mut orders = Vec::<Record>::new();
+        for (number, order) in (1..).zip(named) {
+            let mut found = self.find(customer, order).await?;
+            found.retain(|Entry { record, state, .. }| {
+                let is_own = record.name.caller.is_some() || owns(record);
+                is_own
+                    && record.delivery.is_none()
+                    && !matches!(state, State::NotDone | State::Void)
+            });
+            if found.is_empty() {
+                return Err(AppealError::NoOrder(number));
+            }
+            for Entry { record, .. } in found {
+                if orders.iter().all(|other| !is_one_order(&other.name, &record.name)) {
+                    orders.push(record);
+                }
+            }
+        }
+        if !(2..=MAX_ORDERS).contains(&orders.len()) {
+            return Err(count.into());
+        }
+
+        let citation = citation(&self.0, customer, orders.iter().collect())?;
+        keep_cited(&self.0, citation.orders.clone()).await?;
+        let keys: Vec<_> = orders.iter().map(|order| order.name.key.as_str()).collect();
+        let reason = reason.trim().replace(char::is_control, " ");
+        let said = if reason.is_empty() { reason } else { format!(", and says: {reason}") };
+        let detail = format!("the customer appeals against {}{said}", keys.join(", "));
+        let id = citation.name.id();
+        let event = Arc::new(Event::Suspect(Suspicion::Appeal { citation, detail }));
+        let record = self.0.apply(id, event, None).await?.after.record;
+        Ok(self.show(&record.ok_or_else(|| StoreError::new("the appeal is missing"))?).await?)
+    }
+
+    /// With a `customer`, only their own.
+    pub async fn read(&self, id: Id, customer: Option<&Customer>) -> Result<Option<Value>> {
+        let seen = self.0.read(id).await?;
+        let is_kept = seen.state() != State::NotDone;
+        let is_shown = |Record { name, request, .. }: &Record| {
+            let is_own =
+                |it: &Customer| (&name.caller, request.owner) == (&it.caller, it.credentials);
+            is_kept && name.scope == Scope::Suspicion && customer.is_none_or(is_own)
+        };
+        // A flag that the customer never appealed is between the shop's own people.
+        match seen.record.filter(|it| is_shown(it) && (it.is_appealed() || it.state == State::Done))
+        {
+            Some(record) => self.show(&record).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// All that it gives has the customer's caller, or none.
+    async fn find(&self, customer: &Customer, order: Order) -> Result<Vec<Entry>, AppealError> {
+        let (ledger, caller) = (&self.0, customer.caller.as_ref());
+        match order {
+            Order::Key { key, once } => {
+                let key = key.parse::<Key>().map_err(|fault| Invalid::new(fault.to_string()))?;
+                let scope = once.as_deref().map_or(Ok(Scope::Gateway), Scope::once)?;
+                let mut found = Vec::new();
+                for caller in caller.cloned().into_iter().map(Some).chain([None]) {
+                    let name = Name { scope: scope.clone(), caller, key: key.clone() };
+                    let seen = ledger.read_any(name.id()).await?;
+                    found.extend(seen.record.map(|record| Entry::new(record, seen.now)));
+                }
+                Ok(found)
+            }
+            Order::Field { field, value } => {
+                let needed = "naming an order by a field needs a caller; give its key";
+                let caller = Some(caller.ok_or_else(|| Invalid::new(needed))?.as_str().into());
+                let value = value.as_str().map_or_else(|| value.to_string(), |it| it.trim().into());
+                if field.contains('\0') || value.contains('\0') {
+                    return Ok(Vec::new());
+                }
+                let (field, limit) = (Some((field, value)), 2 * MAX_ORDERS as u32 + 1);
+                let filter = Filter { caller, field, limit, ..Filter::default() };
+                let (records, now) = ledger.bounded(ledger.store().list(filter)).await?;
+                Ok(records.into_iter().rev().map(|record| Entry::new(record, now)).collect())
+            }
+        }
+    }
+
+    /// For the customer, so with neither who decided nor their note.
+    async fn show(&self, appeal: &Record) -> Result<Value> {
+        let ruling = appeal.ruling();
+        let order = |Entry { record, state, .. }: Entry| {
+            let is_duplicate = ruling.iter().any(|it| it.duplicates.contains(&record.name.id()));
+            let (key, at) = (record.name.key.as_str(), record.started_at.to_string());
+            json!({ "key": key, "at": at, "state": state.as_str(), "is_duplicate": is_duplicate })
+        };
+        let orders = Suspicions(self.0.clone()).orders(appeal).await?;
+        let state = match appeal.state {
+            State::Done => "duplicate",
+            State::Rejected => "not-duplicate",
+            _ => "open",
+        };
+        Ok(json!({
+            "id": appeal.name.id().to_string(),
+            "state": state,
+            "decided_at": appeal.state.is_replayed().then(|| appeal.changed_at.to_string()),
+            "orders": orders.into_iter().map(order).collect::<Vec<_>>(),
+        }))
+    }
+}
