@@ -5,4 +5,5 @@ export default [
   { ignores: [".venv/"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
+  { files: ["console.js"], languageOptions: { globals: globals.browser } },
 ];

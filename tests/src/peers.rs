@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -13,6 +14,9 @@ use tokio::process::{Child, Command};
 use crate::{patiently, until};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers");
+
+/// One that drives a browser takes long on a busy machine.
+const LONGEST_RUN: Duration = Duration::from_secs(180);
 
 /// A server that has printed its port.
 pub struct Peer {
@@ -60,7 +64,8 @@ impl Peer {
     /// Runs a client against a port or a database on loopback, and gives the JSON that it prints.
     pub async fn drive(script: &str, target: impl ToString) -> Value {
         let run = command(script).arg(target.to_string()).output();
-        let output = patiently("the peer ends", run).await.unwrap();
+        let output =
+            tokio::time::timeout(LONGEST_RUN, run).await.expect("the peer did not end").unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         serde_json::from_slice(&output.stdout).unwrap()
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{App, Call, Semel, eventually};
 
-const TOKEN: &str = "admin-hush";
+const TOKEN: &str = "admin-hush-0123456789";
 
 pub struct Relays {
     pub first: Semel,

@@ -89,6 +89,30 @@ test("one that the user does not answer is not done", async (t) => {
   assert.equal(shop.orders.length, 1);
 });
 
+for (const [choice, orders] of [
+  ["same", 1],
+  ["new", 2],
+]) {
+  test(`Semel's own rule raises the question, and "${choice}" leaves ${orders}`, async (t) => {
+    const gateway = `route = [{ match = "/orders", name = "orders", record = { sku = "/sku" } }]`;
+    const top = `similar = [{ in = "orders", same = "sku", within = "10m", then = "confirm" }]`;
+    const { node, shop, open } = await startWorld(t, { top, gateway });
+    const headers = {
+      "idempotency-key": EARLIER,
+      "content-type": "application/json",
+      cookie: "user=ann",
+    };
+    await fetch(`${node}/orders`, { method: "POST", headers, body: '{"sku":"tea"}' });
+
+    const page = await open();
+    await order(page);
+    assert.match(await page.textContent("dialog"), /it went through:tea/);
+    await answer(page, choice);
+    assertHas(await shows(page, "done"), { body: { order: orders }, duplicate: orders === 1 });
+    assert.equal(shop.orders.length, orders);
+  });
+}
+
 async function asked(t, options, sku) {
   const world = await startWorld(t);
   await world.later(0);

@@ -6,6 +6,7 @@
 // Parts of the JSON reader serve only webhooks.
 #![cfg_attr(not(feature = "webhooks"), allow(dead_code))]
 
+pub mod appeal;
 mod content;
 mod digest;
 mod fingerprint;
@@ -24,6 +25,7 @@ pub mod similar;
 mod template;
 mod text;
 pub mod time;
+pub mod view;
 #[cfg(feature = "webhooks")]
 pub mod webhook;
 

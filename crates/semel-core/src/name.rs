@@ -1,6 +1,7 @@
 //! How a record is named: by scope, caller and key, and by an id made from those.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use crate::digest::Digest;
@@ -103,6 +104,11 @@ impl Name {
         Ok(Self { scope: scope.into(), caller, key })
     }
 
+    /// The name of a webhook's event, if these can be a source and a key.
+    pub fn of_event(source: &str, key: &str) -> Option<Self> {
+        Self::from_stored(Scope::source(source).ok()?.as_str(), "", key).ok()
+    }
+
     /// The caller as it is stored and hashed: empty for a key that belongs to no user.
     pub fn caller_text(&self) -> &str {
         self.caller.as_ref().map_or("", Caller::as_str)
@@ -122,16 +128,34 @@ impl Name {
     pub fn id(&self) -> Id {
         let mut digest = Digest::new("semel id");
         digest.item(self.scope.as_str()).item(self.caller_text()).item(self.key.as_str());
-        Id(digest.finish())
+        let (mut id, rest) =
+            (*Id::of_key(self.key.as_str()).start(), digest.finish::<{ 16 - KEY_PART }>());
+        id.0[KEY_PART..].copy_from_slice(&rest);
+        id
     }
 }
+
+/// How many of an id's bytes come from its key alone. They let the index of ids find a key whose
+/// caller is not known, which spares every new key the write to a second index.
+const KEY_PART: usize = 4;
 
 /// A digest of a [`Name`].
 ///
 /// It is written in hexadecimal, which is safe in a URL, on a command line, and in a unique column
 /// whose collation ignores case.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(pub [u8; 16]);
+
+impl Id {
+    /// Holds the ids of all records with this key, and few others.
+    pub fn of_key(key: &str) -> RangeInclusive<Self> {
+        let mut digest = Digest::new("semel key");
+        digest.item(key);
+        let start = digest.finish::<KEY_PART>();
+        let padded = |rest| Self(std::array::from_fn(|at| start.get(at).copied().unwrap_or(rest)));
+        padded(0)..=padded(u8::MAX)
+    }
+}
 
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -148,3 +172,5 @@ impl FromStr for Id {
             .map_err(|_| Invalid::new("an id is 32 hexadecimal digits"))
     }
 }
+
+crate::deserialize_from_str!(Id);

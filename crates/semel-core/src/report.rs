@@ -1,13 +1,12 @@
-//! Reports, and the JSON in which records, answers and cases are shown. `docs/reports.md` specifies it.
+//! Reports: the messages that tell of outcomes, decisions and cases. `docs/reports.md` specifies them.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde::Serialize;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::digest::Digest;
-use crate::ledger::{Case, CaseStep, Change, Record, State, Step};
+use crate::ledger::{CaseStep, Change, Options, Record, State};
+use crate::time::Moment;
+use crate::view::{AnswerParts, AnswerView, RecordView};
 use crate::{Id, Invalid, Name, Scope};
 
 /// Reports have callers of their own, so their keys cannot meet those that an app chooses.
@@ -20,10 +19,9 @@ pub struct Report {
     pub name: Name,
     pub destination: String,
     pub json: String,
+    /// Of a case's report. It is held, and then sent with the others of its topic, by [`of_held`].
+    pub topic: Option<String>,
 }
-
-/// An answer's media type and body.
-pub type AnswerParts<'a> = (Option<&'a str>, &'a [u8]);
 
 pub fn is_report(name: &Name) -> bool {
     name.scope.as_str().starts_with("destination:") && name.caller.is_some()
@@ -34,36 +32,77 @@ pub(crate) fn is_of_case(name: &Name) -> bool {
 }
 
 #[derive(Serialize)]
-struct Envelope<'a> {
+struct Envelope {
     r#type: &'static str,
     id: String,
-    at: String,
-    summary: &'a str,
-    record: Option<Value>,
-    answer: Option<AnswerView<'a>>,
+    at: Moment,
+    summary: String,
+    record: Option<RecordView>,
+    answer: Option<AnswerView>,
     case: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    decision: Option<Value>,
+}
+
+/// The destination that hears what a person decides on this record.
+pub fn decisions_to<'a>(record: &'a Record, options: &'a Options) -> Option<&'a String> {
+    let named = options.report_decisions_to.as_ref().or(record.request.report_to.as_ref());
+    named.filter(|_| !is_report(&record.name))
 }
 
 /// The reports of a change. `answer` is the one that the change stores.
-pub fn of_change(change: &Change, answer: Option<AnswerParts<'_>>) -> Result<Vec<Report>, Invalid> {
-    let Change { record, at, cases, is_outcome, .. } = change;
-    let told = record.request.report_to.as_ref().filter(|_| *is_outcome);
-    let outcome = told.map(|destination| {
+pub fn of_change(
+    change: &Change,
+    answer: Option<AnswerParts<'_>>,
+    options: &Options,
+) -> Result<Vec<Report>, Invalid> {
+    let Change { record, at, steps, cases, is_outcome, .. } = change;
+    let envelope = |kind| {
         let mut unique = Digest::new("semel report");
-        unique.item(record.name.id().0).item(record.attempt.token.0).count(record.steps as usize);
-        let envelope = Envelope {
-            r#type: if record.name.scope == Scope::Suspicion { "decision" } else { "outcome" },
+        unique
+            .item(kind)
+            .item(record.name.id().0)
+            .item(record.attempt.token.0)
+            .count(record.steps as usize);
+        Envelope {
+            r#type: kind,
             id: Id(unique.finish()).to_string(),
-            at: at.to_string(),
-            summary: &summary(record),
-            record: Some(record_json(record, record.state)),
-            answer: answer.map(AnswerView::new),
+            at: *at,
+            summary: summary(record),
+            record: Some(RecordView::new(record, record.state)),
+            answer: None,
             case: None,
-        };
-        envelope.addressed(destination, OF_OUTCOME)
+            decision: None,
+        }
+    };
+    let is_suspicion = record.name.scope == Scope::Suspicion;
+    let told = record.request.report_to.as_ref().filter(|_| *is_outcome && !is_suspicion);
+    let outcome = told.map(|destination| {
+        let answer = answer.map(AnswerView::new);
+        Envelope { answer, ..envelope("outcome") }.addressed(destination, OF_OUTCOME)
     });
+
+    let decided = steps.iter().find_map(|step| Some((step, step.action(&record.name.scope)?)));
+    let decision =
+        decided.zip(decisions_to(record, options)).map(|((step, action), destination)| {
+            // A suspicion's answer is an object that has the orders which were ruled on.
+            let orders =
+                answer.filter(|_| is_suspicion).and_then(|it| serde_json::from_slice(it.1).ok());
+            let mut decision: serde_json::Map<_, _> = orders.unwrap_or_default();
+            let said = [
+                ("as", json!(action.as_str())),
+                ("by", json!(step.by)),
+                ("note", json!(step.detail)),
+            ];
+            decision.extend(said.map(|(name, value)| (name.into(), value)));
+            let closed = cases.iter().find(|step| !step.opens);
+            let case = closed.map(|step| case_json(step, record.destination()));
+            Envelope { case, decision: Some(decision.into()), ..envelope("decision") }
+                .addressed(destination, OF_OUTCOME)
+        });
+
     let cases = cases.iter().filter_map(|step| of_case(step, record.destination(), Some(record)));
-    outcome.into_iter().chain(cases).collect()
+    outcome.into_iter().chain(decision).chain(cases).collect()
 }
 
 /// `None` if nobody is told of the case.
@@ -72,32 +111,83 @@ pub fn of_case(
     destination: &str,
     record: Option<&Record>,
 ) -> Option<Result<Report, Invalid>> {
-    let CaseStep { case, opens, at, by, detail } = step;
+    let CaseStep { case, opens, at, detail, .. } = step;
     let (kind, state) = if *opens { ("case.opened", "opened") } else { ("case.closed", "closed") };
     let to = case.report_to.as_ref()?;
     let envelope = Envelope {
         r#type: kind,
         id: format!("{}-{state}", case.id),
-        at: at.to_string(),
-        summary: detail,
-        record: record.map(|record| record_json(record, record.state)),
+        at: *at,
+        summary: detail.clone(),
+        record: record.map(|record| RecordView::new(record, record.state)),
         answer: None,
-        case: Some(json!({
-            "id": case.id.to_string(),
-            "cause": case.cause.as_str(),
-            "destination": (!destination.is_empty()).then_some(destination),
-            "by": by,
-        })),
+        case: Some(case_json(step, destination)),
+        decision: None,
     };
-    Some(envelope.addressed(to, OF_CASE))
+    let topic = Some(format!("{to} {state} {} {destination}", case.cause.as_str()));
+    Some(envelope.addressed(to, OF_CASE).map(|report| Report { topic, ..report }))
 }
 
-impl Envelope<'_> {
-    fn addressed(&self, destination: &str, caller: &str) -> Result<Report, Invalid> {
-        let name = Name::from_stored(Scope::destination(destination)?.as_str(), caller, &self.id)?;
-        let json = serde_json::to_string(self).map_err(|error| Invalid::new(error.to_string()))?;
-        Ok(Report { name, destination: destination.into(), json })
+fn case_json(CaseStep { case, by, .. }: &CaseStep, destination: &str) -> Value {
+    let destination = (!destination.is_empty()).then_some(destination);
+    json!({ "id": case.id.to_string(), "cause": case.cause.as_str(), "destination": destination, "by": by })
+}
+
+/// The one report that stands for `count` held ones of a topic, of which `oldest` has some. `console`
+/// is the admin port as people reach it.
+pub fn of_held(
+    destination: &str,
+    oldest: &[String],
+    count: u32,
+    console: Option<&str>,
+) -> Result<Report, Invalid> {
+    let mut reports = oldest
+        .iter()
+        .map(|json| serde_json::from_str(json))
+        .collect::<Result<Vec<Value>, _>>()
+        .map_err(unreadable)?;
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let link = |path: String| console.map(|origin| format!("{origin}/console/cases{path}"));
+    for report in &mut reports {
+        report["url"] = link(format!("/{}", text(&report["case"]["id"]))).into();
     }
+    let first = reports.first().ok_or_else(|| unreadable("there is none"))?;
+    let report = if count == 1 {
+        first.clone()
+    } else {
+        let (case, opens) = (&first["case"], first["type"] == "case.opened");
+        let (cause, state) = (text(&case["cause"]), if opens { "opened" } else { "closed" });
+        let place =
+            case["destination"].as_str().map(|name| format!(", for {name}")).unwrap_or_default();
+        json!({
+            "type": format!("cases.{state}"),
+            "id": format!("{}-group", text(&first["id"])),
+            "at": first["at"],
+            "summary": format!("{count} cases have {state} with the cause {cause}{place}"),
+            "record": null,
+            "answer": null,
+            "case": null,
+            "url": link(format!("?cause={cause}&closed_too={}", !opens)),
+            "count": count,
+            "reports": reports,
+        })
+    };
+    addressed(destination, OF_CASE, &text(&report["id"]), report.to_string())
+}
+
+impl Envelope {
+    fn addressed(&self, destination: &str, caller: &str) -> Result<Report, Invalid> {
+        addressed(destination, caller, &self.id, serde_json::to_string(self).map_err(unreadable)?)
+    }
+}
+
+fn addressed(destination: &str, caller: &str, id: &str, json: String) -> Result<Report, Invalid> {
+    let name = Name::from_stored(Scope::destination(destination)?.as_str(), caller, id)?;
+    Ok(Report { name, destination: destination.into(), json, topic: None })
+}
+
+fn unreadable(why: impl std::fmt::Display) -> Invalid {
+    Invalid::new(format!("a report is damaged: {why}"))
 }
 
 /// A sentence on where a record stands, with no full stop.
@@ -119,82 +209,5 @@ pub(crate) fn summary(Record { name, request, state, delivery, .. }: &Record) ->
     match state {
         State::Failed => format!("{what} has failed"),
         state => format!("{what} is {state}"),
-    }
-}
-
-/// `state` is what the record reads as.
-pub fn record_json(record: &Record, state: State) -> Value {
-    let Record { name, request, attempt, delivery, case, .. } = record;
-    let mut json = json!({
-        "id": name.id().to_string(),
-        "state": state.as_str(),
-        "scope": name.scope.as_str(),
-        "caller": name.caller.as_ref().map(|caller| caller.as_str()),
-        "key": name.key.as_str(),
-        "fields": request.fields,
-        "attempts": attempt.number,
-        "steps": record.steps,
-        "status": record.status,
-        "case": case.as_ref().map(|case| case.id.to_string()),
-        "started_at": record.started_at.to_string(),
-        "deadline": attempt.deadline.to_string(),
-        "settles_at": attempt.settles_at.to_string(),
-        "expires_at": record.expires_at.map(|expiry| expiry.to_string()),
-    });
-    if let Some(delivery) = delivery {
-        json["destination"] = delivery.destination.as_str().into();
-        json["queued_at"] = delivery.queued_at.to_string().into();
-        json["due_at"] = record.due_at.map(|due| due.to_string()).into();
-    } else {
-        json["route"] = request.route.as_str().into();
-        json["method"] = request.method.as_str().into();
-        json["path"] = request.path.as_str().into();
-    }
-    json
-}
-
-pub fn step_json(Step { at, kind, state, by, detail }: &Step) -> Value {
-    let (at, step, state) = (at.to_string(), kind.as_str(), state.as_str());
-    json!({ "at": at, "step": step, "state": state, "by": by, "detail": detail })
-}
-
-pub fn case_json(Case { opened, closed, record, destination }: &Case) -> Value {
-    json!({
-        "id": opened.case.id.to_string(),
-        "cause": opened.case.cause.as_str(),
-        "record": record.map(|id| id.to_string()),
-        "destination": (!destination.is_empty()).then_some(destination),
-        "opened_at": opened.at.to_string(),
-        "opened_by": opened.by,
-        "summary": opened.detail,
-        "closed_at": closed.as_ref().map(|step| step.at.to_string()),
-        "closed_by": closed.as_ref().and_then(|step| step.by.as_ref()),
-        "resolution": closed.as_ref().map(|step| &step.detail),
-    })
-}
-
-/// A body in the plainest form that loses nothing. JSON stays as it was written, numbers included.
-#[derive(Debug, Serialize)]
-pub struct AnswerView<'a> {
-    content_type: Option<&'a str>,
-    #[serde(flatten)]
-    body: BodyView<'a>,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum BodyView<'a> {
-    Json(&'a RawValue),
-    Text(&'a str),
-    Base64(String),
-}
-
-impl<'a> AnswerView<'a> {
-    pub fn new((content_type, body): AnswerParts<'a>) -> Self {
-        let body = match str::from_utf8(body) {
-            Ok(text) => serde_json::from_str(text).map_or(BodyView::Text(text), BodyView::Json),
-            Err(_) => BodyView::Base64(STANDARD.encode(body)),
-        };
-        Self { content_type, body }
     }
 }

@@ -100,6 +100,18 @@ pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error
     count.ok_or_else(|| de::Error::custom("expected a whole number, such as 1024"))
 }
 
+/// The one of `all` that has this name, in any case.
+pub(crate) fn one_of<T: Copy>(
+    all: &[T],
+    name: fn(T) -> &'static str,
+    text: &str,
+) -> Result<T, Invalid> {
+    all.iter().copied().find(|it| name(*it).eq_ignore_ascii_case(text.trim())).ok_or_else(|| {
+        let names: Vec<_> = all.iter().copied().map(name).collect();
+        Invalid::new(format!("expected one of {}", names.join(", ")))
+    })
+}
+
 /// Whether `text` is `pattern`, in which `*` matches any text.
 pub(crate) fn matches_pattern(pattern: &str, text: &str) -> bool {
     let stars_only = WildcardBuilder::new(pattern.as_bytes()).without_one_metasymbol();

@@ -24,6 +24,11 @@ impl Moment {
         self.0
     }
 
+    /// This much earlier, or else the start of 1970.
+    pub fn less(self, duration: Duration) -> Self {
+        Self::from_unix_millis(self.0 - (Self(0) + duration).0)
+    }
+
     /// The time from `earlier` to this moment; zero if `earlier` is not earlier.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))
@@ -54,6 +59,12 @@ impl From<Moment> for SystemTime {
 impl fmt::Display for Moment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         humantime::format_rfc3339_millis((*self).into()).fmt(f)
+    }
+}
+
+impl serde::Serialize for Moment {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

@@ -50,6 +50,8 @@ enum Command {
     Destinations(desk::destinations::Command),
     /// See what needs a person, and decide on suspected duplicates and appeals
     Cases(desk::cases::Command),
+    /// Erase what the ledger holds about one caller; their keys stay used
+    Erase(desk::erase::Command),
     /// Try a source of webhooks before going live
     #[command(subcommand)]
     Webhook(webhook::Command),
@@ -87,6 +89,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
             Command::Messages(command) => command.run().await,
             Command::Destinations(command) => command.run().await,
             Command::Cases(command) => command.run().await,
+            Command::Erase(command) => command.run().await,
             Command::Webhook(command) => command.run().await,
             Command::Migrate(command) => command.run().await,
             Command::Demo => demo::run().await,

@@ -95,7 +95,8 @@ impl Server {
         let relay = Relay::start(ledger.clone(), relay)?;
         let watching = semel::similar::watch(ledger.clone(), &config.similar)?;
         tokio::spawn(stop.clone().run_until_cancelled_owned(watching));
-        let api = axum::serve(admin_socket, admin::router(ledger.clone(), metrics, stop.clone()));
+        let api =
+            axum::serve(admin_socket, admin::router(config, ledger.clone(), metrics, stop.clone()));
         let api = tokio::spawn(
             api.with_graceful_shutdown(drained.clone().cancelled_owned()).into_future(),
         );

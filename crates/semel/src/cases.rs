@@ -1,4 +1,4 @@
-//! Cases, and the destinations that they can stop.
+//! The cases that are about a whole destination.
 
 use semel_core::Id;
 use semel_core::ledger::{Case, CaseStep, Cause, OpenCase};
@@ -6,68 +6,20 @@ use semel_core::time::Moment;
 
 use crate::Ledger;
 use crate::ledger::new_token;
-use crate::store::{Backlog, CaseFilter, Result};
+use crate::store::{CaseFilter, Result};
 
-#[derive(Debug, Clone)]
-pub struct Cases(pub Ledger);
-
-/// A destination as the ledger knows it.
-#[derive(Debug, Clone, Default)]
-pub struct Standing {
-    pub name: String,
-    /// Whether a relay has ever served it.
-    pub is_named: bool,
-    pub paused: Option<Case>,
-    /// Until when its `Retry-After` holds.
-    pub held_until: Option<Moment>,
-    pub backlogs: Vec<Backlog>,
-}
+pub(crate) struct Cases(pub(crate) Ledger);
 
 impl Cases {
-    pub async fn list(&self, filter: CaseFilter) -> Result<Vec<Case>> {
-        Ok(self.0.store().cases(filter).await?.0)
-    }
-
-    /// Every destination that a relay has served, or that has messages or is paused, by name.
-    pub async fn destinations(&self) -> Result<Vec<Standing>> {
-        fn entry<'a>(all: &'a mut Vec<Standing>, name: &str) -> &'a mut Standing {
-            let place =
-                all.binary_search_by(|it| it.name.as_str().cmp(name)).unwrap_or_else(|at| {
-                    all.insert(at, Standing { name: name.into(), ..Standing::default() });
-                    at
-                });
-            &mut all[place]
-        }
-        let mut all = Vec::new();
-        for (name, held_until) in self.0.store().destinations().await? {
-            let standing = entry(&mut all, &name);
-            (standing.is_named, standing.held_until) = (true, held_until);
-        }
-        for case in self.open(Cause::Paused, None).await?.0 {
-            let name = case.destination.clone();
-            entry(&mut all, &name).paused = Some(case);
-        }
-        for backlog in self.0.store().backlogs().await?.0 {
-            entry(&mut all, &backlog.destination).backlogs.push(backlog.clone());
-        }
-        Ok(all)
-    }
-
     /// Stops a destination for every relay. Gives `false` if it was paused already.
-    pub async fn pause(&self, destination: &str, by: Option<String>, why: &str) -> Result<bool> {
+    pub(crate) async fn pause(
+        &self,
+        destination: &str,
+        by: Option<String>,
+        why: &str,
+    ) -> Result<bool> {
         let detail = format!("The destination {destination} is paused ({why})");
         self.raise(destination, Cause::Paused, by, detail).await
-    }
-
-    /// Also ends any wait that the destination asked for. Gives `false` if it was not paused.
-    pub async fn resume(&self, destination: &str, by: String, why: &str) -> Result<bool> {
-        self.0.store().hold(destination.into(), None).await?;
-        let (open, now) = self.open(Cause::Paused, Some(destination)).await?;
-        let detail = format!("The destination {destination} is resumed ({why})");
-        match open.into_iter().next() {
-            Some(case) => self.close(case, now, Some(by), detail).await,
-            None => Ok(false),
-        }
     }
 
     /// Leaves a case open for exactly these destinations, which no relay serves.
@@ -84,10 +36,13 @@ impl Cases {
         Ok(())
     }
 
-    async fn open(&self, cause: Cause, destination: Option<&str>) -> Result<(Vec<Case>, Moment)> {
+    pub(crate) async fn open(
+        &self,
+        cause: Cause,
+        destination: Option<&str>,
+    ) -> Result<(Vec<Case>, Moment)> {
         let (cause, destination) = (Some(cause), destination.map(str::to_owned));
-        let filter =
-            CaseFilter { id: None, closed_too: false, cause, destination, limit: u32::MAX };
+        let filter = CaseFilter { cause, destination, limit: u32::MAX, ..CaseFilter::default() };
         self.0.bounded(self.0.store().cases(filter)).await
     }
 
@@ -103,7 +58,7 @@ impl Cases {
         self.write(destination.into(), CaseStep { case, opens: true, at, by, detail }).await
     }
 
-    async fn close(
+    pub(crate) async fn close(
         &self,
         case: Case,
         at: Moment,

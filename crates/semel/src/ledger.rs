@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::cases;
 use crate::location::{Location, Missing};
 use crate::store::{Answer, Applied, Result, Snapshot, Store, StoreError};
+use crate::tally::Unwritten;
 
 /// How long a request waits for one call to the store.
 pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -34,6 +35,7 @@ struct Shared {
     opened: Instant,
     /// Seconds from `opened` until the next failure is worth a line in the log.
     quiet_until: AtomicU64,
+    unwritten: Unwritten,
 }
 
 impl Ledger {
@@ -68,16 +70,27 @@ impl Ledger {
     ///
     /// Nothing acknowledged depends on this. It leaves an SQLite ledger as one file, with no log.
     pub async fn close(&self) {
+        self.write_counts().await;
         self.store().close().await;
     }
 
     pub(crate) fn new(store: impl Store, options: Options) -> Self {
         let (store, opened) = (Box::new(store), Instant::now());
-        Self(Arc::new(Shared { store, options, opened, quiet_until: AtomicU64::new(0) }))
+        Self(Arc::new(Shared {
+            store,
+            options,
+            opened,
+            quiet_until: AtomicU64::new(0),
+            unwritten: Unwritten::default(),
+        }))
     }
 
     pub(crate) fn options(&self) -> &Options {
         &self.0.options
+    }
+
+    pub(crate) fn unwritten(&self) -> &Unwritten {
+        &self.0.unwritten
     }
 
     /// The store itself, with no bound on how long a call takes.

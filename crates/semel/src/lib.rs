@@ -57,6 +57,8 @@ mod sender;
 mod settings;
 pub mod similar;
 mod store;
+mod support;
+mod tally;
 #[cfg(any(feature = "_http", feature = "postgres"))]
 mod tls;
 #[cfg(feature = "webhooks")]
@@ -78,24 +80,27 @@ pub use store::StoreError;
 /// What the `semel` command shares with this crate. None of it is a stable interface.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::cases::{Cases, Standing};
+
     #[cfg(feature = "gateway")]
     pub use crate::gateway::{
         problem::{Code, Problem},
-        upload::{Uploads, discard, read_json},
+        upload::{Uploads, discard, read_json, read_small},
     };
     #[cfg(all(feature = "gateway", feature = "relay"))]
     pub use crate::inbox::Inbox;
     pub use crate::job::{Job, Running, Turn};
-    pub use crate::keys::{Again, Entry, Keys, SettleError, Settlement, Stored};
+    pub use crate::keys::{Entry, Keys, Page, Stored};
     pub use crate::location::{Location, Missing};
     pub use crate::messages::{HandoverError, MAX_PAYLOAD, Messages, message_name};
     pub use crate::published::published_options;
     #[cfg(feature = "_http")]
     pub use crate::sender::{SendError, Sender, drop_hop_by_hop};
-    pub use crate::similar::appeals::{Appeal, AppealError, Appeals};
-    pub use crate::similar::suspicions::{DecideError, Judgment, Suspicions};
+    pub use crate::similar::appeals::{AppealError, Appeals};
     #[cfg(feature = "postgres")]
     pub use crate::store::postgres::Url;
-    pub use crate::store::{Backlog, CaseFilter, Filter};
+    pub use crate::store::{Backlog, CaseFilter, Cursor, ERASED_BY, Filter, Tally};
+    pub use crate::support::{
+        Choice, Desk, DeskError, Dossier, Erasure, Exhibit, MAX_NOTE, Seen, Standing, Subject, Word,
+    };
+    pub use crate::tally::Stopped;
 }

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep};
 use crate::keys::Entry;
 use crate::ledger::new_token;
 use crate::store::{Payload, Result};
+use crate::tally::Stopped;
 use crate::{Ledger, StoreError};
 
 pub const MAX_PAYLOAD: usize = 10 * 1024 * 1024;
@@ -78,6 +79,9 @@ impl Messages {
         match (applied.refusal, applied.after.state(), applied.after.record) {
             (Some(Refusal::OtherRequest), state, _) => Err(HandoverError::KeyReused(state)),
             (refusal, _, Some(record)) => {
+                if refusal.is_some() {
+                    self.0.count(Stopped::Message);
+                }
                 Ok((Entry::new(record, applied.after.now), refusal.is_none()))
             }
             _ => Err(StoreError::new("the message is missing").into()),

@@ -11,6 +11,7 @@ use crate::store::Result;
 const KEEP_KEYS: &str = "keep_keys";
 const KEEP_BODIES: &str = "keep_bodies";
 const CASES_TO: &str = "cases.report_to";
+const DECISIONS_TO: &str = "cases.decisions_to";
 
 fn outcomes_to(destination: &str) -> String {
     format!("destination.{destination}.report_to")
@@ -18,12 +19,14 @@ fn outcomes_to(destination: &str) -> String {
 
 /// `reporters` has each destination with its `report_to`.
 pub(crate) async fn publish(ledger: &Ledger, reporters: &[(String, Option<String>)]) -> Result<()> {
-    let Options { keep_keys, keep_bodies, report_cases_to, .. } = ledger.options();
+    let Options { keep_keys, keep_bodies, report_cases_to, report_decisions_to, .. } =
+        ledger.options();
     let millis = |duration: &Duration| duration.as_millis().to_string();
     let mut settings = vec![
         (KEEP_KEYS.into(), millis(keep_keys)),
         (KEEP_BODIES.into(), millis(keep_bodies)),
         (CASES_TO.into(), report_cases_to.clone().unwrap_or_default()),
+        (DECISIONS_TO.into(), report_decisions_to.clone().unwrap_or_default()),
     ];
     settings.extend(
         reporters.iter().map(|(name, to)| (outcomes_to(name), to.clone().unwrap_or_default())),
@@ -41,7 +44,8 @@ pub async fn published_options(ledger: &Ledger) -> Result<Options> {
             *keep = millis.parse().map_or(Duration::MAX, Duration::from_millis);
         }
     }
-    options.report_cases_to = settings.remove(CASES_TO).filter(|name| !name.is_empty());
+    let mut named = |key| settings.remove(key).filter(|name| !name.is_empty());
+    (options.report_cases_to, options.report_decisions_to) = (named(CASES_TO), named(DECISIONS_TO));
     Ok(options)
 }
 

@@ -195,7 +195,7 @@ async fn a_request_that_these_routes_cannot_take_is_refused_and_never_reaches_th
         (outcome(&semel, "a&key=b"), "400 request_invalid"),
         (semel.call("GET", &many), "400 request_invalid"),
         (as_text, "400 request_invalid"),
-        (abandon(&semel, &"k".repeat(5000)), "413 body_too_large"),
+        (abandon(&semel, &"k".repeat(9000)), "413 body_too_large"),
         (semel.call("GET", "/.semel/abandon?key=k"), "405 method_not_allowed"),
         (semel.call("POST", "/.semel/webhooks/mistyped"), "404 route_missing"),
     ];

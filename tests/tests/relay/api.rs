@@ -104,7 +104,7 @@ async fn what_cannot_be_a_message_is_refused_with_its_cause_and_is_not_kept() {
         assert_eq!((answer.status, &answer.json()["code"]), (400, &code.into()));
         assert!(answer.text().contains(words), "{answer:?}");
     }
-    let head = "POST /v1/messages/app HTTP/1.1\nhost: a\nauthorization: Bearer admin-hush\nidempotency-key: k";
+    let head = "POST /v1/messages/app HTTP/1.1\nhost: a\nauthorization: Bearer admin-hush-0123456789\nidempotency-key: k";
     let mut cut_off = Wire::open(relays.admin, &format!("{head}\ncontent-length: 9\n\n{{}}")).await;
     tokio::io::AsyncWriteExt::shutdown(&mut cut_off.0).await.unwrap();
     cut_off.read_to_end().await;
@@ -116,7 +116,7 @@ async fn nothing_gets_in_without_the_token_and_there_is_no_default() {
     let app = App::start();
     let (relays, tokenless) = (Relays::to(&app, ONCE).await, Semel::start(&app, "").await);
     for admin in [relays.admin, tokenless.admin] {
-        for given in ["", "Bearer ", "Bearer admin-hus", "Basic admin-hush"] {
+        for given in ["", "Bearer ", "Bearer admin-hush-012345678", "Basic admin-hush-0123456789"] {
             for (method, path) in [("POST", "/v1/messages/app"), ("GET", "/v1/messages/app/k")] {
                 let call = Call::new(admin, method, path).key("k").header("authorization", given);
                 assert_eq!(call.send().await.gist(), "401 token_invalid unknown");

@@ -69,10 +69,7 @@ impl FromStr for Cause {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let found = Self::ALL.into_iter().find(|cause| cause.as_str().eq_ignore_ascii_case(text));
-        found.ok_or_else(|| {
-            Invalid::new(format!("expected one of {}", Self::ALL.map(Self::as_str).join(", ")))
-        })
+        crate::text::one_of(&Self::ALL, Self::as_str, text)
     }
 }
 
@@ -115,4 +112,51 @@ pub struct Case {
     pub record: Option<Id>,
     /// Empty for a case about a record that is no message.
     pub destination: String,
+}
+
+/// What a person wrote on a case.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Note {
+    pub id: Id,
+    pub at: Moment,
+    pub by: String,
+    pub view: Party,
+    pub text: String,
+}
+
+impl Note {
+    /// The same words are the same note, so that one is safe to submit twice.
+    pub fn new(at: Moment, by: String, view: Party, text: String) -> Self {
+        let mut digest = Digest::new("semel note");
+        digest.item(&by).item(view.as_str()).item(&text);
+        Self { id: Id(digest.finish()), at, by, view, text }
+    }
+}
+
+/// Whose view a note gives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Party {
+    Shop,
+    Supplier,
+    Buyer,
+}
+
+impl Party {
+    pub const ALL: [Self; 3] = [Self::Shop, Self::Supplier, Self::Buyer];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Shop => "shop",
+            Self::Supplier => "supplier",
+            Self::Buyer => "buyer",
+        }
+    }
+}
+
+impl FromStr for Party {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        crate::text::one_of(&Self::ALL, Self::as_str, text)
+    }
 }

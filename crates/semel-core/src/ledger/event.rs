@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Fields, Request, Suspicion, Token};
+use super::{Fields, Request, Suspicion, Token, Version};
 use crate::time::Moment;
 use crate::{Fingerprint, Judgement, Name, Retry, Verdict};
 
@@ -28,6 +28,8 @@ pub enum Event {
     Mark(Mark),
     Suspect(Suspicion),
     Hear(News),
+    /// The event, unless the record has changed since a person saw it.
+    IfUnchanged(Version, Box<Event>),
     /// Keeps a webhook's event that goes to no destination. Its body comes with this.
     File {
         name: Name,

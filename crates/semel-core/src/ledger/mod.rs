@@ -3,6 +3,7 @@
 //! A store loads a record, calls [`decide`] with its own clock, and writes what comes back, as one
 //! atomic step. No store holds a rule of its own.
 
+mod action;
 mod case;
 mod delivery;
 mod edit;
@@ -13,7 +14,8 @@ mod record;
 mod suspicion;
 mod transition;
 
-pub use case::{Case, CaseStep, Cause, OpenCase};
+pub use action::{Action, Version};
+pub use case::{Case, CaseStep, Cause, Note, OpenCase, Party};
 pub use edit::{Bodies, Change, MAX_ROUTINE_STEPS};
 pub use event::{
     Claim, Enqueue, Event, Finding, Finish, Mark, News, Requeue, Take, Terms, Witness,
@@ -22,3 +24,5 @@ pub use history::{Step, StepKind};
 pub use record::{Attempt, Delivery, Fields, Options, Record, Request, State, Token};
 pub use suspicion::{Citation, Orders, Ruling, Suspicion};
 pub use transition::{Decision, Refusal, decide};
+
+crate::deserialize_from_str!(Action, Cause, Party, State, Version);

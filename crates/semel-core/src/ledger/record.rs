@@ -81,10 +81,7 @@ impl FromStr for State {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let found = Self::ALL.into_iter().find(|state| state.as_str().eq_ignore_ascii_case(text));
-        found.ok_or_else(|| {
-            Invalid::new(format!("expected one of {}", Self::ALL.map(Self::as_str).join(", ")))
-        })
+        crate::text::one_of(&Self::ALL, Self::as_str, text)
     }
 }
 
@@ -203,8 +200,13 @@ pub struct Options {
     pub keep_bodies: Duration,
     /// The destination that hears each case open and close.
     pub report_cases_to: Option<String>,
-    /// The destination that hears each decision on a suspected duplicate or an appeal. By default it
-    /// is the one that the orders' route reports to.
+    /// After a report of cases, how long further ones with that cause are gathered into the next. The
+    /// default is 5 minutes.
+    pub group_cases_for: Duration,
+    /// Where people reach the admin port, such as `https://semel.example`, for links in those reports.
+    pub console_url: Option<String>,
+    /// The destination that hears each decision of a person. By default it is the one that the record's
+    /// outcome is reported to.
     pub report_decisions_to: Option<String>,
 }
 
@@ -215,6 +217,8 @@ impl Default for Options {
             keep_keys: 35 * DAY,
             keep_bodies: 3 * DAY,
             report_cases_to: None,
+            group_cases_for: Duration::from_secs(5 * 60),
+            console_url: None,
             report_decisions_to: None,
         }
     }

@@ -22,8 +22,8 @@ const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 /// How often what an open case cites is given a new lease.
 const RENEW_EVERY: Duration = Duration::from_secs(60 * 60);
 
-/// The record's fields. The first two are lists of ids.
-const CITED: &str = "orders";
+/// The record's fields. Each order has one of its own, so that a search for its id finds the record.
+const CITED: &str = "order.";
 const DUPLICATES: &str = "duplicates";
 const ORIGINAL: &str = "duplicate_of";
 const APPEALED: &str = "appealed_at";
@@ -41,9 +41,7 @@ pub enum Suspicion {
         token: Token,
         found: Orders,
     },
-    /// It is about one case, so that it cannot close a later appeal which nobody has read.
     Decide {
-        case: Id,
         ruling: Option<Ruling>,
         by: String,
         note: String,
@@ -59,7 +57,7 @@ pub struct Citation {
     pub owner: Option<Owner>,
     /// The oldest first.
     pub orders: Vec<Id>,
-    /// The destination that is told of the decision.
+    /// Of the orders' route.
     pub report_to: Option<String>,
 }
 
@@ -81,7 +79,8 @@ pub struct Ruling {
 impl Record {
     /// Of a suspicion: the orders in question, the oldest first.
     pub fn cited(&self) -> Vec<Id> {
-        self.ids(CITED)
+        let cited = self.request.fields.iter().filter(|(name, _)| name.starts_with(CITED));
+        cited.filter_map(|(_, id)| id.parse().ok()).collect()
     }
 
     pub fn ruling(&self) -> Option<Ruling> {
@@ -115,7 +114,8 @@ pub(super) fn decide(
     let edit = |record| Edit::of(record, now, options);
     let cite = |Citation { name, token, owner, orders, report_to }: &Citation| {
         let mut edit = Edit::fresh(name, *token, record, now, options);
-        let fields = Fields::from([(CITED.into(), list(orders))]);
+        let field = |(number, id): (u32, &Id)| (format!("{CITED}{number:02}"), id.to_string());
+        let fields: Fields = (1..).zip(orders).map(field).collect();
         let (owner, report_to) = (*owner, report_to.clone());
         edit.record.request = Request { owner, fields, report_to, ..Request::default() };
         edit.enter(Unknown);
@@ -148,9 +148,7 @@ pub(super) fn decide(
         }
         (Suspicion::Look { .. }, _) => Decision::Refuse(Refusal::Stale),
 
-        (Suspicion::Decide { case, ruling, by, note }, Some(record))
-            if record.case.as_ref().is_some_and(|open| open.id == *case) =>
-        {
+        (Suspicion::Decide { ruling, by, note }, Some(record)) if has_case => {
             edit(record).rule(ruling.as_ref(), by, note)
         }
         (Suspicion::Decide { ruling, .. }, Some(record))

@@ -22,7 +22,7 @@ use super::State::{Accepted, Done, Failed, NotDone, Queued, Rejected, Running, U
 use super::edit::Edit;
 use super::{
     Cause, Change, Claim, Event, Finding, Finish, Mark, Options, Record, State, StepKind, Token,
-    Witness, suspicion,
+    Version, Witness, suspicion,
 };
 use crate::time::Moment;
 use crate::{Basis, Scope, Verdict};
@@ -177,7 +177,13 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
         }
         (Event::Suspect(event), _, _) => suspicion::decide(record, event, now, options),
 
-        (Event::Finish(_), None, _) => Decision::Refuse(Refusal::Stale),
+        (Event::IfUnchanged(seen, event), Some(found), _) if Version::of(found, state) == *seen => {
+            decide(record, event, now, options)
+        }
+
+        (Event::Finish(_), None, _) | (Event::IfUnchanged(..), _, _) => {
+            Decision::Refuse(Refusal::Stale)
+        }
         _ => Decision::Refuse(Refusal::WrongState),
     }
 }

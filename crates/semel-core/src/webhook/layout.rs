@@ -152,12 +152,15 @@ fn json(posting: &Posting) -> Result<Json<'_>, Refusal> {
         .map_err(|why| Refusal::Malformed(format!("the body is not JSON: {why}")))
 }
 
-/// The items of the array at `pointer`, with the bytes before the first and after the last.
+/// An array's items, with the bytes before the first and after the last.
+type Batch<'a> = (&'a [u8], Vec<Json<'a>>, &'a [u8]);
+
+/// The array at `pointer`.
 pub(super) fn batch<'a>(
     posting: &'a Posting,
     text: &str,
     pointer: &Pointer,
-) -> Result<(&'a [u8], Vec<Json<'a>>, &'a [u8]), Refusal> {
+) -> Result<Batch<'a>, Refusal> {
     let place = if text.is_empty() { "the body" } else { text };
     let malformed = || Refusal::Malformed(format!("{place} is not one array of events"));
     let [array] = json(posting)?.find(pointer)[..] else { return Err(malformed()) };

@@ -1,40 +1,36 @@
-//! The admin port: health, readiness, metrics and, behind a token, `/v1`.
+//! The admin port: health, readiness, metrics and, behind a token, `/v1` and the console.
 
-mod appeals;
-mod messages;
-mod token;
+mod access;
+mod api;
+mod console;
+mod refusal;
 
 use axum::Router;
-use axum::middleware::from_fn_with_state;
-use axum::response::{IntoResponse, Response};
+use axum::response::Redirect;
 use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use metrics_exporter_prometheus::PrometheusHandle;
 use semel::Ledger;
-use semel::internal::Problem;
 use tokio_util::sync::CancellationToken;
 
-use self::token::Token;
+pub(crate) use self::access::{Role, Token, Tokens};
+use crate::config::Config;
 
-struct Refusal(Box<Problem>);
+/// Of the records in one decision, and of the items in one page of a list.
+const MAX_AT_ONCE: u32 = 200;
+const PAGE: u32 = 50;
+/// Of a form or a JSON body. It has room for the longest note in any encoding.
+const MAX_INPUT: usize = 128 * 1024;
 
-impl From<Problem> for Refusal {
-    fn from(problem: Problem) -> Self {
-        Self(problem.into())
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        self.0.document().into_response()
-    }
-}
-
-pub(crate) fn router(ledger: Ledger, metrics: PrometheusHandle, stop: CancellationToken) -> Router {
-    let guard = from_fn_with_state(Token::from_env(), token::require);
-    let api = messages::routes(ledger.clone(), stop.clone()).merge(appeals::routes(ledger.clone()));
-    let api = api.route_layer(guard);
+pub(crate) fn router(
+    config: &Config,
+    ledger: Ledger,
+    metrics: PrometheusHandle,
+    stop: CancellationToken,
+) -> Router {
+    let api = api::routes(&config.tokens, ledger.clone(), stop.clone());
+    let console = console::routes(config.tokens.clone(), config.zone.clone(), ledger.clone());
     let ready = async move || {
         if stop.is_cancelled() {
             return (StatusCode::SERVICE_UNAVAILABLE, "draining\n".to_owned());
@@ -46,8 +42,17 @@ pub(crate) fn router(ledger: Ledger, metrics: PrometheusHandle, stop: Cancellati
     };
     let metrics = async move || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render());
     Router::new()
+        .route("/", get(Redirect::to(console::HOME)))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
         .merge(api)
+        .merge(console)
+}
+
+fn require_count(records: usize) -> Result<(), refusal::Refusal> {
+    let fits = (1..=MAX_AT_ONCE as usize).contains(&records).then_some(());
+    fits.ok_or_else(|| {
+        refusal::Refusal::invalid(format!("choose 1 to {MAX_AT_ONCE} records to decide on"))
+    })
 }

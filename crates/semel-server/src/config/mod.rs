@@ -1,5 +1,6 @@
 //! The settings of one run: flags, then `SEMEL_*` variables, then the file, then the defaults.
 
+mod admin;
 mod destinations;
 mod document;
 mod gateway;
@@ -13,19 +14,22 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
+use jiff::tz::TimeZone;
 use semel::internal::Location;
 use semel::similar::Similar;
 use semel::{Options, relay};
-use semel_core::time::duration;
+use semel_core::time::{duration, some_duration};
 use semel_core::{Scope, count};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use self::admin::ConsoleKeys;
 use self::document::Document;
 pub(crate) use self::gateway::GatewayConfig;
 pub(crate) use self::similar::is_route;
 pub(crate) use self::source::SourceConfig;
 pub(crate) use self::values::{Address, LogFormat, LogLevel, Network, Origin};
+use crate::admin::Tokens;
 
 // Flags are taken as text and parsed below, because clap's errors repeat the value, and a URL may
 // hold a password.
@@ -54,7 +58,7 @@ pub(crate) struct ServeFlags {
     /// Where clients connect [default: 127.0.0.1:8080]
     #[arg(long, env = "SEMEL_LISTEN", value_name = "ADDR")]
     pub(crate) listen: Option<String>,
-    /// Where health, metrics and /v1 are served [default: 127.0.0.1:8081]
+    /// Where health, metrics, /v1 and the console are served [default: 127.0.0.1:8081]
     #[arg(long, env = "SEMEL_ADMIN", value_name = "ADDR")]
     pub(crate) admin: Option<String>,
     #[command(flatten)]
@@ -79,6 +83,8 @@ pub(crate) struct Config {
     pub(crate) gateway: Option<GatewayConfig>,
     pub(crate) relay: relay::Settings,
     pub(crate) similar: Vec<Similar>,
+    pub(crate) tokens: Tokens,
+    pub(crate) zone: TimeZone,
 }
 
 pub(crate) struct StoreConfig {
@@ -106,6 +112,7 @@ struct Top {
     log_level: LogLevel,
     log_format: Option<LogFormat>,
     cases: CaseKeys,
+    console: ConsoleKeys,
     similar: Vec<Similar>,
     /// These are read by themselves. Named here so that an error lists them among the keys that exist.
     #[serde(rename = "gateway")]
@@ -114,16 +121,22 @@ struct Top {
     _destinations: IgnoredAny,
     #[serde(rename = "source")]
     _sources: IgnoredAny,
+    #[serde(rename = "token")]
+    _tokens: IgnoredAny,
 }
 
 /// The tables that hold secrets, which only `serve` and `check` read.
-const PARTS: [&str; 3] = ["gateway", "destination", "source"];
+const PARTS: [&str; 4] = ["gateway", "destination", "source", "token"];
+
+const MAX_GROUP_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields, expecting = "a table, [cases]")]
 struct CaseKeys {
     report_to: Option<String>,
     decisions_to: Option<String>,
+    #[serde(deserialize_with = "some_duration")]
+    group_for: Option<Duration>,
 }
 
 impl CaseKeys {
@@ -152,10 +165,12 @@ impl Default for Top {
             log_level: LogLevel::default(),
             log_format: None,
             cases: CaseKeys::default(),
+            console: ConsoleKeys::default(),
             similar: Vec::new(),
             _gateway: IgnoredAny,
             _destinations: IgnoredAny,
             _sources: IgnoredAny,
+            _tokens: IgnoredAny,
         }
     }
 }
@@ -187,6 +202,12 @@ impl StoreConfig {
         }
         options.report_cases_to.clone_from(&top.cases.report_to);
         options.report_decisions_to.clone_from(&top.cases.decisions_to);
+        options.group_cases_for = top.cases.group_for.unwrap_or(options.group_cases_for);
+        if options.group_cases_for > MAX_GROUP_FOR {
+            return Err(document.fault("cases.group_for", "must be at most 24 h"));
+        }
+        options.console_url =
+            top.console.url.as_ref().map(|url| url.0.to_string().trim_end_matches('/').into());
         // Beside the file: starting from another folder must not begin an empty ledger.
         let in_file = top.store.clone().relative_to(document.folder());
         Ok(Self { location: flag("store", &flags.store)?.unwrap_or(in_file), options })
@@ -230,6 +251,8 @@ impl Config {
             gateway,
             relay,
             similar: top.similar,
+            tokens: admin::tokens(&document)?,
+            zone: top.console.zone(&document)?,
         })
     }
 }

@@ -62,9 +62,7 @@ impl FromStr for Origin {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let url = semel_core::parse_http_url(text)?;
         if url.path() != "/" || url.query().is_some() {
-            return Err(Invalid::new(
-                "give the app's address alone: each request keeps its own path",
-            ));
+            return Err(Invalid::new("give the address alone: each request keeps its own path"));
         }
         Ok(Self(url))
     }

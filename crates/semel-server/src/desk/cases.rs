@@ -1,19 +1,18 @@
 //! `semel cases`: what needs a person, and deciding on suspected duplicates and appeals.
 
-use anyhow::{Context, Result, ensure};
-use semel::Ledger;
-use semel::internal::{CaseFilter, Cases, Judgment, Keys, Suspicions};
-use semel_core::ledger::{Case, Cause};
-use semel_core::{Id, Scope};
+use anyhow::{Context, Result};
+use semel::internal::{CaseFilter, Choice, Desk, Seen};
+use semel_core::Id;
+use semel_core::ledger::{self, Cause, Party};
 
-use super::{Desk, Page, Signature, print};
+use super::{Common, Page, Signature, print};
 
 #[derive(clap::Args)]
 pub(crate) struct Command {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    desk: Desk,
+    common: Common,
 }
 
 #[derive(clap::Subcommand)]
@@ -34,6 +33,19 @@ enum Action {
     },
     /// Show one case, with the records that it is about
     Show { id: Id },
+    /// Add a note to a case
+    Note {
+        /// The case
+        id: Id,
+        /// What to note
+        text: String,
+        /// Whose view it gives: shop, supplier or buyer
+        #[arg(long, default_value = "shop")]
+        view: Party,
+        /// Your name
+        #[arg(long, env = "USER", hide_env_values = true)]
+        by: String,
+    },
     /// Say whether the orders of a suspected duplicate or an appeal are duplicates
     Decide {
         /// The case
@@ -52,7 +64,7 @@ enum Action {
     },
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Decision {
     /// The app is told, and may refund
     Duplicate,
@@ -62,59 +74,45 @@ enum Decision {
 
 impl Command {
     pub(crate) async fn run(self) -> Result<()> {
-        self.desk.run(async |ledger, json| self.action.run(ledger, json).await).await
+        self.common.run(async |desk, json| self.action.run(desk, json).await).await
     }
 }
 
 impl Action {
-    async fn run(self, ledger: Ledger, json: bool) -> Result<()> {
+    async fn run(self, desk: Desk, json: bool) -> Result<()> {
         let id = match self {
-            Self::List { all, cause, destination, page } => {
-                let filter =
-                    |limit| CaseFilter { id: None, closed_too: all, cause, destination, limit };
-                let cases = page.of(async |limit| Cases(ledger).list(filter(limit)).await).await?;
-                return Ok(print::cases(&cases, json)?);
+            Self::List { all: closed_too, cause, destination, page } => {
+                let filter = CaseFilter {
+                    closed_too,
+                    cause,
+                    destination,
+                    limit: page.limit,
+                    ..CaseFilter::default()
+                };
+                return Ok(print::cases(&page.items(desk.cases(filter).await?), json)?);
             }
             Self::Show { id } => id,
-            Self::Decide { id, decision, of, order, signature: Signature { by, note } } => {
-                let names_orders = of.is_some() || !order.is_empty();
-                ensure!(
-                    decision == Decision::Duplicate || !names_orders,
-                    "--of and --order are for duplicates"
-                );
-                let judgment = match decision {
-                    Decision::Duplicate => Judgment::Duplicates { original: of, duplicates: order },
-                    Decision::NotDuplicate => Judgment::NotDuplicates,
+            Self::Note { id, text, view, by } => {
+                desk.add_note(id, by, view, &text).await.map(|_| id)?
+            }
+            Self::Decide { id, decision, of: original, order: duplicates, signature } => {
+                let action = match decision {
+                    Decision::Duplicate => ledger::Action::Duplicate,
+                    Decision::NotDuplicate => ledger::Action::NotDuplicate,
                 };
-                let case = find(&ledger, id).await?;
-                if !Suspicions(ledger.clone()).decide(&case, judgment, by, note).await? {
+                let record = desk
+                    .case(id)
+                    .await?
+                    .0
+                    .record
+                    .context("the case is about a destination, not orders")?;
+                let word = signature.word(Choice { action, original, duplicates }, false);
+                if !desk.decide(record, Seen::Case(id), &word).await? {
                     eprintln!("It was decided so already; nothing changed.");
                 }
                 id
             }
         };
-        let (case, keys) = (find(&ledger, id).await?, Keys(ledger.clone()));
-        let subject = match case.record {
-            Some(id) => keys.show(id).await?,
-            None => None,
-        };
-        let mut orders = Vec::new();
-        for id in subject
-            .iter()
-            .filter(|it| it.record.name.scope == Scope::Suspicion)
-            .flat_map(|it| it.record.cited())
-        {
-            orders.extend(keys.show(id).await?);
-        }
-        Ok(print::case(&case, subject.as_ref(), &orders, json)?)
+        Ok(print::case(&desk.dossier(id).await?, json)?)
     }
-}
-
-async fn find(ledger: &Ledger, id: Id) -> Result<Case> {
-    let filter = CaseFilter { id: Some(id), closed_too: true, limit: 1, ..CaseFilter::default() };
-    Cases(ledger.clone())
-        .list(filter)
-        .await?
-        .pop()
-        .context("there is no such case; see `semel cases list`")
 }

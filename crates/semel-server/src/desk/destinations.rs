@@ -1,16 +1,16 @@
 //! `semel destinations`: their backlogs, and stopping and resuming them for every relay.
 
-use anyhow::{Result, ensure};
-use semel::internal::Cases;
+use anyhow::Result;
+use semel::internal::Desk;
 
-use super::{Desk, Signature, print};
+use super::{Common, Signature, print};
 
 #[derive(clap::Args)]
 pub(crate) struct Command {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    desk: Desk,
+    common: Common,
 }
 
 #[derive(clap::Subcommand)]
@@ -33,30 +33,27 @@ struct Which {
 
 impl Command {
     pub(crate) async fn run(self) -> Result<()> {
-        self.desk.run(async |ledger, json| self.action.run(&Cases(ledger), json).await).await
+        self.common.run(async |desk, json| self.action.run(desk, json).await).await
     }
 }
 
 impl Action {
-    async fn run(self, cases: &Cases, json: bool) -> Result<()> {
-        let all = cases.destinations().await?;
-        let pauses = matches!(self, Self::Pause(_));
-        let (Self::Pause(which) | Self::Resume(which)) = self else {
-            return Ok(print::destinations(&all, json)?);
+    async fn run(self, desk: Desk, json: bool) -> Result<()> {
+        let name = match self {
+            Self::List => return Ok(print::destinations(&desk.destinations().await?, json)?),
+            Self::Pause(Which { name, signature: Signature { by, note } }) => {
+                if !desk.pause(&name, by, &note).await? {
+                    eprintln!("It was paused already.");
+                }
+                name
+            }
+            Self::Resume(Which { name, signature: Signature { by, note } }) => {
+                if !desk.resume(&name, None, by, &note).await? {
+                    eprintln!("It was not paused.");
+                }
+                name
+            }
         };
-        let Which { name, signature: Signature { by, note } } = which;
-        let is_known = all.iter().any(|standing| standing.name == name);
-        ensure!(
-            is_known,
-            "the ledger knows no destination {name:?}; see `semel destinations list`"
-        );
-        if pauses && !cases.pause(&name, Some(by.clone()), &note).await? {
-            eprintln!("It was paused already.");
-        } else if !pauses && !cases.resume(&name, by, &note).await? {
-            eprintln!("It was not paused.");
-        }
-        let mut all = cases.destinations().await?;
-        all.retain(|standing| standing.name == name);
-        Ok(print::destinations(&all, json)?)
+        Ok(print::destinations(&[desk.destination(&name).await?], json)?)
     }
 }

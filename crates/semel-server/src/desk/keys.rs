@@ -1,24 +1,26 @@
 //! `semel keys`: find keys, read their history, and settle the unknown ones.
 
 use anyhow::{Context, Result, bail};
-use semel::internal::{Filter, Keys, Settlement};
-use semel_core::ledger::State;
+use semel::internal::{Desk, Filter, Keys, Seen};
+use semel_core::ledger::{self, State};
 use semel_core::{Caller, Id, Key, Name};
 
-use super::{Desk, Outcome, Page, Signature, field, print};
+use super::{Common, Outcome, Page, Signature, field, print};
 
 #[derive(clap::Args)]
 pub(crate) struct Command {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    desk: Desk,
+    common: Common,
 }
 
 #[derive(clap::Subcommand)]
 enum Action {
     /// List keys, newest first
     List {
+        /// Only those with this as their id, their key, their caller or a recorded value
+        text: Option<String>,
         /// not-done, running, unknown, done, rejected or void
         #[arg(long)]
         state: Option<State>,
@@ -33,7 +35,7 @@ enum Action {
         route: Option<String>,
         /// Only keys with this recorded field
         #[arg(long, value_name = "NAME=VALUE", value_parser = field)]
-        field: Option<(String, String)>,
+        field: Option<(Option<String>, String)>,
         #[command(flatten)]
         page: Page,
     },
@@ -69,32 +71,39 @@ struct Which {
 
 impl Command {
     pub(crate) async fn run(self) -> Result<()> {
-        self.desk.run(async |ledger, json| self.action.run(&Keys(ledger), json).await).await
+        self.common.run(async |desk, json| self.action.run(desk, json).await).await
     }
 }
 
 impl Action {
-    async fn run(self, keys: &Keys, json: bool) -> Result<()> {
+    async fn run(self, desk: Desk, json: bool) -> Result<()> {
+        let keys = &Keys(desk.0.clone());
         let id = match self {
-            Self::List { state, key, caller, route, field, page } => {
+            Self::List { text, state, key, caller, route, field, page } => {
                 let key = key.map(|key| key.to_string());
-                let filter =
-                    |limit| Filter { state, key, caller, route, field, destination: None, limit };
-                let entries = page.of(async |limit| keys.list(filter(limit)).await).await?;
-                return Ok(print::keys(&entries, json)?);
+                let filter = Filter {
+                    state,
+                    key,
+                    caller,
+                    route,
+                    field,
+                    limit: page.limit,
+                    ..Filter::default()
+                };
+                let found = keys.search(&text.unwrap_or_default(), filter).await?;
+                return Ok(print::keys(&page.items(found), json)?);
             }
             Self::Show(which) => which.find(keys).await?,
-            Self::Settle { which, outcome, signature: Signature { by, note }, attempt } => {
-                let id = which.find(keys).await?;
-                let verdict = outcome.into();
-                if !keys.settle(id, Settlement { verdict, by, note, attempt }).await? {
-                    eprintln!("The key was {} already; nothing changed.", State::from(verdict));
+            Self::Settle { which, outcome, signature, attempt } => {
+                let (id, action) = (which.find(keys).await?, ledger::Action::from(outcome));
+                if !desk.decide(id, Seen::Attempt(attempt), &signature.word(action, false)).await? {
+                    eprintln!("The key was {} already; nothing changed.", action.as_str());
                 }
                 id
             }
         };
         let entry = keys.show(id).await?.context("the record has just expired")?;
-        Ok(print::one(&entry, keys.message_answer(&entry).await?.as_ref(), json)?)
+        Ok(print::one(&entry, keys.answer(&entry).await?.as_ref(), json)?)
     }
 }
 

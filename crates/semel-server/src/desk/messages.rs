@@ -3,22 +3,18 @@
 use std::io::{Write, stdout};
 
 use anyhow::{Context, Result, bail, ensure};
-use futures_util::{StreamExt, stream};
-use semel::internal::{Again, Entry, Filter, Keys, SettleError, Settlement, message_name};
-use semel_core::ledger::State;
-use semel_core::{Id, Name, Scope};
+use semel::internal::{Desk, Entry, Filter, Keys, Seen, Word, message_name};
+use semel_core::Name;
+use semel_core::ledger::{self, State};
 
-use super::{Desk, Outcome, Page, Signature, field, print};
-
-/// Decisions that wait together share a commit.
-const AT_ONCE: usize = 32;
+use super::{Common, Outcome, Page, Signature, field, print};
 
 #[derive(clap::Args)]
 pub(crate) struct Command {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    desk: Desk,
+    common: Common,
     /// Only this destination's messages
     #[arg(long, global = true, value_name = "NAME")]
     destination: Option<String>,
@@ -74,7 +70,7 @@ struct Search {
     state: Option<State>,
     /// Only messages with this recorded field
     #[arg(long, value_name = "NAME=VALUE", value_parser = field)]
-    field: Option<(String, String)>,
+    field: Option<(Option<String>, String)>,
 }
 
 #[derive(clap::Args)]
@@ -94,15 +90,17 @@ struct Choice {
 
 impl Command {
     pub(crate) async fn run(self) -> Result<()> {
-        let Self { action, desk, destination } = self;
-        desk.run(async |ledger, json| {
-            Shelf { keys: Keys(ledger), destination, json }.run(action).await
-        })
-        .await
+        let Self { action, common, destination } = self;
+        common
+            .run(async |desk, json| {
+                Shelf { keys: Keys(desk.0.clone()), desk, destination, json }.run(action).await
+            })
+            .await
     }
 }
 
 struct Shelf {
+    desk: Desk,
     keys: Keys,
     destination: Option<String>,
     json: bool,
@@ -113,9 +111,9 @@ impl Shelf {
         let keys = &self.keys;
         match action {
             Action::List { search, key, page } => {
-                let list =
-                    async |limit| keys.list(Filter { key, limit, ..self.filter(search) }).await;
-                Ok(print::messages(&page.of(list).await?, self.json)?)
+                let found =
+                    keys.list(Filter { key, limit: page.limit, ..self.filter(search) }).await?;
+                Ok(print::messages(&page.items(found), self.json)?)
             }
             Action::Show { name, payload: true } => {
                 let payload = keys.payload(self.find(&name).await?.record.name.id()).await?;
@@ -125,19 +123,13 @@ impl Shelf {
             Action::Show { name, .. } => {
                 let id = self.find(&name).await?.record.name.id();
                 let entry = keys.show(id).await?.context("the message has just expired")?;
-                Ok(print::one(&entry, keys.message_answer(&entry).await?.as_ref(), self.json)?)
+                Ok(print::one(&entry, keys.answer(&entry).await?.as_ref(), self.json)?)
             }
-            Action::Requeue { choice, checked, signature: Signature { by, note } } => {
-                let again =
-                    |attempt| Again { by: by.clone(), note: note.clone(), checked, attempt };
-                self.decide(choice, async |id, attempt| keys.requeue(id, again(attempt)).await)
-                    .await
+            Action::Requeue { choice, checked, signature } => {
+                self.decide(choice, signature.word(ledger::Action::SendAgain, checked)).await
             }
-            Action::Settle { choice, outcome, signature: Signature { by, note } } => {
-                let verdict = outcome.into();
-                let said =
-                    |attempt| Settlement { verdict, by: by.clone(), note: note.clone(), attempt };
-                self.decide(choice, async |id, attempt| keys.settle(id, said(attempt)).await).await
+            Action::Settle { choice, outcome, signature } => {
+                self.decide(choice, signature.word(ledger::Action::from(outcome), false)).await
             }
         }
     }
@@ -149,9 +141,7 @@ impl Shelf {
 
     async fn find(&self, text: &str) -> Result<Entry> {
         let as_key = self.destination.as_ref().and_then(|it| message_name(it, text).ok());
-        let as_event = text.split_once(':').and_then(|(source, id)| {
-            Name::from_stored(Scope::source(source).ok()?.as_str(), "", id).ok()
-        });
+        let as_event = text.split_once(':').and_then(|(source, id)| Name::of_event(source, id));
         let (names, mut found) = (as_key.into_iter().chain(as_event), Vec::new());
         for id in text.parse().ok().into_iter().chain(names.map(|name| name.id())) {
             found.extend(self.keys.show(id).await?.filter(|entry| entry.record.delivery.is_some()));
@@ -161,7 +151,7 @@ impl Shelf {
         });
         if found.is_empty() {
             let all = self.filter(Search { state: None, field: None });
-            found = self.keys.list(Filter { key: Some(text.into()), ..all }).await?;
+            found = self.keys.list(Filter { key: Some(text.into()), ..all }).await?.items;
         }
         match <[Entry; 1]>::try_from(found) {
             Ok([entry]) => Ok(entry),
@@ -178,27 +168,27 @@ impl Shelf {
     async fn decide(
         &self,
         Choice { names, all, search, attempt }: Choice,
-        decide: impl AsyncFn(Id, Option<u32>) -> Result<bool, SettleError>,
+        word: Word,
     ) -> Result<()> {
         ensure!(attempt.is_none() || names.len() == 1, "--attempt is for one message at a time");
-        let mut chosen = if all { self.keys.list(self.filter(search)).await? } else { Vec::new() };
+        let mut chosen =
+            if all { self.keys.list(self.filter(search)).await?.items } else { Vec::new() };
         for name in &names {
             chosen.push(self.find(name).await?);
         }
-        let one = async |Entry { record, state, .. }: &Entry| {
+        let pick = |Entry { record, state, .. }: &Entry| {
             // That it was listed is no sign that anyone has checked an unknown attempt.
             let as_listed = (!record.is_in_doubt(*state)).then_some(record.attempt.number);
-            let changed = decide(record.name.id(), attempt.or(as_listed)).await?;
-            Ok::<_, SettleError>((changed, self.keys.show(record.name.id()).await?))
+            (record.name.id(), Seen::Attempt(attempt.or(as_listed)))
         };
-        let results: Vec<_> = stream::iter(&chosen).map(one).buffered(AT_ONCE).collect().await;
+        let results = self.desk.decide_each(chosen.iter().map(pick).collect(), &word).await;
 
         let (mut decided, mut changed, mut refused) = (Vec::new(), 0, 0);
         for (Entry { record, .. }, result) in chosen.iter().zip(results) {
             match result {
-                Ok((has_changed, entry)) => {
+                Ok(has_changed) => {
                     changed += usize::from(has_changed);
-                    decided.extend(entry);
+                    decided.extend(self.keys.show(record.name.id()).await?);
                 }
                 Err(error) => {
                     refused += 1;

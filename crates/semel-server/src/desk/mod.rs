@@ -2,18 +2,19 @@
 
 pub(crate) mod cases;
 pub(crate) mod destinations;
+pub(crate) mod erase;
 pub(crate) mod keys;
 pub(crate) mod messages;
 mod print;
 
 use anyhow::{Context, Result};
-use semel::internal::{Missing, published_options};
-use semel::{Ledger, Verdict};
+use semel::internal::{self, Choice, Desk, Missing, Word, published_options};
+use semel_core::ledger::Action;
 
 use crate::config::{StoreConfig, StoreFlags};
 
 #[derive(clap::Args)]
-struct Desk {
+struct Common {
     #[command(flatten)]
     store: StoreFlags,
     /// Print JSON, one item a line
@@ -21,8 +22,8 @@ struct Desk {
     json: bool,
 }
 
-impl Desk {
-    async fn run(self, work: impl AsyncFnOnce(Ledger, bool) -> Result<()>) -> Result<()> {
+impl Common {
+    async fn run(self, work: impl AsyncFnOnce(Desk, bool) -> Result<()>) -> Result<()> {
         let StoreConfig { location, options } = StoreConfig::load(&self.store)?;
         let opened = location.open(Missing::Refuse, options).await;
         let mut ledger =
@@ -32,7 +33,7 @@ impl Desk {
             ledger.close().await;
             ledger = location.open(Missing::Refuse, published).await?;
         }
-        let result = work(ledger.clone(), self.json).await;
+        let result = work(Desk(ledger.clone()), self.json).await;
         ledger.close().await;
         result
     }
@@ -49,6 +50,12 @@ struct Signature {
     note: String,
 }
 
+impl Signature {
+    fn word(self, choice: impl Into<Choice>, checked: bool) -> Word {
+        Word { choice: choice.into(), by: self.by, note: self.note, checked }
+    }
+}
+
 #[derive(clap::Args)]
 struct Page {
     /// How many to list at most
@@ -57,14 +64,11 @@ struct Page {
 }
 
 impl Page {
-    /// Asks `list` for one more than fits, to be able to say that there are more.
-    async fn of<T, E>(self, list: impl AsyncFnOnce(u32) -> Result<Vec<T>, E>) -> Result<Vec<T>, E> {
-        let mut items = list(self.limit.saturating_add(1)).await?;
-        if items.len() > self.limit as usize {
-            items.pop();
+    fn items<T, Place>(&self, page: internal::Page<T, Place>) -> Vec<T> {
+        if page.next.is_some() {
             eprintln!("There are more than {}; --limit lists more.", self.limit);
         }
-        Ok(items)
+        page.items
     }
 }
 
@@ -78,7 +82,7 @@ enum Outcome {
     NotDone,
 }
 
-impl From<Outcome> for Verdict {
+impl From<Outcome> for Action {
     fn from(outcome: Outcome) -> Self {
         match outcome {
             Outcome::Done => Self::Done,
@@ -88,7 +92,7 @@ impl From<Outcome> for Verdict {
     }
 }
 
-fn field(text: &str) -> Result<(String, String)> {
+fn field(text: &str) -> Result<(Option<String>, String)> {
     let (name, value) = text.split_once('=').context("expected NAME=VALUE")?;
-    Ok((name.into(), value.into()))
+    Ok((Some(name.into()), value.into()))
 }

@@ -2,18 +2,16 @@
 
 use std::io::{Result, Write, stdout};
 
-use semel::internal::{Entry, Standing, Stored};
-use semel_core::ledger::{Case, Record, State, Step};
-use semel_core::report::{case_json, record_json, step_json};
-use serde_json::{Value, json};
+use semel::internal::{Dossier, Entry, Exhibit, Standing, Stored};
+use semel_core::ledger::{Case, Note, Record, State, Step};
+use semel_core::view::CaseView;
+use serde::Serialize;
 use tabwriter::TabWriter;
 
-use crate::view;
+use crate::view::{self, DestinationView, Whole, WholeCase, json_line, plain};
 
 /// Of an answer's body, in characters.
 const MAX_SHOWN: usize = 2000;
-const BACKLOG: [State; 5] =
-    [State::Queued, State::Running, State::Accepted, State::Unknown, State::Failed];
 
 fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Result<()> {
     let mut out = TabWriter::new(stdout());
@@ -25,8 +23,8 @@ fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; 
     out.flush()
 }
 
-fn lines(mut items: impl Iterator<Item = Value>) -> Result<()> {
-    items.try_for_each(|item| writeln!(stdout(), "{item}"))
+fn lines(items: impl IntoIterator<Item: Serialize>) -> Result<()> {
+    items.into_iter().try_for_each(|item| writeln!(stdout(), "{}", json_line(&item)))
 }
 
 fn text(value: Option<impl ToString>) -> String {
@@ -35,7 +33,7 @@ fn text(value: Option<impl ToString>) -> String {
 
 pub(super) fn keys(entries: &[Entry], json: bool) -> Result<()> {
     if json {
-        return lines(entries.iter().map(|entry| record_json(&entry.record, entry.state)));
+        return lines(entries.iter().map(view::record));
     }
     let row = |Entry { record: Record { name, request, started_at, .. }, state, .. }: &Entry| {
         [
@@ -74,7 +72,7 @@ pub(super) fn messages(entries: &[Entry], json: bool) -> Result<()> {
 
 pub(super) fn cases(cases: &[Case], json: bool) -> Result<()> {
     if json {
-        return lines(cases.iter().map(case_json));
+        return lines(cases.iter().map(CaseView::from));
     }
     let row = |Case { opened, closed, record, .. }: &Case| {
         let (closed_at, cause) =
@@ -85,56 +83,40 @@ pub(super) fn cases(cases: &[Case], json: bool) -> Result<()> {
     table(["ID", "OPENED", "CLOSED", "CAUSE", "RECORD", "SUMMARY"], cases.iter().map(row))
 }
 
-/// `subject` is the record that has the case, and `orders` those that it cites.
-pub(super) fn case(
-    case: &Case,
-    subject: Option<&Entry>,
-    orders: &[Entry],
-    json: bool,
-) -> Result<()> {
+pub(super) fn case(dossier: &Dossier, json: bool) -> Result<()> {
     if json {
-        let mut shown = case_json(case);
-        shown["history"] = subject.iter().flat_map(|it| &it.history).map(step_json).collect();
-        shown["orders"] = orders.iter().map(|it| record_json(&it.record, it.state)).collect();
-        return lines([shown].into_iter());
+        return lines([WholeCase::from(dossier)]);
     }
+    let Dossier { case, subject, exhibits, notes } = dossier;
     cases(std::slice::from_ref(case), false)?;
-    if orders.is_empty() {
-        return subject.map_or(Ok(()), |it| writeln!(stdout()).and_then(|()| one(it, None, false)));
-    }
-    for order in orders {
+    for Exhibit { entry, answer } in exhibits {
         writeln!(stdout())?;
-        one(order, None, false)?;
+        one(entry, answer.as_ref(), false)?;
+    }
+    if let Some(suspicion) = subject.as_ref().filter(|it| it.is_suspicion()) {
+        writeln!(stdout())?;
+        steps(&suspicion.entry.history)?;
+    }
+    if notes.is_empty() {
+        return Ok(());
     }
     writeln!(stdout())?;
-    steps(subject.map_or(&[], |it| &it.history))
+    let row = |Note { at, by, view, text, .. }: &Note| {
+        [at.to_string(), by.clone(), view.as_str().into(), text.clone()]
+    };
+    table(["WHEN", "BY", "VIEW", "NOTE"], notes.iter().map(row))
 }
 
 pub(super) fn destinations(all: &[Standing], json: bool) -> Result<()> {
-    let state = |standing: &Standing| match standing {
-        Standing { paused: Some(_), .. } => "paused",
-        Standing { is_named: false, .. } => "unnamed",
-        Standing { held_until: Some(_), .. } => "held",
-        _ => "open",
-    };
-    let counts = |standing: &Standing| {
-        BACKLOG.map(|state| {
-            standing.backlogs.iter().find(|it| it.state == state).map_or(0, |it| it.count)
-        })
-    };
-    let why = |standing: &Standing| standing.paused.as_ref().map(|case| case.opened.detail.clone());
     if json {
-        return lines(all.iter().map(|it| {
-            let backlog = Value::from_iter(BACKLOG.map(State::as_str).into_iter().zip(counts(it)));
-            let held_until = it.held_until.map(|until| until.to_string());
-            json!({ "name": it.name, "state": state(it), "why": why(it), "held_until": held_until, "backlog": backlog })
-        }));
+        return lines(all.iter().map(DestinationView::from));
     }
     let row = |it: &Standing| {
         let [queued, running, accepted, unknown, failed] =
-            counts(it).map(|count| count.to_string());
-        let why = why(it).or(it.held_until.map(|until| format!("Retry-After, until {until}")));
-        [it.name.clone(), state(it).into(), queued, running, accepted, unknown, failed, text(why)]
+            it.backlog().map(|(_, count)| count.to_string());
+        let why = it.paused.as_ref().map(|case| case.opened.detail.clone());
+        let why = why.or(it.held_until.map(|until| format!("Retry-After, until {until}")));
+        [it.name.clone(), it.state().into(), queued, running, accepted, unknown, failed, text(why)]
     };
     table(
         ["NAME", "STATE", "QUEUED", "RUNNING", "ACCEPTED", "UNKNOWN", "FAILED", "WHY"],
@@ -144,9 +126,9 @@ pub(super) fn destinations(all: &[Standing], json: bool) -> Result<()> {
 
 pub(super) fn one(entry: &Entry, answer: Option<&Stored>, json: bool) -> Result<()> {
     if json {
-        return writeln!(stdout(), "{}", view::whole(entry, answer));
+        return lines([Whole::new(entry, answer)]);
     }
-    let Entry { record, state, history, answer_len } = entry;
+    let Entry { record, state, history, .. } = entry;
     let Record { name, request, attempt, delivery, case, .. } = record;
     let mut out = TabWriter::new(stdout());
     let mut row = |label: &str, value: &str| match value {
@@ -178,7 +160,7 @@ pub(super) fn one(entry: &Entry, answer: Option<&Stored>, json: bool) -> Result<
     row("status", &text(record.status))?;
     let body = answer.and_then(|answer| str::from_utf8(answer.parts().1).ok());
     let body = body.filter(|body| body.len() <= MAX_SHOWN).map(str::to_owned);
-    row("answer", &text(body.or(answer_len.map(|len| format!("{len} bytes kept")))))?;
+    row("answer", &text(body.or(entry.answer_len().map(|len| format!("{len} bytes kept")))))?;
     row(
         "open case",
         &text(case.as_ref().map(|case| format!("{} ({})", case.id, case.cause.as_str()))),
@@ -198,13 +180,4 @@ fn steps(history: &[Step]) -> Result<()> {
         [at.to_string(), kind.as_str().into(), state.to_string(), format!("{by}{detail}")]
     };
     table(["WHEN", "STEP", "STATE", "DETAIL"], history.iter().map(step))
-}
-
-/// Users wrote this text. It must not move the cursor, forge a row or reverse the line.
-fn plain(text: &str) -> String {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars()
-        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() })
-        .collect()
 }

@@ -12,12 +12,13 @@ use super::admission::{Client, Reply};
 use super::intake::Keyed;
 use super::layer::App;
 use super::plan::Policy;
-use super::problem::Problem;
+use super::problem::{Code, Problem};
 use super::{Gateway, attempt, lookup, replay, suspect};
 use crate::StoreError;
 use crate::grant::Grant;
 use crate::ledger::{CALL_TIMEOUT, new_token};
 use crate::store::Snapshot;
+use crate::tally::Stopped;
 
 /// How often a duplicate looks again when the first attempt belongs to another process.
 const POLL_EVERY: Duration = Duration::from_millis(100);
@@ -58,6 +59,9 @@ pub(super) async fn serve(
                 && let Err(problem) =
                     Box::pin(suspect::check(gateway, policy, &order, *comparable)).await
             {
+                if problem.code == Code::SuspectedDuplicate {
+                    gateway.ledger.count(Stopped::Similar);
+                }
                 return Box::pin(hold_back(gateway, &grant, problem, client)).await;
             }
             // Boxed, since it is large and a replay has no use for it.
@@ -115,6 +119,7 @@ impl Contender<'_> {
                 (Refusal::OtherOwner, earlier, _) => break Problem::caller_changed(earlier),
                 (Refusal::OtherRequest, earlier, _) => break Problem::key_reused(earlier),
                 (_, State::Done | State::Rejected, Some(record)) => {
+                    gateway.ledger.count(Stopped::Request);
                     match replay::answer(gateway, record, seen.answer).await {
                         Ok(reply) => return Ok(Turn::Answered(reply)),
                         Err(problem) => break problem,
@@ -135,6 +140,9 @@ impl Contender<'_> {
                 (_, state, _) => return Err(StoreError::new(format!("a {state} key was refused"))),
             }
         };
+        if matches!(problem.code, Code::InProgress | Code::OutcomeUnknown) {
+            gateway.ledger.count(Stopped::Request);
+        }
         Ok(Turn::Answered(Reply::Refused(problem)))
     }
 

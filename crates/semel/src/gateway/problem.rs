@@ -46,6 +46,12 @@ pub enum Code {
     SuspectedDuplicate,
     OrderMissing,
     AppealMissing,
+    RoleInsufficient,
+    RecordMissing,
+    CaseMissing,
+    DestinationMissing,
+    RecordChanged,
+    DecisionRefused,
 }
 
 /// What a client should do next. Stripe's SDKs, and those made like them, read it from a header.
@@ -91,19 +97,33 @@ impl Code {
             Self::SuspectedDuplicate  => ("suspected_duplicate",  409, "Is this the same order?",         Stop,  key),
             Self::OrderMissing        => ("order_missing",        404, "There is no such order",          Stop,  request),
             Self::AppealMissing       => ("appeal_missing",       404, "There is no such appeal",         Stop,  request),
+            Self::RoleInsufficient    => ("role_insufficient",    403, "The token's role forbids this",   Stop,  request),
+            Self::RecordMissing       => ("record_missing",       404, "There is no such record",         Stop,  request),
+            Self::CaseMissing         => ("case_missing",         404, "There is no such case",           Stop,  request),
+            Self::DestinationMissing  => ("destination_missing",  404, "There is no such destination",    Stop,  request),
+            Self::RecordChanged       => ("record_changed",       409, "This has changed meanwhile",      Stop,  request),
+            Self::DecisionRefused     => ("decision_refused",     409, "That cannot be decided now",      Stop,  request),
         }
     }
 
-    pub(crate) fn as_str(self) -> &'static str {
+    pub fn as_str(self) -> &'static str {
         self.facts().0
+    }
+
+    pub fn status(self) -> StatusCode {
+        self.facts().1.try_into().unwrap_or_default()
+    }
+
+    pub fn title(self) -> &'static str {
+        self.facts().2
     }
 }
 
 #[derive(Debug)]
 pub struct Problem {
-    pub(crate) code: Code,
+    pub code: Code,
     status: Option<StatusCode>,
-    pub(crate) detail: Cow<'static, str>,
+    pub detail: Cow<'static, str>,
     /// The state of this request's key.
     outcome: Option<State>,
     /// The state of the other request that holds the key.
@@ -138,7 +158,7 @@ impl Problem {
         Self { outcome: Some(state), ..self }
     }
 
-    pub(crate) fn without_outcome(self) -> Self {
+    pub fn without_outcome(self) -> Self {
         Self { outcome: None, ..self }
     }
 
@@ -245,8 +265,8 @@ impl Problem {
 
     /// As a page if one is given, and otherwise as a problem document.
     pub(super) fn respond(self, page: Option<&Page>) -> Response<Body> {
-        let (code, usual_status, title, next, kind) = self.code.facts();
-        let status = self.status.or(usual_status.try_into().ok()).unwrap_or_default();
+        let (code, _, title, next, kind) = self.code.facts();
+        let status = self.status.unwrap_or(self.code.status());
         let optional = [
             ("outcome", self.outcome.map(|state| state.to_string())),
             ("earlier", self.earlier.map(|state| state.to_string())),

@@ -16,9 +16,8 @@ use crate::buffer::{Budget, Buffer};
 
 /// A larger body is parsed on another thread, where it cannot hold up other requests.
 pub(crate) const MAX_INLINE_PARSE: usize = 64 * 1024;
-/// So small that it draws on no budget.
-const MAX_JSON: usize = crate::store::SMALL_ANSWER;
-const MAX_JSON_TIME: Duration = Duration::from_secs(10);
+
+const MAX_SMALL_TIME: Duration = Duration::from_secs(10);
 /// How long the rest of a refused body is read and thrown away.
 const LINGER: Duration = Duration::from_secs(5);
 
@@ -67,11 +66,19 @@ impl Uploads {
     }
 }
 
-/// A small body of Semel's own routes. Another site's form cannot declare its type, and that site's
-/// script must pass a preflight to.
-pub async fn read_json<T: DeserializeOwned>(head: &Parts, mut body: Body) -> Result<T, Problem> {
-    let read = Uploads::new(MAX_JSON, MAX_JSON_TIME, 0).read(head, &mut body).await;
-    let body = read.inspect_err(|_| discard(head, body))?;
+/// The body of one of Semel's own routes, where `limit` is small.
+pub async fn read_small(head: &Parts, mut body: Body, limit: usize) -> Result<Bytes, Problem> {
+    let read = Uploads::new(limit, MAX_SMALL_TIME, limit).read(head, &mut body).await;
+    read.inspect_err(|_| discard(head, body))
+}
+
+/// Another site's form cannot declare this type, and that site's script must pass a preflight to.
+pub async fn read_json<T: DeserializeOwned>(
+    head: &Parts,
+    body: Body,
+    limit: usize,
+) -> Result<T, Problem> {
+    let body = read_small(head, body, limit).await?;
     if !Content::request(&head.headers, "", None).is_declared_json() {
         return Err(Problem::new(Code::RequestInvalid, "Send the body as application/json."));
     }

@@ -23,6 +23,7 @@ use crate::relay::sources::payload_of;
 use crate::sender::SOURCE_HEADER;
 use crate::settings::Checked;
 use crate::store::Result;
+use crate::tally::Stopped;
 use crate::webhook::{Event, Refusal, Source, Verified, Verifier};
 use crate::{Body, InvalidSettings, Ledger};
 
@@ -175,7 +176,9 @@ impl Door {
         let applied = ledger.apply_within(STORE_TIMEOUT, id, entry.into(), payload).await?;
         let is_new = applied.refusal.is_none();
         (if is_new { &self.new } else { &self.repeats }).increment(1);
-        if is_new && !event.has_id() {
+        if !is_new {
+            ledger.count(Stopped::Webhook);
+        } else if !event.has_id() {
             tracing::warn!(%id, source, "an event has no id, so only the same bytes count as a repeat");
         }
         tracing::debug!(%id, source, event = event.id(), kind = event.kind(), is_new, "took in an event");

@@ -9,6 +9,7 @@ use sqlx::{Connection, Sqlite, SqliteConnection, query, query_as, query_scalar};
 use super::sealed::{Backend, Claim, Message};
 use super::{Database, Error};
 use crate::store::JSON_HEADERS;
+use crate::store::sqlite::{ADD_TERMS, REMOVE_TERMS};
 
 impl Database for Sqlite {}
 
@@ -42,19 +43,25 @@ impl Backend for Sqlite {
                        id, scope, caller, key, state, fingerprint, route, method, path, fields, token,
                        attempts, is_repeat, deadline, settles_at, started_at, changed_at, expires_at, steps)
                    VALUES (?1, ?2, ?3, ?4, 'done', ?5, ?6, '', '', ?7, ?1, 1, 0, ?8, ?8, ?8, ?8, ?9, 0)";
-        query(sql)
+        let fields = serde_json::to_string(&claim.fields)?;
+        let record = query(sql)
             .bind(&id[..])
             .bind(claim.name.scope.as_str())
             .bind(claim.name.caller_text())
             .bind(claim.name.key.as_str())
             .bind(fingerprint)
             .bind(&claim.label)
-            .bind(serde_json::to_string(&claim.fields)?)
+            .bind(&fields)
             .bind(now.unix_millis())
             .bind(claim.keep.map(|keep| (now + keep).unix_millis()))
             .execute(&mut *db)
             .await?;
         if !claim.fields.is_empty() {
+            query(ADD_TERMS)
+                .bind(record.last_insert_rowid())
+                .bind(fields)
+                .execute(&mut *db)
+                .await?;
             let unseen = query("INSERT OR REPLACE INTO semel_unseen (at, id) VALUES (?, ?)");
             unseen.bind(now.unix_millis()).bind(&id[..]).execute(db).await?;
         }
@@ -133,10 +140,11 @@ impl Backend for Sqlite {
 
 /// It is a write, so even a deferred transaction takes the lock here, before it looks.
 async fn remove_if_expired(db: &mut SqliteConnection, id: &[u8], now: Moment) -> Result<(), Error> {
-    let sql = "DELETE FROM semel_records WHERE id = ? AND expires_at <= ? RETURNING seq";
-    let expired: Vec<i64> =
-        query_scalar(sql).bind(id).bind(now.unix_millis()).fetch_all(&mut *db).await?;
-    for seq in expired {
+    let sql = "DELETE FROM semel_records WHERE id = ? AND expires_at <= ? RETURNING seq, fields";
+    let expired: Vec<(i64, Option<String>)> =
+        query_as(sql).bind(id).bind(now.unix_millis()).fetch_all(&mut *db).await?;
+    for (seq, fields) in expired {
+        query(REMOVE_TERMS).bind(seq).bind(fields).execute(&mut *db).await?;
         for sql in [
             "DELETE FROM semel_answers WHERE record = ?",
             "DELETE FROM semel_payloads WHERE record = ?",

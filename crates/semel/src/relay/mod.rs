@@ -33,6 +33,7 @@ mod call;
 mod courier;
 mod ending;
 mod gate;
+mod herald;
 mod lookup;
 #[cfg(feature = "smtp")]
 mod mail;

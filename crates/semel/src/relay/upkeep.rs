@@ -3,20 +3,19 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use semel_core::ledger::{Cause, State};
+use semel_core::ledger::Cause;
 use tokio::time::{Instant, sleep};
 
+use super::herald;
 use crate::Ledger;
 use crate::cases::Cases;
 use crate::published::publish;
-use crate::store::Result;
+use crate::store::{Backlog, Result};
 
 const ANNOUNCE_EVERY: Duration = Duration::from_secs(2);
 const GAUGES_EVERY: Duration = Duration::from_secs(1);
 /// Counting takes as long as the backlog is large, so the pause after it is this many times longer.
 const GAUGES_REST: u32 = 50;
-const UNSETTLED: [State; 5] =
-    [State::Queued, State::Running, State::Accepted, State::Unknown, State::Failed];
 
 /// `served` has each destination with its `report_to`.
 pub(super) async fn keep_up(ledger: Ledger, served: Vec<(String, Option<String>)>) {
@@ -27,6 +26,7 @@ pub(super) async fn keep_up(ledger: Ledger, served: Vec<(String, Option<String>)
     tokio::join!(
         keep_announcing(&ledger, &names),
         keep_gauges(&ledger, &names),
+        herald::keep_releasing(&ledger),
         ledger.keep_sweeping()
     );
 }
@@ -64,7 +64,7 @@ async fn set_gauges(ledger: &Ledger, shown: &mut BTreeSet<String>) -> Result<()>
     shown.extend(backlogs.iter().map(|backlog| backlog.destination.clone()));
     for name in &*shown {
         let own = || backlogs.iter().filter(|backlog| backlog.destination == *name);
-        for state in UNSETTLED {
+        for state in Backlog::STATES {
             let count = own().find(|backlog| backlog.state == state).map_or(0, |it| it.count);
             metrics::gauge!("semel_relay_backlog", "destination" => name.clone(), "state" => state.as_str())
                 .set(count as f64);

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
+use semel_core::appeal::{Appeal, AppealView, Order, OrderView};
 use semel_core::ledger::{Event, Record, State, Suspicion};
 use semel_core::similar::Customer;
 use semel_core::{Id, Invalid, Key, Name, Scope};
-use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::is_one_order;
-use super::suspicions::{Suspicions, citation, keep_cited};
-use crate::keys::Entry;
+use super::suspicions::{citation, cited_orders, keep_cited};
+use crate::keys::{Entry, Keys};
 use crate::store::{Filter, Result};
 use crate::{Ledger, StoreError};
 
@@ -19,27 +18,6 @@ const MAX_REASON: usize = 2000;
 
 #[derive(Debug, Clone)]
 pub struct Appeals(pub Ledger);
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Appeal {
-    /// Only the app may say this.
-    pub caller: Option<String>,
-    orders: Vec<Order>,
-    #[serde(default)]
-    reason: String,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(
-    untagged,
-    deny_unknown_fields,
-    expecting = r#"an order is {"key": …} or {"field": …, "value": …}"#
-)]
-enum Order {
-    Key { key: String, once: Option<String> },
-    Field { field: String, value: Value },
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum AppealError {
@@ -60,7 +38,7 @@ impl Appeals {
         customer: &Customer,
         Appeal { orders: named, reason, .. }: Appeal,
         owns: impl Fn(&Record) -> bool,
-    ) -> Result<Value, AppealError> {
+    ) -> Result<AppealView, AppealError> {
         let count = Invalid::new(format!("an appeal is about 2 to {MAX_ORDERS} different orders"));
         if reason.chars().count() > MAX_REASON {
             return Err(Invalid::new(format!("a reason is at most {MAX_REASON} characters")).into());
@@ -89,7 +67,7 @@ impl Appeals {
             return Err(count.into());
         }
 
-        let citation = citation(&self.0, customer, orders.iter().collect())?;
+        let citation = citation(customer, orders.iter().collect())?;
         keep_cited(&self.0, citation.orders.clone()).await?;
         let keys: Vec<_> = orders.iter().map(|order| order.name.key.as_str()).collect();
         let reason = reason.trim().replace(char::is_control, " ");
@@ -102,7 +80,7 @@ impl Appeals {
     }
 
     /// With a `customer`, only their own.
-    pub async fn read(&self, id: Id, customer: Option<&Customer>) -> Result<Option<Value>> {
+    pub async fn read(&self, id: Id, customer: Option<&Customer>) -> Result<Option<AppealView>> {
         let seen = self.0.read(id).await?;
         let is_kept = seen.state() != State::NotDone;
         let is_shown = |Record { name, request, .. }: &Record| {
@@ -137,36 +115,32 @@ impl Appeals {
                 let needed = "naming an order by a field needs a caller; give its key";
                 let caller = Some(caller.ok_or_else(|| Invalid::new(needed))?.as_str().into());
                 let value = value.as_str().map_or_else(|| value.to_string(), |it| it.trim().into());
-                if field.contains('\0') || value.contains('\0') {
-                    return Ok(Vec::new());
-                }
-                let (field, limit) = (Some((field, value)), 2 * MAX_ORDERS as u32 + 1);
+
+                let (field, limit) = (Some((Some(field), value)), 2 * MAX_ORDERS as u32 + 1);
                 let filter = Filter { caller, field, limit, ..Filter::default() };
-                let (records, now) = ledger.bounded(ledger.store().list(filter)).await?;
-                Ok(records.into_iter().rev().map(|record| Entry::new(record, now)).collect())
+                let found = ledger.bounded(Keys(ledger.clone()).list(filter)).await?;
+                Ok(found.items.into_iter().rev().collect())
             }
         }
     }
 
-    /// For the customer, so with neither who decided nor their note.
-    async fn show(&self, appeal: &Record) -> Result<Value> {
+    async fn show(&self, appeal: &Record) -> Result<AppealView> {
         let ruling = appeal.ruling();
-        let order = |Entry { record, state, .. }: Entry| {
-            let is_duplicate = ruling.iter().any(|it| it.duplicates.contains(&record.name.id()));
-            let (key, at) = (record.name.key.as_str(), record.started_at.to_string());
-            json!({ "key": key, "at": at, "state": state.as_str(), "is_duplicate": is_duplicate })
+        let order = |Entry { record, state, .. }: Entry| OrderView {
+            key: record.name.key.to_string(),
+            at: record.started_at,
+            state: state.as_str(),
+            is_duplicate: ruling.iter().any(|it| it.duplicates.contains(&record.name.id())),
         };
-        let orders = Suspicions(self.0.clone()).orders(appeal).await?;
-        let state = match appeal.state {
-            State::Done => "duplicate",
-            State::Rejected => "not-duplicate",
-            _ => "open",
-        };
-        Ok(json!({
-            "id": appeal.name.id().to_string(),
-            "state": state,
-            "decided_at": appeal.state.is_replayed().then(|| appeal.changed_at.to_string()),
-            "orders": orders.into_iter().map(order).collect::<Vec<_>>(),
-        }))
+        Ok(AppealView {
+            id: appeal.name.id().to_string(),
+            state: match appeal.state {
+                State::Done => "duplicate",
+                State::Rejected => "not-duplicate",
+                _ => "open",
+            },
+            decided_at: appeal.state.is_replayed().then_some(appeal.changed_at),
+            orders: cited_orders(&self.0, appeal).await?.into_iter().map(order).collect(),
+        })
     }
 }

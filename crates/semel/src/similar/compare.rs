@@ -126,7 +126,7 @@ impl Comparison<'_> {
     }
 
     async fn suspect(&self, earlier: &Entry, how: fn(Citation) -> Suspicion) -> Result<()> {
-        let citation = citation(self.ledger, self.customer, vec![&earlier.record, self.order])?;
+        let citation = citation(self.customer, vec![&earlier.record, self.order])?;
         let id = citation.name.id();
         self.ledger.apply(id, Arc::new(Event::Suspect(how(citation))), None).await.map(drop)
     }

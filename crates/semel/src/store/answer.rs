@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue};
-use semel_core::report::AnswerParts;
+use semel_core::view::AnswerParts;
 
 /// A body up to this size comes with its record. A larger one is fetched once there is room for it.
 pub(crate) const SMALL_ANSWER: usize = 8 * 1024;

@@ -10,15 +10,17 @@ mod conformance;
 mod outbox;
 #[cfg(feature = "postgres")]
 pub(crate) mod postgres;
+mod search;
 #[cfg(feature = "sqlite")]
 pub(crate) mod sqlite;
+mod support;
 mod version;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use semel_core::ledger::{CaseStep, Change, Event, Record, Refusal, State, Step, Token};
+use semel_core::ledger::{CaseStep, Change, Event, Options, Record, Refusal, State, Step, Token};
 use semel_core::report::{self, Report};
 use semel_core::time::Moment;
 use semel_core::{Id, Scope};
@@ -26,10 +28,14 @@ use semel_core::{Id, Scope};
 pub(crate) use answer::{Answer, JSON_HEADERS, Kept, Payload, SMALL_ANSWER};
 pub use outbox::{Backlog, CaseFilter};
 pub(crate) use outbox::{Due, NAMED_FOR, Outbox, Pending};
+use search::Lead;
+pub use search::{Cursor, Filter};
+pub use support::{ERASED_BY, Tally};
+pub(crate) use support::{Held, KEEP_TALLIES, Support, TALLY_SPAN};
 use version::SchemaVersion;
 
 #[async_trait::async_trait]
-pub(crate) trait Store: Outbox + Send + Sync + 'static {
+pub(crate) trait Store: Outbox + Support + Send + Sync + 'static {
     /// Decides `event` and writes the result as one atomic step, with its cases and reports, and
     /// with `body` as the answer or the payload if the decision keeps one. After an error the write
     /// may or may not have happened.
@@ -44,9 +50,8 @@ pub(crate) trait Store: Outbox + Send + Sync + 'static {
     /// A record with its history, oldest step first.
     async fn history(&self, id: Id) -> Result<(Snapshot, Vec<Step>)>;
 
-    /// Newest first, with the time at which they were read. Marks and suspicions are left out. With a
-    /// caller and a field it reads only that caller's records.
-    async fn list(&self, filter: Filter) -> Result<(Vec<Record>, Moment)>;
+    /// Newest first, with the time at which they were read. Marks are left out.
+    async fn list(&self, filter: Filter) -> Result<(Vec<(Cursor, Record)>, Moment)>;
 
     /// Up to `limit` open records whose `due_at` has come, the longest overdue first.
     async fn due(&self, scope: Scope, limit: u32) -> Result<Vec<Record>>;
@@ -118,30 +123,9 @@ impl Applied {
 }
 
 /// The messages that are to be written with a change.
-fn reports(change: &Change, answer: Option<&Answer>) -> Result<Vec<Report>> {
+fn reports(change: &Change, answer: Option<&Answer>, options: &Options) -> Result<Vec<Report>> {
     let answer = answer.filter(|_| change.record.shows_answer(change.at));
-    report::of_change(change, answer.map(Answer::parts)).map_err(StoreError::new)
-}
-
-/// Which records to list. Every part that is set must hold.
-#[derive(Debug, Clone, Default)]
-pub struct Filter {
-    pub state: Option<State>,
-    pub key: Option<String>,
-    pub caller: Option<String>,
-    pub route: Option<String>,
-    /// Only messages: for this destination, or if it is empty, for any.
-    pub destination: Option<String>,
-    /// A recorded field's name and value.
-    pub field: Option<(String, String)>,
-    pub limit: u32,
-}
-
-impl Filter {
-    /// Whether it takes only records that never expire, which have an index of their own.
-    fn is_for_lasting(&self) -> bool {
-        self.state.is_some_and(|state| state.is_open() || state == State::Failed)
-    }
+    report::of_change(change, answer.map(Answer::parts), options).map_err(StoreError::new)
 }
 
 /// The store could not be opened, read or written.

@@ -80,10 +80,18 @@ pub struct Backlog {
     pub oldest: Moment,
 }
 
+impl Backlog {
+    pub const STATES: [State; 5] =
+        [State::Queued, State::Running, State::Accepted, State::Unknown, State::Failed];
+}
+
 /// Which cases to list. Every part that is set must hold.
 #[derive(Debug, Clone, Default)]
 pub struct CaseFilter {
     pub id: Option<Id>,
+    pub record: Option<Id>,
+    /// Only those that are older than this case.
+    pub after: Option<Id>,
     pub closed_too: bool,
     pub cause: Option<Cause>,
     pub destination: Option<String>,

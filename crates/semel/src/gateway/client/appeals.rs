@@ -1,12 +1,13 @@
 //! A customer's own appeals.
 
 use http::{Response, StatusCode};
-use serde_json::Value;
+use semel_core::appeal::{Appeal, AppealView};
+use serde_json::json;
 
 use super::inquiry::Inquiry;
 use crate::Body;
 use crate::gateway::problem::{Code, Problem};
-use crate::similar::appeals::{Appeal, AppealError, Appeals};
+use crate::similar::appeals::{AppealError, Appeals};
 
 pub(super) async fn file(inquiry: &Inquiry, appeal: Appeal) -> Result<Response<Body>, Problem> {
     if appeal.caller.is_some() {
@@ -24,8 +25,8 @@ pub(super) async fn read(inquiry: &Inquiry, id: &str) -> Result<Response<Body>, 
     Ok(shown(StatusCode::OK, &found.ok_or_else(Problem::appeal_missing)?))
 }
 
-fn shown(status: StatusCode, appeal: &Value) -> Response<Body> {
-    let json = bytes::Bytes::from(appeal.to_string());
+fn shown(status: StatusCode, appeal: &AppealView) -> Response<Body> {
+    let json = bytes::Bytes::from(json!(appeal).to_string());
     let mut response = super::respond("application/json", json.into());
     *response.status_mut() = status;
     response

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Uri};
 use semel_core::ledger::{Event, Record, State};
-use semel_core::report::AnswerView;
 use semel_core::similar::Customer;
+use semel_core::view::AnswerView;
 use semel_core::{Caller, Key, Name, Scope};
 use serde::Serialize;
 
@@ -48,7 +48,7 @@ struct Shown<'a> {
 struct ShownAnswer<'a> {
     location: Option<&'a str>,
     #[serde(flatten)]
-    content: AnswerView<'a>,
+    content: AnswerView,
 }
 
 impl Found {

@@ -23,6 +23,7 @@ use super::upload::read_json;
 use crate::Body;
 
 pub(crate) const PREFIX: &str = "/.semel/";
+const MAX_BODY: usize = 8 * 1024;
 const MAX_STREAM_KEYS: usize = 32;
 /// Of all streams together. Each is read from the store twice a second.
 const MAX_WATCHED_KEYS: usize = 4096;
@@ -69,14 +70,14 @@ pub(super) async fn serve(
         }
         "abandon" => {
             Problem::unless_method(&head, Method::POST)?;
-            let Abandoning { key, request } = read_json(&head, body).await?;
+            let Abandoning { key, request } = read_json(&head, body, MAX_BODY).await?;
             let keys = keys(vec![key], 1)?;
             let inquiry = inquiry(gateway, &head, request.as_slice()).await?;
             outcome(&inquiry, &keys[0], inquiry.abandon(&keys[0]).await?).await
         }
         "appeals" => {
             Problem::unless_method(&head, Method::POST)?;
-            let appeal = read_json(&head, body).await?;
+            let appeal = read_json(&head, body, MAX_BODY).await?;
             appeals::file(&inquiry(gateway, &head, &requests(&head)?).await?, appeal).await
         }
         route => {

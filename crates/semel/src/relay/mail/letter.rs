@@ -65,7 +65,10 @@ pub(super) fn compose(
     defaults: Defaults,
 ) -> Result<Letter, BoxError> {
     let written = match report::is_report(&record.name) {
-        true => of_report(serde_json::from_slice(payload)?),
+        true => {
+            let (subject, text) = super::notice::of_report(&serde_json::from_slice(payload)?);
+            Written { subject: Some(subject), text: Some(text), ..Written::default() }
+        }
         false => serde_json::from_slice(payload)
             .map_err(|why| format!("the payload is no mail: {why}"))?,
     };
@@ -136,18 +139,6 @@ pub(super) fn compose(
     Ok(Letter { envelope, message_id, bytes: message?.formatted() })
 }
 
-fn of_report(report: Value) -> Written {
-    let summary = report["summary"].as_str().unwrap_or_default();
-    let news = match report["type"].as_str() {
-        Some("case.opened") => "Case opened: ",
-        Some("case.closed") => "Case closed: ",
-        _ => "",
-    };
-    let gist = summary.split(" (").next().unwrap_or_default();
-    let (subject, text) = (format!("[Semel] {news}{gist}"), format!("{summary}.\n\n{report:#}\n"));
-    Written { subject: Some(subject), text: Some(text), ..Written::default() }
-}
-
 /// One mailbox or a list, each `"Name <address>"`, a bare address, or `{"name", "address"}`.
 fn mailboxes(member: &str, value: &Value) -> Result<Vec<Mailbox>, String> {
     let one = |item: &Value| match item {
@@ -175,7 +166,7 @@ pub(super) fn mailbox(text: &str) -> Option<Mailbox> {
 }
 
 /// Receivers refuse a name with a line break however it is encoded, so that becomes a space.
-fn one_line(text: &str) -> String {
+pub(super) fn one_line(text: &str) -> String {
     let lines = text.split(char::is_control).map(str::trim).filter(|line| !line.is_empty());
     lines.collect::<Vec<_>>().join(" ")
 }

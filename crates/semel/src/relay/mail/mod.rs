@@ -4,6 +4,7 @@
 //! not-done, and a silence after it is unknown. A mail goes to all of its recipients or to none.
 
 mod letter;
+mod notice;
 mod server;
 
 use std::error::Error as _;

@@ -27,12 +27,12 @@ fn overdue(key: &str, token: u8) -> Claim {
     Claim { timeout: Duration::ZERO, ..claim(key, token) }
 }
 
-fn id(key: &str) -> Id {
+pub(super) fn id(key: &str) -> Id {
     claim(key, 0).name.id()
 }
 
 impl Ledger {
-    async fn claim(&self, claim: Claim) -> Applied {
+    pub(super) async fn claim(&self, claim: Claim) -> Applied {
         self.send(claim.name.id(), Event::Claim(claim), None).await
     }
 
@@ -56,7 +56,7 @@ impl Ledger {
         self.send(id(key), Event::Finish(finish), answer).await
     }
 
-    async fn run(&self, key: &str, verdict: Verdict, answer: Option<Answer>) {
+    pub(super) async fn run(&self, key: &str, verdict: Verdict, answer: Option<Answer>) {
         assert_eq!(self.claim(claim(key, 1)).await.refusal, None);
         assert_eq!(self.finish(key, 1, verdict, answer).await.refusal, None);
     }
@@ -286,7 +286,7 @@ pub(super) async fn lists_are_filtered_by_what_a_record_reads_as(database: Datab
         (Filter { key: Some("theirs".into()), ..all() }, &["theirs"]),
         (Filter { key: Some("%".into()), ..all() }, &[]),
         (Filter { caller: Some("7".into()), route: Some("orders".into()), ..all() }, &["theirs"]),
-        (Filter { field: Some(("order".into(), "done".into())), ..all() }, &["done"]),
+        (Filter { field: Some((Some("order".into()), "done".into())), ..all() }, &["done"]),
     ] {
         assert_eq!(ledger.keys(filter.clone()).await, expected, "{filter:?}");
     }

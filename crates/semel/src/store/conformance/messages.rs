@@ -12,6 +12,7 @@ use crate::Ledger;
 use crate::cases::Cases;
 use crate::messages::message_name;
 use crate::store::{Applied, CaseFilter, Due, Filter, Kept, SMALL_ANSWER};
+use crate::support::Desk;
 
 fn id(key: &str) -> Id {
     message_name("app", key).unwrap().id()
@@ -171,7 +172,7 @@ pub(super) async fn a_hold_or_a_pause_stops_a_destination_for_every_process(data
     assert_eq!(paused.into_iter().filter(|paused| *paused.as_ref().unwrap()).count(), 1);
     one.store().hold("app".into(), None).await.unwrap();
     assert!(!other.is_ready().await);
-    assert!(desks[0].resume("app", "support".into(), "why").await.unwrap());
+    assert!(Desk(one).resume("app", None, "support".into(), "why").await.unwrap());
     assert!(other.is_ready().await);
 }
 

@@ -4,6 +4,7 @@
 
 mod keys;
 mod messages;
+mod support;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use semel_core::ledger::{Event, Options};
 
 use self::keys::*;
 use self::messages::*;
+use self::support::*;
 use super::{Answer, Applied, Filter};
 use crate::Ledger;
 
@@ -50,7 +52,7 @@ impl Ledger {
     async fn keys(&self, filter: Filter) -> Vec<String> {
         let limit = if filter.limit == 0 { 100 } else { filter.limit };
         let (records, _) = self.store().list(Filter { limit, ..filter }).await.unwrap();
-        records.iter().map(|record| record.name.key.to_string()).collect()
+        records.iter().map(|(_, record)| record.name.key.to_string()).collect()
     }
 }
 
@@ -80,6 +82,12 @@ macro_rules! suite {
             a_hold_or_a_pause_stops_a_destination_for_every_process
             a_destination_is_unnamed_until_some_relay_announces_it
             a_sweep_spares_what_is_undelivered_and_a_reused_key_keeps_its_new_payload
+            pages_give_each_record_once_while_new_ones_arrive
+            a_recorded_value_is_found_for_as_long_as_the_record_has_it
+            of_marks_that_were_read_alike_exactly_one_is_written
+            an_event_for_a_version_that_has_passed_changes_nothing
+            of_relays_that_have_all_read_held_reports_exactly_one_releases_them
+            the_counts_of_several_processes_add_up
         );
     };
     ($store:ident: $database:expr; $($test:ident)+) => {

@@ -22,15 +22,6 @@ pub(super) async fn read(link: &mut Link, id: Id, max_body: usize) -> Result<Sna
     Ok(Snapshot { record: row.map(record).transpose()?, answer, now: rows::now(&found)? })
 }
 
-/// Takes the parameters of the query for records.
-pub(super) const LIST: &str = "
-    SELECT id, name, caller, key, fingerprint, fields, claimed_at, expires_at FROM semel.claims
-    WHERE ($1 IS NULL OR key = $1) AND ($2 IS NULL OR caller = $2) AND ($3 IS NULL OR name = $3)
-      AND ($4 IS NULL OR fields <> '{}' AND fields ->> $4 = $5)
-      AND ($6 IS NULL OR $6 IN ('done', 'not-done') AND (expires_at <= now()) IS TRUE = ($6 = 'not-done'))
-      AND $7 IS NULL
-    ORDER BY claimed_at DESC LIMIT $8";
-
 pub(super) const UNSEEN: &str = "
     SELECT c.* FROM semel.unseen u CROSS JOIN LATERAL (
         SELECT id, name, caller, key, fingerprint, fields, claimed_at, expires_at

@@ -8,6 +8,8 @@ mod link;
 mod outbox;
 mod rows;
 mod schema;
+mod search;
+mod support;
 #[cfg(test)]
 pub(super) mod tests;
 mod trust;
@@ -18,7 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use semel_core::ledger::{Event, Options, Record, State, Step, Token};
+use semel_core::ledger::{Event, Options, Record, Step, Token};
 use semel_core::time::Moment;
 use semel_core::{Id, Scope};
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
@@ -29,7 +31,7 @@ use self::link::Link;
 use self::rows::Reading;
 pub(crate) use self::schema::MIGRATIONS;
 pub use self::url::Url;
-use super::{Answer, Applied, Filter, Result, SMALL_ANSWER, Snapshot, Store, StoreError};
+use super::{Answer, Applied, Cursor, Filter, Result, SMALL_ANSWER, Snapshot, Store, StoreError};
 use crate::location::Missing;
 
 pub(crate) struct Postgres {
@@ -103,6 +105,9 @@ impl Store for Postgres {
         let seen = self.read_any(id, SMALL_ANSWER).await?;
         // Steps that were added since that reading are left out, so that the two agree.
         let steps = i64::from(seen.record.as_ref().map_or(0, |record| record.steps));
+        if steps == 0 {
+            return Ok((seen, Vec::new()));
+        }
         let sql = "SELECT * FROM semel.history WHERE id = $1 AND step <= $2 ORDER BY step";
         let rows = self
             .side()
@@ -112,40 +117,8 @@ impl Store for Postgres {
         Ok((seen, rows.iter().map(rows::step).collect::<Result<_>>()?))
     }
 
-    async fn list(&self, filter: Filter) -> Result<(Vec<Record>, Moment)> {
-        let sql = "SELECT now(), found.* FROM (SELECT) one LEFT JOIN (
-                       SELECT * FROM semel.records
-                       WHERE scope NOT IN ('mark', 'suspicion') AND ($1 IS NULL OR key = $1)
-                         AND ($2 IS NULL OR caller = $2)
-                         AND ($3 IS NULL OR route = $3)
-                         AND ($4 IS NULL OR fields IS NOT NULL AND fields ->> $4 = $5)
-                         AND ($7 IS NULL OR destination <> '' AND $7 IN ('', destination))
-                         AND (NOT $9 OR expires_at IS NULL)
-                         AND ($6 IS NULL OR $6 = CASE
-                             WHEN state = 'running' AND deadline <= now() THEN 'unknown'
-                             WHEN expires_at <= now() THEN 'not-done'
-                             ELSE state END)
-                       ORDER BY seq DESC LIMIT $8
-                   ) found ON true ORDER BY seq DESC";
-        let lasting = filter.is_for_lasting();
-        let (field, value) = filter.field.unzip();
-        let state = filter.state.map(State::as_str).map(str::to_owned);
-        let texts =
-            [filter.key, filter.caller, filter.route, field, value, state, filter.destination];
-        let limit = i64::from(filter.limit);
-        let texts = texts.iter().map(|text| (text as _, Type::TEXT));
-        let more = [(&limit as _, Type::INT8), (&lasting as _, Type::BOOL)];
-        let parameters: Vec<_> = texts.chain(more).collect();
-        let mut link = self.side().await?;
-        let found = link.query(sql, &parameters).await?;
-        let claimed = link.query(claims::LIST, &parameters).await?;
-        let all = rows::found(&found).map(rows::record).chain(claimed.iter().map(claims::record));
-        let mut records: Vec<_> = all.collect::<Result<_>>()?;
-        if !claimed.is_empty() {
-            records.sort_by_key(|record| std::cmp::Reverse(record.started_at));
-            records.truncate(filter.limit as usize);
-        }
-        Ok((records, rows::now(&found)?))
+    async fn list(&self, filter: Filter) -> Result<(Vec<(Cursor, Record)>, Moment)> {
+        search::list(&mut *self.side().await?, filter).await
     }
 
     async fn due(&self, scope: Scope, limit: u32) -> Result<Vec<Record>> {

@@ -18,7 +18,8 @@ CREATE TABLE semel.claims (
 );
 
 CREATE INDEX claims_expiry ON semel.claims (expires_at);
-CREATE INDEX claims_described ON semel.claims (caller) WHERE fields <> '{}';
+CREATE INDEX claims_order ON semel.claims (claimed_at);
+CREATE INDEX claims_caller ON semel.claims (caller, claimed_at);
 
 -- Claims with recorded fields that [[similar]] has yet to compare.
 CREATE TABLE semel.unseen (
@@ -42,7 +43,8 @@ CREATE FUNCTION semel._item(item text) RETURNS bytea LANGUAGE sql STABLE AS $$
 $$;
 
 CREATE FUNCTION semel._id(scope text, caller text, key text) RETURNS bytea LANGUAGE sql STABLE AS $$
-    SELECT substr(sha256(semel._item('semel id') || semel._item(scope) || semel._item(caller) || semel._item(key)), 1, 16)
+    SELECT substr(sha256(semel._item('semel key') || semel._item(key)), 1, 4)
+        || substr(sha256(semel._item('semel id') || semel._item(scope) || semel._item(caller) || semel._item(key)), 1, 12)
 $$;
 
 CREATE FUNCTION semel._is_name(name text) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
@@ -115,6 +117,7 @@ BEGIN
         first := FOUND;
         IF first AND claim.fields <> '{}' THEN
             INSERT INTO semel.unseen VALUES (now(), record_id);
+            PERFORM semel._index(true, now(), record_id, NULL, claim.fields);
         END IF;
         EXIT WHEN first;
 

@@ -117,9 +117,12 @@ impl Outbox for Postgres {
                        SELECT * FROM semel.cases
                        WHERE ($1 OR closed_at IS NULL) AND ($2 IS NULL OR cause = $2)
                          AND ($3 IS NULL OR destination = $3) AND ($5 IS NULL OR id = $5)
+                         AND ($6 IS NULL OR record = $6)
+                         AND ($7 IS NULL OR seq < (SELECT seq FROM semel.cases WHERE id = $7))
                        ORDER BY seq DESC LIMIT $4
                    ) found ON true ORDER BY seq DESC";
-        let id = filter.id.as_ref().map(|id| &id.0[..]);
+        let [id, record, after] =
+            [&filter.id, &filter.record, &filter.after].map(|id| id.as_ref().map(|id| &id.0[..]));
         let (cause, limit) = (filter.cause.map(Cause::as_str), i64::from(filter.limit));
         let parameters = [
             (&filter.closed_too as _, Type::BOOL),
@@ -127,6 +130,8 @@ impl Outbox for Postgres {
             (&filter.destination as _, Type::TEXT),
             (&limit as _, Type::INT8),
             (&id as _, Type::BYTEA),
+            (&record as _, Type::BYTEA),
+            (&after as _, Type::BYTEA),
         ];
         let found = self.side().await?.query(sql, &parameters).await?;
         Ok((rows::found(&found).map(case).collect::<Result<_>>()?, rows::now(&found)?))

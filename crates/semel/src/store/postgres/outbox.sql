@@ -55,7 +55,7 @@ BEGIN
         destination, '', key, semel._fingerprint(payload), body, clock_timestamp() + greatest(delay, '0'));
 END $$;
 
--- Opens or closes `case`, and then enqueues `report`, as far as the notice has them. Gives false, and
+-- Opens or closes `case`, and then holds or enqueues `report`, as far as the notice has them. Gives false, and
 -- reports nothing, if the case was so already.
 CREATE FUNCTION semel._notice(notice jsonb) RETURNS boolean LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
@@ -73,6 +73,9 @@ BEGIN
     END IF;
     IF c.id IS NOT NULL AND NOT FOUND THEN
         RETURN false;
+    ELSIF report ->> 'topic' IS NOT NULL THEN
+        INSERT INTO semel.held (topic, destination, json)
+        VALUES (report ->> 'topic', report ->> 'destination', report ->> 'json');
     ELSIF report IS NOT NULL THEN
         PERFORM semel._enqueue(
             report ->> 'destination', report ->> 'caller', report ->> 'key', NULL, report ->> 'json', clock_timestamp());

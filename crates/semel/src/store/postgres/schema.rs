@@ -9,7 +9,8 @@ pub(crate) const MIGRATIONS: [&str; 1] = [concat!(
     include_str!("tables.sql"),
     include_str!("ledger.sql"),
     include_str!("once.sql"),
-    include_str!("outbox.sql")
+    include_str!("outbox.sql"),
+    include_str!("support.sql")
 )];
 
 /// The lock ends with the transaction, so it holds behind PgBouncer. Its number spells "semel".

@@ -1,7 +1,7 @@
 CREATE SCHEMA IF NOT EXISTS semel;
 
 CREATE TABLE semel.records (
-    seq            bigint      GENERATED ALWAYS AS IDENTITY,
+    made_at        timestamptz NOT NULL DEFAULT clock_timestamp(),
     -- A write is conditional on this, and gives it a value that no record with this id has had.
     revision       bigint      NOT NULL,
     deadline       timestamptz NOT NULL,
@@ -42,7 +42,8 @@ CREATE TABLE semel.records (
 
 CREATE INDEX records_lasting ON semel.records (destination, state, due_at) INCLUDE (queued_at) WHERE expires_at IS NULL;
 CREATE INDEX records_expiry ON semel.records (expires_at) WHERE expires_at IS NOT NULL;
-CREATE INDEX records_described ON semel.records (caller) WHERE caller <> '' AND fields IS NOT NULL;
+CREATE INDEX records_order ON semel.records (made_at);
+CREATE INDEX records_caller ON semel.records (caller, made_at) WHERE caller <> '';
 
 -- These three have no foreign key, which would cost a query for each row. `_remove` stands in for it.
 
@@ -91,7 +92,11 @@ CREATE TABLE semel.cases (
 );
 
 CREATE UNIQUE INDEX cases_of_destinations ON semel.cases (destination, cause) WHERE record IS NULL AND closed_at IS NULL;
-CREATE INDEX cases_open ON semel.cases (cause) WHERE closed_at IS NULL;
+CREATE INDEX cases_open ON semel.cases (cause, seq) WHERE closed_at IS NULL;
+CREATE INDEX cases_open_order ON semel.cases (seq) WHERE closed_at IS NULL;
+CREATE INDEX cases_order ON semel.cases (seq);
+CREATE INDEX cases_cause ON semel.cases (cause, seq);
+CREATE INDEX cases_record ON semel.cases (record);
 CREATE INDEX cases_expiry ON semel.cases (expires_at) WHERE expires_at IS NOT NULL;
 
 CREATE TABLE semel.destinations (

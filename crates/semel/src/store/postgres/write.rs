@@ -146,7 +146,7 @@ fn history_and_notices(writes: &[Write], options: &Options) -> Result<(Value, Va
             let case = case_json(Some(write.id), change.record.destination(), step, options);
             notices.push(json!({ "n": n, "case": case }));
         }
-        for report in reports(change, write.body.as_ref())? {
+        for report in reports(change, write.body.as_ref(), options)? {
             notices.push(json!({ "n": n, "report": report_json(&report) }));
         }
     }
@@ -174,7 +174,7 @@ pub(super) fn case_json(
     }
 }
 
-pub(super) fn report_json(Report { name, destination, json }: &Report) -> Value {
+pub(super) fn report_json(Report { name, destination, json, topic }: &Report) -> Value {
     let (caller, key) = (name.caller_text(), name.key.as_str());
-    json!({ "destination": destination, "caller": caller, "key": key, "json": json })
+    json!({ "destination": destination, "caller": caller, "key": key, "json": json, "topic": topic })
 }

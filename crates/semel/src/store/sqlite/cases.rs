@@ -34,17 +34,24 @@ pub(super) fn write(
 }
 
 pub(super) fn list(db: &Connection, filter: &CaseFilter) -> Result<Vec<Case>> {
-    let CaseFilter { id, closed_too, cause, destination, limit } = filter;
-    let among = match (closed_too, cause) {
-        (true, _) => "WHERE (?1 IS NULL OR cause = ?1)",
-        (false, None) => "INDEXED BY semel_cases_open WHERE closed_at IS NULL AND ?1 IS NULL",
-        (false, Some(_)) => "WHERE closed_at IS NULL AND cause = ?1",
+    let CaseFilter { id, record, after, closed_too, cause, destination, limit } = filter;
+    let lead = match (closed_too, cause) {
+        _ if id.is_some() => "WHERE id = ?4",
+        _ if record.is_some() => "INDEXED BY semel_cases_record WHERE record = ?5",
+        (true, None) => "WHERE TRUE",
+        (true, Some(_)) => "INDEXED BY semel_cases_cause WHERE cause = ?1",
+        (false, None) => "INDEXED BY semel_cases_open_order WHERE closed_at IS NULL",
+        (false, Some(_)) => "INDEXED BY semel_cases_open WHERE closed_at IS NULL AND cause = ?1",
     };
-    let which = if id.is_some() { "id = ?4" } else { "?4 IS NULL" };
+    let page =
+        if after.is_some() { "AND seq < (SELECT seq FROM semel_cases WHERE id = ?6)" } else { "" };
+    let [id, record, after] = [id, record, after].map(|id| id.map(|id| id.0));
     db.prepare_cached(&format!(
-        "SELECT * FROM semel_cases {among} AND {which} AND (?2 IS NULL OR destination = ?2) ORDER BY seq DESC LIMIT ?3"
+        "SELECT * FROM semel_cases {lead} {page} AND (?1 IS NULL OR cause = ?1) AND (?2 IS NULL OR destination = ?2)
+           AND (?5 IS NULL OR record = ?5) AND (?7 OR closed_at IS NULL)
+         ORDER BY seq DESC LIMIT ?3"
     ))?
-    .query_and_then(params![cause.map(Cause::as_str), destination, limit, id.map(|id| id.0)], case)?
+    .query_and_then(params![cause.map(Cause::as_str), destination, limit, id, record, after, closed_too], case)?
     .collect()
 }
 

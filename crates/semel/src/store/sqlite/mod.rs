@@ -10,6 +10,8 @@ mod file;
 mod outbox;
 mod rows;
 mod schema;
+mod search;
+mod support;
 #[cfg(test)]
 pub(super) mod tests;
 
@@ -17,15 +19,19 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rusqlite::{Connection, named_params, params};
-use semel_core::ledger::{Decision, Event, Finish, Options, Record, State, Step, Token, decide};
+use rusqlite::{Connection, params};
+use semel_core::ledger::{Decision, Event, Finish, Options, Record, Step, Token, decide};
 use semel_core::time::Moment;
 use semel_core::{Id, Scope};
 
 use self::batcher::{Access, Batcher};
 use self::rows::{Seq, select_records};
 pub(crate) use self::schema::MIGRATIONS;
-use super::{Answer, Applied, Filter, Kept, Result, SMALL_ANSWER, Snapshot, Store, StoreError};
+#[cfg(feature = "once-sqlite")]
+pub(crate) use self::search::{ADD_TERMS, REMOVE_TERMS};
+use super::{
+    Answer, Applied, Cursor, Filter, Kept, Result, SMALL_ANSWER, Snapshot, Store, StoreError,
+};
 use crate::location::Missing;
 
 const WRITER_CACHE_KIB: i32 = 12 * 1024;
@@ -86,11 +92,11 @@ impl Store for Sqlite {
                 }
                 _ if access == Access::Read => return Ok(None),
                 Decision::Write(change) => {
-                    rows::save(db, id, seq, &change, body.as_ref())?;
+                    rows::save(db, id, found.as_ref(), &change, body.as_ref())?;
                     for step in &change.cases {
                         cases::write(db, Some(id), change.record.destination(), step, &options)?;
                     }
-                    for report in super::reports(&change, body.as_ref())? {
+                    for report in super::reports(&change, body.as_ref(), &options)? {
                         outbox::enqueue(db, report, now, &options)?;
                     }
                     Applied::written(Some(*change), now)
@@ -128,43 +134,8 @@ impl Store for Sqlite {
         self.reader.read(read).await
     }
 
-    async fn list(&self, filter: Filter) -> Result<(Vec<Record>, Moment)> {
-        let read = move |db: &Connection, now: Moment| {
-            let among = match (&filter.caller, &filter.field) {
-                _ if filter.is_for_lasting() => {
-                    "INDEXED BY semel_records_lasting WHERE expires_at IS NULL"
-                }
-                (Some(caller), Some(_)) if !caller.is_empty() => {
-                    "WHERE caller = :caller AND caller <> '' AND fields <> '{}'"
-                }
-                _ => "WHERE TRUE",
-            };
-            let mut statement = db.prepare(&format!(
-                "{} {among} AND scope NOT IN ('mark', 'suspicion')
-                   AND (:key IS NULL OR key = :key)
-                   AND (:caller IS NULL OR caller = :caller)
-                   AND (:route IS NULL OR route = :route)
-                   AND (:destination IS NULL OR destination <> '' AND :destination IN ('', destination))
-                   AND (:field IS NULL OR EXISTS (
-                       SELECT 1 FROM json_each(fields) f WHERE f.key = :field AND f.value = :value))
-                   AND (:state IS NULL OR state = :state OR state = 'running')
-                 ORDER BY seq DESC",
-                select_records!(""),
-            ))?;
-            let (field, value) = filter.field.clone().unzip();
-            let candidates = statement.query_and_then(
-                named_params! {
-                    ":key": filter.key, ":caller": filter.caller, ":route": filter.route,
-                    ":destination": filter.destination,
-                    ":field": field, ":value": value, ":state": filter.state.map(State::as_str),
-                },
-                rows::record,
-            )?;
-            let wanted = |record: &Record| filter.state.is_none_or(|it| it == record.state_at(now));
-            let records = candidates.filter(|record| record.as_ref().map_or(true, wanted));
-            Ok((records.take(filter.limit as usize).collect::<Result<_>>()?, now))
-        };
-        self.reader.read(read).await
+    async fn list(&self, filter: Filter) -> Result<(Vec<(Cursor, Record)>, Moment)> {
+        self.reader.read(move |db, now| Ok((search::list(db, &filter, now)?, now))).await
     }
 
     async fn due(&self, scope: Scope, limit: u32) -> Result<Vec<Record>> {

@@ -27,12 +27,19 @@ pub(super) fn enqueue(
     now: Moment,
     options: &Options,
 ) -> Result<()> {
-    let Report { name, destination, json } = report;
+    let Report { name, destination, json, topic } = report;
+    if let Some(topic) = topic {
+        let mut hold = db
+            .prepare_cached("INSERT INTO semel_held (topic, destination, json) VALUES (?, ?, ?)")?;
+        return Ok(hold.execute([topic, destination, json]).map(drop)?);
+    }
     let (id, delay) = (name.id(), Duration::ZERO);
     let event = Enqueue { name, destination, fingerprint: None, token: Token(id.0), delay };
-    let (seq, record) = rows::find(db, id)?.unzip();
-    match decide(record.as_ref(), &Event::Enqueue(event), now, options) {
-        Decision::Write(change) => rows::save(db, id, seq, &change, Some(&Payload::json(json))),
+    let old = rows::find(db, id)?;
+    match decide(old.as_ref().map(|(_, record)| record), &Event::Enqueue(event), now, options) {
+        Decision::Write(change) => {
+            rows::save(db, id, old.as_ref(), &change, Some(&Payload::json(json)))
+        }
         _ => Ok(()),
     }
 }

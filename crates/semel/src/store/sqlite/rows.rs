@@ -2,11 +2,12 @@
 
 use rusqlite::{Connection, Params, Row, params};
 use semel_core::ledger::{
-    Attempt, Bodies, Change, Delivery, OpenCase, Record, Request, Step, Token,
+    Attempt, Bodies, Change, Delivery, Fields, OpenCase, Record, Request, Step, Token,
 };
 use semel_core::time::Moment;
-use semel_core::{Fingerprint, Id, Name, Owner};
+use semel_core::{Fingerprint, Id, Name, Owner, Scope};
 
+use super::search::{ADD_TERMS, REMOVE_TERMS};
 use crate::store::{Answer, Kept, Result, StoreError};
 
 /// A record's row number, which its answer and its history refer to.
@@ -81,16 +82,15 @@ pub(super) fn find(db: &Connection, id: Id) -> Result<Option<(Seq, Record)>> {
     rows.next()?.map(|row| Ok((Seq(row.get(0)?), record(row)?))).transpose()
 }
 
-/// Writes a change to the record at `seq`, or as a new one.
+/// Writes a change to the record `old`, or as a new one.
 pub(super) fn save(
     db: &Connection,
     id: Id,
-    seq: Option<Seq>,
+    old: Option<&(Seq, Record)>,
     change: &Change,
     body: Option<&Answer>,
 ) -> Result<()> {
-    let is_new = seq.is_none();
-    let seq = save_record(db, id, seq, &change.record)?;
+    let seq = save_record(db, id, old, &change.record)?;
     for (number, Step { at, kind, state, by, detail }) in change.numbered_steps() {
         db.prepare_cached("INSERT INTO semel_history VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(
             params![seq.0, number, at.unix_millis(), kind.as_str(), state.as_str(), by, detail],
@@ -101,7 +101,7 @@ pub(super) fn save(
     match change.bodies {
         Bodies::Untouched => 0,
         Bodies::Payload => {
-            if !is_new {
+            if old.is_some() {
                 remove_bodies(db, seq)?;
             }
             run(
@@ -121,11 +121,42 @@ pub(super) fn save(
     Ok(())
 }
 
-fn save_record(db: &Connection, id: Id, seq: Option<Seq>, record: &Record) -> Result<Seq> {
+pub(super) fn save_record(
+    db: &Connection,
+    id: Id,
+    old: Option<&(Seq, Record)>,
+    record: &Record,
+) -> Result<Seq> {
+    let fields = json(&record.request.fields)?;
+    let seq = save_row(db, id, old.map(|(seq, _)| *seq), record, &fields)?;
+    let before = old.map(|(_, old)| &old.request.fields);
+    if before != Some(&record.request.fields) && record.name.scope != Scope::Mark {
+        index(db, REMOVE_TERMS, seq, before.map(json).transpose()?.flatten())?;
+        index(db, ADD_TERMS, seq, fields)?;
+    }
+    Ok(seq)
+}
+
+fn json(fields: &Fields) -> Result<Option<String>> {
+    (!fields.is_empty()).then(|| serde_json::to_string(fields)).transpose().map_err(StoreError::new)
+}
+
+fn index(db: &Connection, sql: &str, seq: Seq, fields: Option<String>) -> Result<()> {
+    if let Some(fields) = fields {
+        db.prepare_cached(sql)?.execute(params![seq.0, fields])?;
+    }
+    Ok(())
+}
+
+fn save_row(
+    db: &Connection,
+    id: Id,
+    seq: Option<Seq>,
+    record: &Record,
+    fields: &Option<String>,
+) -> Result<Seq> {
     let Record { name, request, attempt, .. } = record;
     let (delivery, case) = (record.delivery.as_ref(), record.case.as_ref());
-    let fields = (!request.fields.is_empty()).then(|| serde_json::to_string(&request.fields));
-    let fields = fields.transpose().map_err(StoreError::new)?;
     let changing = params![
         record.state.as_str(),
         request.fingerprint.as_ref().map(|fingerprint| &fingerprint.0),
@@ -182,7 +213,9 @@ fn save_record(db: &Connection, id: Id, seq: Option<Seq>, record: &Record) -> Re
 }
 
 pub(super) fn remove(db: &Connection, seq: Seq) -> Result<()> {
-    db.prepare_cached("DELETE FROM semel_records WHERE seq = ?")?.execute([seq.0])?;
+    let mut delete =
+        db.prepare_cached("DELETE FROM semel_records WHERE seq = ? RETURNING fields")?;
+    index(db, REMOVE_TERMS, seq, delete.query_row([seq.0], |row| row.get(0))?)?;
     db.prepare_cached("DELETE FROM semel_history WHERE record = ?")?.execute([seq.0])?;
     remove_bodies(db, seq)
 }
@@ -204,13 +237,17 @@ pub(super) fn remove_expired(db: &Connection, now: Moment, limit: u32) -> Result
     answers.iter().try_for_each(|seq| remove_bodies(db, *seq))?;
     let records = expired("SELECT seq FROM semel_records WHERE expires_at <= ? LIMIT ?")?;
     records.iter().try_for_each(|seq| remove(db, *seq))?;
-    let sql = "DELETE FROM semel_cases
-               WHERE seq IN (SELECT seq FROM semel_cases WHERE expires_at <= ? LIMIT ?)";
-    let cases = db.prepare_cached(sql)?.execute(params![now.unix_millis(), limit])?;
+    let cases = expired("SELECT seq FROM semel_cases WHERE expires_at <= ? LIMIT ?")?;
+    for seq in &cases {
+        let notes =
+            "DELETE FROM semel_notes WHERE case_id = (SELECT id FROM semel_cases WHERE seq = ?)";
+        db.prepare_cached(notes)?.execute([seq.0])?;
+        db.prepare_cached("DELETE FROM semel_cases WHERE seq = ?")?.execute([seq.0])?;
+    }
     let sql = "DELETE FROM semel_unseen
                WHERE seq IN (SELECT seq FROM semel_unseen ORDER BY seq LIMIT ?2) AND at <= ?1 - 86400000";
     let unseen = db.prepare_cached(sql)?.execute(params![now.unix_millis(), limit])?;
-    Ok(answers.len().max(records.len()).max(cases).max(unseen))
+    Ok(answers.len().max(records.len()).max(cases.len()).max(unseen))
 }
 
 pub(super) fn keep_until(db: &Connection, id: Id, now: Moment, until: Moment) -> Result<()> {

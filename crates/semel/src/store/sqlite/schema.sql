@@ -44,7 +44,14 @@ CREATE TABLE semel_records (
 CREATE INDEX semel_records_lasting ON semel_records (destination, state, due_at, queued_at) WHERE expires_at IS NULL;
 CREATE INDEX semel_records_expiry ON semel_records (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX semel_records_once ON semel_records (scope) WHERE caller = '' AND scope GLOB 'once:*';
-CREATE INDEX semel_records_described ON semel_records (caller) WHERE caller <> '' AND fields <> '{}';
+CREATE INDEX semel_records_caller ON semel_records (caller) WHERE caller <> '';
+
+-- The start of each recorded value, in lower case.
+CREATE TABLE semel_terms (
+    term   TEXT    NOT NULL,
+    record INTEGER NOT NULL,
+    PRIMARY KEY (term, record)
+) STRICT, WITHOUT ROWID;
 
 -- Keys that an app claimed with recorded fields, and that [[similar]] has yet to compare.
 CREATE TABLE semel_unseen (
@@ -101,6 +108,43 @@ CREATE TABLE semel_cases (
 CREATE UNIQUE INDEX semel_cases_of_destinations ON semel_cases (destination, cause) WHERE record IS NULL AND closed_at IS NULL;
 CREATE INDEX semel_cases_open ON semel_cases (cause) WHERE closed_at IS NULL;
 CREATE INDEX semel_cases_expiry ON semel_cases (expires_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX semel_cases_open_order ON semel_cases (seq) WHERE closed_at IS NULL;
+CREATE INDEX semel_cases_cause ON semel_cases (cause);
+CREATE INDEX semel_cases_record ON semel_cases (record);
+
+CREATE TABLE semel_notes (
+    seq     INTEGER PRIMARY KEY,
+    case_id BLOB    NOT NULL,
+    id      BLOB    NOT NULL,
+    at      INTEGER NOT NULL,
+    person  TEXT    NOT NULL,
+    party   TEXT    NOT NULL,
+    text    TEXT    NOT NULL,
+    UNIQUE (case_id, id)
+) STRICT;
+
+-- Reports of cases, until those of one topic become one message.
+CREATE TABLE semel_held (
+    seq         INTEGER PRIMARY KEY,
+    topic       TEXT    NOT NULL,
+    destination TEXT    NOT NULL,
+    json        TEXT    NOT NULL
+) STRICT;
+
+CREATE INDEX semel_held_topic ON semel_held (topic);
+
+CREATE TABLE semel_topics (
+    topic       TEXT    PRIMARY KEY,
+    quiet_until INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- How many duplicates were stopped.
+CREATE TABLE semel_tallies (
+    since INTEGER NOT NULL,
+    kind  TEXT    NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (since, kind)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE semel_destinations (
     name       TEXT    PRIMARY KEY,

@@ -3,17 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, Request, State};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
-use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use axum::routing::get;
+use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use semel::internal::{
-    Code, Entry, HandoverError, Keys, MAX_PAYLOAD, Messages, Problem, Uploads, discard,
-    message_name,
+    Code, Desk, Entry, HandoverError, Keys, MAX_PAYLOAD, Messages, Problem, Stored, Uploads,
+    discard, message_name,
 };
 use semel::{Body, Ledger, StoreError};
 use semel_core::time::duration;
@@ -22,8 +21,12 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
 use super::Refusal;
-use crate::view;
+use crate::view::{Whole, json_line};
 
 const MAX_WAIT: Duration = Duration::from_secs(60);
 /// Further requests are answered at once, as if their wait had run out.
@@ -38,30 +41,49 @@ struct Api {
     stop: CancellationToken,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 struct Handing {
+    /// How long to hold it back, such as `10m`.
     #[serde(default, deserialize_with = "duration")]
+    #[param(value_type = Option<String>)]
     delay: Duration,
+    /// How long to wait for its outcome, at most `60s`.
     #[serde(default, deserialize_with = "duration")]
+    #[param(value_type = Option<String>)]
     wait: Duration,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 struct Asking {
+    /// How long to wait for its outcome, at most `60s`.
     #[serde(default, deserialize_with = "duration")]
+    #[param(value_type = Option<String>)]
     wait: Duration,
 }
 
-pub(super) fn routes(ledger: Ledger, stop: CancellationToken) -> Router {
+pub(super) fn routes(ledger: Ledger, stop: CancellationToken) -> OpenApiRouter<Desk> {
     let uploads = Uploads::new(MAX_PAYLOAD, MAX_UPLOAD_TIME, MAX_BUFFERED);
-    Router::new()
-        .route("/v1/messages/{destination}", post(hand_over))
-        .route("/v1/messages/{destination}/{*key}", get(read))
+    OpenApiRouter::new()
+        .routes(routes!(hand_over))
+        .routes(routes!(read))
+        // OpenAPI cannot say that a key may hold a slash.
+        .route("/v1/messages/{destination}/{key}/{*rest}", get(read))
         .with_state(Arc::new(Api { ledger, uploads, waiters: Semaphore::new(MAX_WAITERS), stop }))
 }
 
+/// Hand over a message
+///
+/// The body and its content type are the payload. It is safe to send twice with one key.
+#[utoipa::path(
+    post, path = "/v1/messages/{destination}", operation_id = "sendMessage",
+    params(("destination" = String, Path), ("Idempotency-Key" = String, Header), Handing),
+    request_body(content(("*/*"))),
+    responses((status = 202, description = "The message is on disk.", body = Whole))
+)]
 async fn hand_over(
     State(api): State<Arc<Api>>,
     path: Result<Path<String>, PathRejection>,
@@ -81,7 +103,7 @@ async fn hand_over(
     // The message is on disk, so a store that fails from here on must not read as a refusal.
     let later =
         if is_new && wait.is_zero() { None } else { api.look(id, wait).await.ok().flatten() };
-    let mut response = later.unwrap_or_else(|| shown(&entry, view::whole(&entry, None)));
+    let mut response = later.unwrap_or_else(|| shown(&entry, None));
     *response.status_mut() = StatusCode::ACCEPTED;
     if !is_new {
         response.headers_mut().insert("idempotent-replayed", HeaderValue::from_static("true"));
@@ -89,14 +111,19 @@ async fn hand_over(
     Ok(response)
 }
 
+/// Read or await a message's outcome
+#[utoipa::path(
+    get, path = "/v1/messages/{destination}/{key}", operation_id = "getMessage",
+    params(("destination" = String, Path), ("key" = String, Path), Asking),
+    responses((status = 200, description = "The message.", body = Whole))
+)]
 async fn read(
     State(api): State<Arc<Api>>,
-    path: Result<Path<(String, String)>, PathRejection>,
+    path: Result<Path<Vec<String>>, PathRejection>,
     query: Result<Query<Asking>, QueryRejection>,
 ) -> Result<Response, Refusal> {
-    let (Path((destination, key)), Query(Asking { wait })) =
-        (path.map_err(invalid)?, query.map_err(invalid)?);
-    let id = message_name(&destination, &key).map_err(invalid)?.id();
+    let (Path(path), Query(Asking { wait })) = (path.map_err(invalid)?, query.map_err(invalid)?);
+    let id = message_name(&path[0], &path[1..].join("/")).map_err(invalid)?.id();
     let found = api.look(id, bounded(wait)?).await.map_err(|_| store_unavailable())?;
     let detail = "This destination has no message with this key, or it has expired.";
     let missing = || Problem::new(Code::MessageMissing, detail).outcome(ledger::State::NotDone);
@@ -112,18 +139,14 @@ impl Api {
         let keys = Keys(self.ledger.clone());
         let found = keys.show(id).await?.filter(|entry| entry.state != ledger::State::NotDone);
         let Some(entry) = found else { return Ok(None) };
-        let answer = keys.message_answer(&entry).await?;
-        Ok(Some(shown(&entry, view::whole(&entry, answer.as_ref()))))
+        let answer = keys.answer(&entry).await?;
+        Ok(Some(shown(&entry, answer.as_ref())))
     }
 }
 
-fn shown(entry: &Entry, json: String) -> Response {
-    let state = entry.state.as_str();
-    (
-        [(CONTENT_TYPE, "application/json"), (CACHE_CONTROL, "no-store"), (OUTCOME_HEADER, state)],
-        json,
-    )
-        .into_response()
+fn shown(entry: &Entry, answer: Option<&Stored>) -> Response {
+    let (state, json) = (entry.state.as_str(), json_line(&Whole::new(entry, answer)));
+    ([(CONTENT_TYPE, "application/json"), (OUTCOME_HEADER, state)], json).into_response()
 }
 
 fn key(head: &Parts) -> Result<Key, Problem> {

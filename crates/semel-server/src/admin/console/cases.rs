@@ -1,0 +1,104 @@
+//! The list of cases.
+
+use askama::Template;
+use semel::internal::CaseFilter;
+use semel_core::Id;
+use semel_core::ledger::{Action, Case, Cause};
+use serde::Deserialize;
+
+use super::frame::{Frame, render};
+use super::panel::Bulk;
+use super::parts::{CaseRow, number};
+use super::session::{Asked, Visit};
+use super::{Page, link, words};
+use crate::admin::PAGE;
+
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(default)]
+pub(super) struct Query {
+    cause: Option<Cause>,
+    closed_too: bool,
+    after: Option<Id>,
+}
+
+impl Query {
+    fn link(self) -> String {
+        let (cause, after) =
+            (self.cause.map_or("", Cause::as_str), self.after.map(|id| id.to_string()));
+        let closed_too = if self.closed_too { "true" } else { "" };
+        link(
+            "/console/cases",
+            &[("cause", cause), ("closed_too", closed_too), ("after", &after.unwrap_or_default())],
+        )
+    }
+}
+
+#[derive(Template)]
+#[template(path = "cases.html")]
+struct List {
+    frame: Frame,
+    tabs: Vec<Tab>,
+    closed_too: bool,
+    /// The same list, with closed cases left out or taken in.
+    toggled: String,
+    cases: Vec<CaseRow>,
+    bulk: Bulk,
+    next: Option<String>,
+}
+
+struct Tab {
+    title: &'static str,
+    open: u64,
+    link: String,
+    is_current: bool,
+}
+
+pub(super) async fn show(visit: Visit, Asked(query): Asked<Query>) -> Page {
+    let Query { cause, closed_too, after } = query;
+    let page = visit
+        .desk
+        .cases(CaseFilter { cause, closed_too, after, limit: PAGE, ..CaseFilter::default() })
+        .await?;
+    let (frame, counts) =
+        (visit.frame("cases", "Cases").await?, visit.desk.count_open_cases().await?);
+    let tab = |own: Option<Cause>| Tab {
+        title: own.map_or("All", |cause| words::of_cause(cause).0),
+        open: counts
+            .iter()
+            .filter(|(it, _)| own.is_none_or(|own| own == *it))
+            .map(|(_, count)| count)
+            .sum(),
+        link: Query { cause: own, after: None, ..query }.link(),
+        is_current: own == cause,
+    };
+    let causes = Cause::ALL.into_iter().map(|cause| tab(Some(cause)));
+    let tabs = [tab(None)]
+        .into_iter()
+        .chain(causes.filter(|tab| tab.open > 0 || tab.is_current || closed_too));
+
+    let is_about_orders =
+        |case: &Case| matches!(case.opened.case.cause, Cause::Duplicate | Cause::Appeal);
+    let is_useful = |action: &Action| {
+        let mut open =
+            page.items.iter().filter(|case| case.closed.is_none() && case.record.is_some());
+        open.any(|case| match action {
+            Action::Duplicate | Action::NotDuplicate => is_about_orders(case),
+            Action::SendAgain => !case.destination.is_empty(),
+            _ => !is_about_orders(case),
+        })
+    };
+    let cases: Vec<_> = page.items.iter().map(|case| visit.case_row(case)).collect();
+    render(List {
+        tabs: tabs.collect(),
+        closed_too,
+        toggled: Query { closed_too: !closed_too, after: None, ..query }.link(),
+        bulk: Bulk {
+            back: frame.here.clone(),
+            listed: cases.iter().filter_map(|row| row.pick.clone()).collect(),
+            actions: Action::ALL.into_iter().filter(is_useful).collect(),
+        },
+        next: page.next.map(|next| Query { after: Some(next), ..query }.link()),
+        cases,
+        frame,
+    })
+}

@@ -1,0 +1,62 @@
+//! The decisions that a page offers. Each leads to its review, and changes nothing yet.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use semel::internal::{Entry, Subject};
+use semel_core::ledger::Action;
+
+use super::frame::Frame;
+use super::parts::Text;
+use super::session::Visit;
+use super::words;
+
+/// For one record.
+#[derive(Template)]
+#[template(path = "panel.html")]
+pub(super) struct Panel {
+    pick: String,
+    back: String,
+    offers: Vec<Offer>,
+    /// Each one's id and key.
+    orders: Vec<(String, Text)>,
+}
+
+impl HtmlSafe for Panel {}
+
+struct Offer {
+    action: Action,
+    /// Its consequence, or what stands in its way.
+    outlook: Result<Text, Text>,
+}
+
+impl Panel {
+    /// `None` if there is nothing to decide.
+    pub(super) fn new(visit: &Visit, frame: &Frame, subject: &Subject) -> Option<Self> {
+        let offers = subject.offers().into_iter().map(|(action, outlook)| Offer {
+            action,
+            outlook: outlook.map(|words| Text::of(&words)).map_err(|error| visit.obstacle(&error)),
+        });
+        let order = |Entry { record, .. }: &Entry| {
+            (record.name.id().to_string(), Text::of(record.name.key.as_str()))
+        };
+        let panel = Self {
+            pick: format!("{}.{}", subject.id(), subject.version()),
+            back: frame.here.clone(),
+            offers: offers.collect(),
+            orders: subject.orders.iter().map(order).collect(),
+        };
+        (!panel.offers.is_empty()).then_some(panel)
+    }
+}
+
+/// For the rows of a list that are ticked.
+#[derive(Template)]
+#[template(path = "bulk.html")]
+pub(super) struct Bulk {
+    pub(super) back: String,
+    /// Every row that can be ticked.
+    pub(super) listed: Vec<String>,
+    pub(super) actions: Vec<Action>,
+}
+
+impl HtmlSafe for Bulk {}

@@ -1,0 +1,137 @@
+//! What happened to some records, in the order of time and in plain words.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use semel::internal::Entry;
+use semel_core::Scope;
+use semel_core::ledger::{Record, State, Step, StepKind};
+use semel_core::time::Moment;
+
+use super::parts::{Badge, Text, When};
+use super::session::Visit;
+use super::words;
+
+#[derive(Template)]
+#[template(path = "timeline.html")]
+pub(super) struct Timeline(pub(super) Vec<Happening>);
+
+impl HtmlSafe for Timeline {}
+
+pub(super) struct Happening {
+    pub(super) when: When,
+    /// Which order it is about, where there are several.
+    pub(super) about: String,
+    pub(super) headline: Text,
+    pub(super) detail: Text,
+    pub(super) state: Option<Badge>,
+}
+
+impl Timeline {
+    /// With the suspicion that cites `entries`, if they are its orders.
+    pub(super) fn new<'a>(
+        visit: &Visit,
+        entries: impl Iterator<Item = &'a Entry>,
+        suspicion: Option<&'a Entry>,
+    ) -> Self {
+        let about = |number| suspicion.map(|_| format!("Order {number}")).unwrap_or_default();
+        let labelled = (1..).zip(entries).map(|(number, entry)| (about(number), entry));
+        let mut all = Vec::new();
+        for (about, entry) in labelled.chain(suspicion.map(|entry| (String::new(), entry))) {
+            let has_states = entry.record.name.scope != Scope::Suspicion;
+            all.extend(lines(entry).into_iter().map(|(at, headline, detail, state)| Happening {
+                when: visit.when(at),
+                about: about.clone(),
+                headline: Text::of(&headline),
+                detail: Text::of(detail),
+                state: state.filter(|_| has_states).map(|state| Badge(state.as_str())),
+            }));
+        }
+        all.sort_by_key(|happening| happening.when.at);
+        Self(all)
+    }
+}
+
+/// The history leaves out the plain path of claim, then answer, so that is told from the record.
+fn lines(
+    Entry { record, state, history, .. }: &Entry,
+) -> Vec<(Moment, String, &str, Option<State>)> {
+    let Record { name, delivery, attempt, status, .. } = record;
+    let (start, began) = match (&name.scope, delivery) {
+        (_, Some(delivery)) if name.source().is_some() => {
+            (delivery.queued_at, "The webhook arrived")
+        }
+        (_, Some(delivery)) => (delivery.queued_at, "The message became due"),
+        (Scope::Gateway, _) if attempt.number > 0 => {
+            (record.started_at, "The request arrived, and was passed to the app")
+        }
+        (Scope::Run, _) => (record.started_at, "The job started"),
+        (Scope::Other(_), _) if name.source().is_none() => {
+            (record.started_at, "The app committed it in its own transaction")
+        }
+        _ => (record.started_at, ""),
+    };
+    let mut lines = Vec::new();
+    // After a retry or a requeue, the first start is no longer known.
+    if !began.is_empty()
+        && history.first().is_none_or(|first| start <= first.at)
+        && start <= record.changed_at
+    {
+        lines.push((start, began.into(), "", None));
+    }
+    lines.extend(
+        history
+            .iter()
+            .map(|step| (step.at, headline(record, step), step.detail.as_str(), Some(step.state))),
+    );
+    match (record.state, status, &name.scope) {
+        (State::Running, ..) if *state == State::Unknown => {
+            lines.push((attempt.deadline, NO_ANSWER.into(), "", Some(*state)))
+        }
+        (_, Some(status), Scope::Gateway) if history.is_empty() => {
+            lines.push((
+                record.changed_at,
+                format!("The app answered {status}"),
+                "",
+                Some(record.state),
+            ));
+        }
+        (_, Some(status), Scope::Run) if history.is_empty() => {
+            lines.push((
+                record.changed_at,
+                format!("The job exited with {status}"),
+                "",
+                Some(record.state),
+            ));
+        }
+        _ => {}
+    }
+    lines
+}
+
+const NO_ANSWER: &str = "No answer came in time";
+
+fn headline(record: &Record, step: &Step) -> String {
+    let words = match step.kind {
+        StepKind::Person | StepKind::Requeued => {
+            let decision = step.action(&record.name.scope).map_or("", words::of_action);
+            return format!(
+                "{} decided: {}",
+                step.by.as_deref().unwrap_or("Someone"),
+                decision.to_lowercase()
+            );
+        }
+        StepKind::Retry => "It was tried again",
+        StepKind::Answer => "An attempt ended",
+        StepKind::Deadline => NO_ANSWER,
+        StepKind::LateAnswer => "An answer came late",
+        StepKind::Contradiction => "An answer disagreed with the outcome",
+        StepKind::Lookup => "Semel asked what had happened",
+        StepKind::Waiting => "Semel has no more ways to find out",
+        StepKind::Abandoned => "Its client cancelled it",
+        StepKind::Webhook => "A webhook brought news",
+        StepKind::Flagged => "A rule found the orders alike",
+        StepKind::Confirmed => "The customer confirmed the second order",
+        StepKind::Appeal => "The customer appealed",
+    };
+    words.into()
+}

@@ -1,0 +1,98 @@
+//! The ledger's terms, as the console says them.
+
+use semel::internal::{Entry, Stopped};
+use semel_core::Scope;
+use semel_core::ledger::{Action, Cause, Record, State};
+
+/// A title, and what to do about it.
+pub(super) fn of_cause(cause: Cause) -> (&'static str, &'static str) {
+    match cause {
+        Cause::Unknown => (
+            "Outcome unknown",
+            "Find out from the receiver whether it happened. Until then Semel does not run it again.",
+        ),
+        Cause::Failed => (
+            "Message failed",
+            "It has not had its effect. Mend what stopped it and send it again, or give it up.",
+        ),
+        Cause::Rejected => {
+            ("Message rejected", "The receiver said no, and nothing else has been told so.")
+        }
+        Cause::Contradiction => (
+            "Answers disagree",
+            "An answer came after the outcome had been settled otherwise. Check whether it happened twice.",
+        ),
+        Cause::Paused => ("Destination paused", "Its messages wait until someone resumes it."),
+        Cause::Unnamed => {
+            ("Destination not set up", "Its messages wait until the settings name it.")
+        }
+        Cause::Duplicate => {
+            ("Suspected duplicate", "These orders came under different keys, and look alike.")
+        }
+        Cause::Appeal => ("Appeal", "The customer says that these orders are duplicates."),
+    }
+}
+
+pub(super) fn of_state(state: State) -> &'static str {
+    match state {
+        State::NotDone => "It did not happen, or its key has expired. The key is free.",
+        State::Running => "An attempt is under way.",
+        State::Unknown => {
+            "It may or may not have happened. Semel does not run it again on a guess."
+        }
+        State::Done => "It happened, and does not run again.",
+        State::Rejected => "It was refused for good.",
+        State::Void => "Its client gave it up before it ran, and it never will.",
+        State::Queued => "It has not happened yet, and waits for its turn.",
+        State::Accepted => "The receiver has taken it, and is still working on it.",
+        State::Failed => "It did not happen, and is not sent again unless someone says so.",
+    }
+}
+
+pub(super) fn of_action(action: Action) -> &'static str {
+    match action {
+        Action::Done => "It happened",
+        Action::NotDone => "It did not happen",
+        Action::SendAgain => "Send again",
+        Action::Rejected => "Give it up",
+        Action::Duplicate => "Duplicate",
+        Action::NotDuplicate => "Not a duplicate",
+    }
+}
+
+pub(super) fn of_stopped(kind: Stopped) -> &'static str {
+    match kind {
+        Stopped::Request => "Repeated requests",
+        Stopped::Similar => "Similar orders held back",
+        Stopped::Webhook => "Repeated webhooks",
+        Stopped::Message => "Repeated messages",
+    }
+}
+
+/// What kind of thing a record is, and where it went.
+pub(super) fn of_record(Entry { record, .. }: &Entry) -> String {
+    let Record { name, request, delivery, .. } = record;
+    match (&name.scope, name.source(), delivery) {
+        (_, Some(source), _) => format!("Webhook from {source}"),
+        (_, _, Some(delivery)) => format!("Message to {}", delivery.destination),
+        (Scope::Gateway, ..) => {
+            format!("Request {} {}", request.method, request.path).trim().into()
+        }
+        (Scope::Run, ..) => "Batch job".into(),
+        (Scope::Suspicion, ..) => {
+            format!("Orders of {}", name.caller.as_ref().map_or("a customer", |it| it.as_str()))
+        }
+        _ => format!("Transaction {}", request.route),
+    }
+}
+
+/// Its recorded fields on one line.
+pub(super) fn of_fields(Entry { record, .. }: &Entry) -> String {
+    record
+        .request
+        .fields
+        .iter()
+        .map(|(name, value)| format!("{name}: {value}"))
+        .collect::<Vec<_>>()
+        .join(" · ")
+}

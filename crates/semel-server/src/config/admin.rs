@@ -1,0 +1,84 @@
+//! Who may use the admin port, and how the console is shown: `[token.NAME]` and `[console]`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+
+use super::Origin;
+use super::document::Document;
+use crate::admin::{Role, Token, Tokens};
+
+const VARIABLE: &str = "SEMEL_ADMIN_TOKEN";
+/// Nothing limits the rate of guesses, so a token must be long enough for that not to matter.
+const MIN_TOKEN_LEN: usize = 16;
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields, expecting = "a table, [console]")]
+pub(super) struct ConsoleKeys {
+    pub(super) url: Option<Origin>,
+    time_zone: Option<String>,
+}
+
+impl ConsoleKeys {
+    pub(super) fn zone(&self, document: &Document) -> Result<TimeZone> {
+        let unknown =
+            |_| document.fault("console.time_zone", "expected a name such as \"Asia/Bangkok\"");
+        self.time_zone
+            .as_ref()
+            .map_or(Ok(TimeZone::UTC), |name| TimeZone::get(name.trim()).map_err(unknown))
+    }
+}
+
+#[derive(Deserialize)]
+struct TokenTables {
+    #[serde(default)]
+    token: BTreeMap<String, TokenKeys>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as [token.NAME]")]
+struct TokenKeys {
+    value: String,
+    role: Role,
+}
+
+pub(super) fn tokens(document: &Document) -> Result<Tokens> {
+    let mut tokens = Vec::new();
+    if let Some(value) = std::env::var(VARIABLE).ok().filter(|value| !value.trim().is_empty()) {
+        let keys = TokenKeys { value, role: Role::Admin };
+        add(&mut tokens, "admin", keys).map_err(|why| anyhow!("{VARIABLE}: {why}"))?;
+    }
+    for (name, keys) in document.only::<TokenTables>(&["token"])?.token {
+        add(&mut tokens, &name, keys)
+            .map_err(|why| document.fault(&format!("token.{name}"), why))?;
+    }
+    Ok(Tokens(tokens))
+}
+
+fn add(
+    tokens: &mut Vec<Arc<Token>>,
+    name: &str,
+    TokenKeys { value, role }: TokenKeys,
+) -> Result<(), String> {
+    let value = value.trim();
+    if name.trim().is_empty() || name.chars().count() > 64 || name.contains(char::is_control) {
+        Err("a token's name is 1 to 64 characters, with no control character".into())
+    } else if value.len() < MIN_TOKEN_LEN || !value.bytes().all(|byte| byte.is_ascii_graphic()) {
+        Err(format!(
+            "a token is at least {MIN_TOKEN_LEN} characters of ASCII with no space; `openssl rand -hex 24` makes one"
+        ))
+    } else if tokens.iter().any(|other| other.name == name) {
+        Err(format!("that is the name of {VARIABLE}"))
+    } else if let Some(other) = tokens.iter().find(|other| other.is(value)) {
+        Err(format!(
+            "the token {} has the same value, so decisions could not be told apart",
+            other.name
+        ))
+    } else {
+        tokens.push(Token::new(name, role, value).into());
+        Ok(())
+    }
+}

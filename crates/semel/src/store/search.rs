@@ -1,0 +1,100 @@
+//! Which records to list, and the index that finds them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use semel_core::ledger::State;
+use semel_core::{Id, Invalid};
+
+/// Every part that is set must hold.
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    pub state: Option<State>,
+    pub key: Option<String>,
+    pub caller: Option<String>,
+    pub route: Option<String>,
+    /// Only messages: for this destination, or if it is empty, for any.
+    pub destination: Option<String>,
+    /// A recorded field's name and value. With no name it is any field, and the case of ASCII letters
+    /// does not count.
+    pub field: Option<(Option<String>, String)>,
+    /// The questions whether orders are duplicates, in place of all other records.
+    pub suspicions: bool,
+    pub after: Option<Cursor>,
+    pub limit: u32,
+}
+
+/// Where a search starts. A store names the index itself, since a planner that guesses wrong reads the
+/// whole ledger.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Lead {
+    Key,
+    Caller,
+    Field,
+    /// The records that never expire.
+    Lasting,
+    Newest,
+}
+
+impl Filter {
+    /// This filter with further parts. `None` if it has one of them set otherwise.
+    pub(crate) fn narrowed(
+        &self,
+        key: Option<String>,
+        caller: Option<String>,
+        field: Option<(Option<String>, String)>,
+    ) -> Option<Self> {
+        fn both<T: PartialEq + Clone>(own: &Option<T>, new: Option<T>) -> Option<Option<T>> {
+            (own.is_none() || new.is_none() || *own == new).then(|| new.or(own.clone()))
+        }
+        let (key, caller) = (both(&self.key, key)?, both(&self.caller, caller)?);
+        Some(Self { key, caller, field: both(&self.field, field)?, ..self.clone() })
+    }
+
+    /// No stored text has a NUL, and PostgreSQL refuses one as a parameter.
+    pub(crate) fn can_match(&self) -> bool {
+        let field = self.field.iter().flat_map(|(name, value)| name.iter().chain([value]));
+        let texts = [&self.key, &self.caller, &self.route, &self.destination].into_iter().flatten();
+        !texts.chain(field).any(|text| text.contains('\0'))
+    }
+    pub(super) fn lead(&self) -> Lead {
+        match self {
+            Self { key: Some(_), .. } => Lead::Key,
+            Self { caller: Some(caller), .. } if !caller.is_empty() => Lead::Caller,
+            Self { field: Some(_), .. } if !self.is_for_lasting() => Lead::Field,
+            _ if self.is_for_lasting() => Lead::Lasting,
+            _ => Lead::Newest,
+        }
+    }
+
+    fn is_for_lasting(&self) -> bool {
+        self.state.is_some_and(|state| state.is_open() || state == State::Failed)
+    }
+}
+
+/// A record's place in a store's order, which never changes. A newer record's is greater.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cursor(pub(super) i64, pub(super) Id);
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.0, self.1)
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        // Ten thousand years in microseconds, which a timestamp can hold.
+        let is_plausible = |place: &i64| *place < 1 << 58;
+        let read = |(place, id): (&str, &str)| {
+            Some(Self(place.parse().ok().filter(is_plausible)?, id.parse().ok()?))
+        };
+        text.split_once('-')
+            .and_then(read)
+            .ok_or_else(|| Invalid::new("expected the `next` of a page"))
+    }
+}
+
+semel_core::deserialize_from_str!(Cursor);

@@ -1,0 +1,62 @@
+//! Listing records, and the index of their recorded values.
+
+use rusqlite::{Connection, named_params};
+use semel_core::Id;
+use semel_core::ledger::{Record, State};
+use semel_core::time::Moment;
+
+use super::rows::{self, select_records};
+use crate::store::{Cursor, Filter, Lead, Result};
+
+/// Both take a record's `seq` and its `fields`.
+pub(crate) const ADD_TERMS: &str =
+    "INSERT OR IGNORE INTO semel_terms SELECT lower(substr(value, 1, 128)), ?1 FROM json_each(?2)";
+pub(crate) const REMOVE_TERMS: &str = "DELETE FROM semel_terms WHERE record = ?1 AND term IN (SELECT lower(substr(value, 1, 128)) FROM json_each(?2))";
+
+pub(super) fn list(db: &Connection, filter: &Filter, now: Moment) -> Result<Vec<(Cursor, Record)>> {
+    let (lead, order) = match filter.lead() {
+        Lead::Key => ("WHERE id BETWEEN :first AND :last AND +seq < :after", "+seq"),
+        Lead::Caller => ("INDEXED BY semel_records_caller WHERE caller = :caller AND caller <> '' AND seq < :after", "seq"),
+        Lead::Field => (
+            "JOIN semel_terms ON seq = record WHERE term = lower(substr(:value, 1, 128)) AND record < :after",
+            "record",
+        ),
+        Lead::Lasting => (
+            "WHERE seq IN (SELECT seq FROM semel_records INDEXED BY semel_records_lasting
+                           WHERE expires_at IS NULL AND seq < :after AND state IN (:state, 'running')
+                             AND (:destination IS NULL OR destination <> '' AND :destination IN ('', destination)))",
+            "seq",
+        ),
+        Lead::Newest => ("WHERE seq < :after", "seq"),
+    };
+    let mut statement = db.prepare_cached(&format!(
+        "{} {lead} AND scope <> 'mark' AND (scope = 'suspicion') = :suspicions
+           AND (:key IS NULL OR key = :key AND +id BETWEEN :first AND :last)
+           AND (:caller IS NULL OR caller = :caller)
+           AND (:route IS NULL OR route = :route)
+           AND (:destination IS NULL OR destination <> '' AND :destination IN ('', destination))
+           AND (:value IS NULL OR EXISTS (SELECT 1 FROM json_each(fields) f WHERE
+               iif(:field IS NULL, lower(f.value) = lower(:value), f.key = :field AND f.value = :value)))
+           AND (:state IS NULL OR state = :state OR state = 'running')
+         ORDER BY {order} DESC",
+        select_records!(""),
+    ))?;
+    let (field, value) = filter.field.clone().unzip();
+    let ids = Id::of_key(filter.key.as_deref().unwrap_or_default());
+    let values = named_params! {
+        ":key": filter.key, ":first": ids.start().0, ":last": ids.end().0, ":caller": filter.caller,
+        ":route": filter.route, ":destination": filter.destination, ":field": field.flatten(), ":value": value,
+        ":state": filter.state.map(State::as_str), ":suspicions": filter.suspicions,
+        ":after": filter.after.map_or(i64::MAX, |cursor| cursor.0),
+    };
+    let candidates = statement.query_and_then(values, |row| -> Result<_> {
+        let record = rows::record(row)?;
+        Ok((Cursor(row.get(0)?, record.name.id()), record))
+    })?;
+    let wanted =
+        |(_, record): &(_, Record)| filter.state.is_none_or(|it| it == record.state_at(now));
+    candidates
+        .filter(|found| found.as_ref().map_or(true, wanted))
+        .take(filter.limit as usize)
+        .collect()
+}

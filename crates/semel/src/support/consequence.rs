@@ -1,0 +1,106 @@
+//! What a decision would do, in plain words. It is read from a trial of the ledger's own rules, so it
+//! cannot promise what they would refuse.
+
+use semel_core::ledger::{Action, Decision, State, decide};
+use semel_core::{Scope, report};
+
+use super::{Choice, DeskError, Subject, Word};
+use crate::keys::Entry;
+
+impl Subject {
+    /// The decisions that would change something, now or once an obstacle has gone.
+    pub fn offers(&self) -> Vec<(Action, Result<String, DeskError>)> {
+        let is_open = self.entry.record.case.is_some();
+        let offer = |action: Action| match self.consequence(&action.into()) {
+            Ok(words) => Some((action, Ok(words?))),
+            Err(obstacle @ DeskError::TooEarly(_)) => Some((action, Err(obstacle))),
+            Err(obstacle @ DeskError::OrderNotDone(..)) if is_open => Some((action, Err(obstacle))),
+            Err(_) => None,
+        };
+        Action::ALL.into_iter().filter_map(offer).collect()
+    }
+
+    /// `None` if it would change nothing.
+    pub fn consequence(&self, choice: &Choice) -> Result<Option<String>, DeskError> {
+        let Entry { record, state, read_at, .. } = &self.entry;
+        let word =
+            Word { choice: choice.clone(), by: String::new(), note: String::new(), checked: true };
+        let options = self.ledger.options();
+        let change = match decide(Some(record), &self.event(&word)?.0, *read_at, options) {
+            Decision::Write(change) => change,
+            Decision::Refuse(refusal) => return Err(self.refused(choice.action, refusal, *state)),
+            Decision::Keep | Decision::Remove => return Ok(None),
+        };
+        let effect = match choice.action {
+            action if action != Action::SendAgain && change.record.state == *state => {
+                format!("The outcome stays {state}.")
+            }
+            _ => self.effect(choice)?,
+        };
+        let case = match (&record.case, &change.record.case) {
+            (Some(_), None) => " The case closes.",
+            (_, Some(_)) => " It then waits in a case of its own.",
+            (None, None) => "",
+        };
+        let told = match report::decisions_to(&change.record, options) {
+            Some(destination) => format!("The app is told, through the destination {destination}."),
+            None => "The app is not told, since no destination is set to hear of it.".into(),
+        };
+        Ok(Some(format!("{effect}{case} {told}")))
+    }
+
+    fn effect(&self, choice: &Choice) -> Result<String, DeskError> {
+        const TWICE: &str = "If it did happen after all, it will then have happened twice.";
+        let record = &self.entry.record;
+        let (is_message, destination) = (record.delivery.is_some(), record.destination());
+        let retry =
+            if record.name.scope == Scope::Run { "run of the job" } else { "retry with this key" };
+        Ok(match choice.action {
+            Action::Done if is_message => {
+                "Semel records that it happened, and does not send it.".into()
+            }
+            Action::Done => format!(
+                "Semel records that it happened. It never runs again, and a later {retry} is told so."
+            ),
+            Action::NotDone if is_message => {
+                "The message becomes failed, and is sent only if someone has it sent again.".into()
+            }
+            Action::NotDone => {
+                format!("The key becomes free, so the next {retry} goes through. {TWICE}")
+            }
+            Action::Rejected if self.entry.state == State::Accepted => {
+                format!("Semel gives the message up. The job at {destination} is not cancelled.")
+            }
+            Action::Rejected if is_message => {
+                "Semel gives the message up, and does not send it.".into()
+            }
+            Action::Rejected => format!(
+                "Semel records a final refusal. It never runs again, and a later {retry} is told so."
+            ),
+            Action::SendAgain if self.is_in_doubt() => {
+                format!("Semel sends the message to {destination} again. {TWICE}")
+            }
+            Action::SendAgain => {
+                format!("Semel sends the message to {destination} now, with all its attempts.")
+            }
+            Action::Duplicate => {
+                let (original, duplicates) = self.ruled(choice)?;
+                let keys: Vec<_> =
+                    duplicates.iter().map(|order| order.record.name.key.as_str()).collect();
+                let what = if keys.len() == 1 { "a duplicate" } else { "duplicates" };
+                format!(
+                    "Semel records {} as {what} of {}, which stands. This cannot be undone. Any refund is the app's to make.",
+                    keys.join(" and "),
+                    original.record.name.key
+                )
+            }
+            Action::NotDuplicate if record.is_appealed() => {
+                "The orders stand, and the customer can read that their appeal was turned down."
+                    .into()
+            }
+            Action::NotDuplicate => {
+                "The orders stand, and are not raised again unless the customer appeals.".into()
+            }
+        })
+    }
+}

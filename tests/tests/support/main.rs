@@ -1,0 +1,14 @@
+//! Duplicates under a new key, appeals, and all that a person does with the real binary.
+
+mod access;
+mod appeals;
+mod browser;
+mod decisions;
+mod erasure;
+mod manual;
+mod notices;
+mod openapi;
+mod pages;
+mod search;
+mod shop;
+mod similar;

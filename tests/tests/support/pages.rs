@@ -1,0 +1,65 @@
+//! The console's downloads and refusals, with no browser.
+
+use serde_json::json;
+
+use crate::shop::{DAY, Shop, text};
+
+#[tokio::test]
+async fn no_cell_of_a_download_starts_a_formula() {
+    let shop = Shop::flagging().await;
+    for key in ["=1+1", "@SUM(A1)"] {
+        let order = json!({ "sku": "a;=2+2\n-3", "amount": "+500", "cart": "ชา,\"抹茶\"" });
+        shop.order_of("-7", key, order).header("x-json", "\t=cmd").send().await;
+    }
+    let id = shop.case("duplicate").await["id"].clone();
+    shop.post(
+        DAY,
+        &format!("cases/{}/notes", text(&id)),
+        json!({ "view": "buyer", "text": "＝HYPERLINK(1)" }),
+    )
+    .await;
+
+    let cookie = shop.sign_in(DAY).await;
+    for path in ["/records.csv".into(), format!("/cases/{}/evidence.csv", text(&id))] {
+        let file = shop.page(&cookie, "GET", &path).send().await;
+        assert!(
+            file.header("content-disposition").starts_with("attachment")
+                && file.text().starts_with('\u{feff}')
+        );
+        assert!(
+            file.text().contains(r#""'=1+1""#) && file.text().contains(r#""ชา,""抹茶""""#),
+            "{}",
+            file.text()
+        );
+        // As a spreadsheet splits it, whichever separator it is set to.
+        for cell in file.text().split([',', ';', '\t', '\n']) {
+            assert!(
+                !cell.trim_start_matches(['"', ' ']).starts_with(['=', '+', '-', '@', '＝']),
+                "{cell}"
+            );
+        }
+    }
+    let evidence =
+        shop.page(&cookie, "GET", &format!("/cases/{}/evidence.json", text(&id))).send().await;
+    assert_eq!(evidence.json(), shop.case("duplicate").await);
+}
+
+#[tokio::test]
+async fn a_wrong_address_or_form_gets_a_page_that_says_why() {
+    let shop = Shop::start("").await;
+    let (cookie, id) = (shop.sign_in(DAY).await, "0".repeat(32));
+    for (path, status, words) in [
+        ("/records/x".into(), 404, "no such record"),
+        (format!("/cases/{id}"), 404, "no such case"),
+        ("/destinations/%3Cb%3E".into(), 404, "no destination &#34;&#60;b&#62;"),
+        ("/nowhere".into(), 404, "no such page"),
+        ("/decide?as=done".into(), 400, "Choose 1 to 200 records"),
+        (format!("/decide?as=done&pick={id}"), 200, "no such record"),
+        ("/cases?cause=x".into(), 400, "one of unknown"),
+    ] {
+        let page = shop.page(&cookie, "GET", &path).send().await;
+        assert!(page.status == status && page.text().contains(words), "{path}: {page:?}");
+    }
+    let large = shop.page(&cookie, "POST", "/decide").form(&"a".repeat(200_000)).send().await;
+    assert_eq!(large.status, 413);
+}
