@@ -3,6 +3,7 @@
 --   replay LABEL COUNT keys drawn at random from 1 to COUNT
 --   unkeyed            the same request with no key
 --   flood LABEL FIRST  new keys, each with the JSON that costs most memory: 10 MiB of tiny members
+--   shop LABEL FIRST   new orders with callers and values of their own; the app fails one in a hundred
 --   event LABEL FIRST  new events of about 1 KB, signed as Stripe does
 local ffi = require("ffi")
 local body = '{"sku":"teapot-blue","quantity":2,"amount":"1250.00","currency":"THB","note":"gift"}'
@@ -45,9 +46,21 @@ local function event()
     time, table.concat(digits), #json, json)
 end
 
+local function order()
+  number = number + 1
+  local json = string.format('{"sku":"sku-%d","amount":%d,"order":"ord-%d"}', number % 50, number % 997, number)
+  return string.format(
+    "POST /orders%s HTTP/1.1\r\nHost: shop.example\r\nContent-Type: application/json\r\nX-User: user-%d\r\n"
+      .. "Idempotency-Key: %s-%030d\r\nContent-Length: %d\r\n\r\n%s",
+    number % 100 == 0 and "?fail=1" or "", number % 10007, label, number, #json, json)
+end
+
 function request()
   if mode == "event" then
     return event()
+  end
+  if mode == "shop" then
+    return order()
   end
   if mode == "unkeyed" then
     return head .. "\r\n" .. body

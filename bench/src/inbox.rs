@@ -33,7 +33,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             );
             std::fs::write(&file, settings)?;
             // Stopped after each run, so that its backlog takes nothing from nginx's.
-            let semel = Semel::inbox(file.with_extension("db").as_os_str(), &file)?;
+            let semel = Semel::from_file(file.with_extension("db").as_os_str(), &file)?;
             let own = Run::against(semel.server.address, options.seconds, &load)?;
             ensure!(semel.metric(NEW)? >= own.requests, "some events were not new");
             let delivered = semel.metric(r#"verdict="done""#)?;

@@ -1,5 +1,6 @@
 //! Benchmarks that drive the real `semel` binary beside a peer, all on loopback.
 
+mod console;
 mod database;
 mod gateway;
 mod inbox;
@@ -24,6 +25,8 @@ enum Benchmark {
     Relay(relay::Options),
     /// The inbox on SQLite, against nginx as a plain proxy
     Inbox(Options),
+    /// How long the console's pages take with a full ledger, on SQLite and then on PostgreSQL
+    Console(Options),
 }
 
 #[derive(clap::Args)]
@@ -46,6 +49,7 @@ fn main() -> anyhow::Result<()> {
     match Benchmark::parse() {
         Benchmark::Gateway(options) => gateway::run(&options),
         Benchmark::Inbox(options) => inbox::run(&options),
+        Benchmark::Console(options) => console::run(&options),
         Benchmark::Postgres(options) => postgres::run(&options),
         Benchmark::Once(options) => runtime.block_on(once::run(&options)),
         Benchmark::Relay(options) => runtime.block_on(relay::run(&options)),

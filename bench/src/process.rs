@@ -85,7 +85,7 @@ impl Semel {
         Self::listening(store, format!("--upstream=http://{upstream}"))
     }
 
-    pub(crate) fn inbox(store: &OsStr, settings: &Path) -> Result<Self> {
+    pub(crate) fn from_file(store: &OsStr, settings: &Path) -> Result<Self> {
         Self::listening(store, format!("--config={}", settings.display()))
     }
 
@@ -104,12 +104,20 @@ impl Semel {
         })
     }
 
+    /// The whole answer of the admin port. `head` has any further header lines.
+    pub(crate) fn ask(&self, request: &str, head: &str, body: &str) -> Result<String> {
+        let (mut stream, mut text) = (TcpStream::connect(self.admin)?, String::new());
+        stream.write_all(
+            format!("{request} HTTP/1.0\r\n{head}Content-Length: {}\r\n\r\n{body}", body.len())
+                .as_bytes(),
+        )?;
+        stream.read_to_string(&mut text)?;
+        Ok(text)
+    }
+
     /// The sum of the metrics whose lines contain `part`.
     pub(crate) fn metric(&self, part: &str) -> Result<u64> {
-        let mut stream = TcpStream::connect(self.admin)?;
-        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n")?;
-        let mut text = String::new();
-        stream.read_to_string(&mut text)?;
+        let text = self.ask("GET /metrics", "", "")?;
         let lines = text.lines().filter(|line| line.contains(part) && !line.starts_with('#'));
         Ok(lines.filter_map(|line| line.rsplit(' ').next()?.parse::<u64>().ok()).sum())
     }

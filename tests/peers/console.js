@@ -75,10 +75,10 @@ const stories = {
     await enter(page, /^Add the note/);
     await reads(page, /The buyer's view, noted by day.*\s+ลูกค้ากดซ้ำ/);
 
-    await tabTo(page, /^Order 1\s+a/);
+    await tabTo(page, /^Order 1\s+cart: cart-a · order: 1/);
     await page.keyboard.press("ArrowDown");
     await enter(page, /^Duplicate…/);
-    await reads(page, /Nothing has changed yet[^]*records a as a duplicate of b/);
+    await reads(page, /Nothing has changed yet[^]*records order 1 \(key a\) as a duplicate of order 2/);
     await tabTo(page, /^How you know/);
     await page.keyboard.type("二重注文");
     await enter(page, /^Confirm/);
@@ -99,6 +99,7 @@ const stories = {
       tabs.push(tab);
     }
     const [first, second, stale] = tabs;
+    await page.getByLabel("All 3 on this page").tap();
     await reads(first, /it will then have happened twice/);
     assert.equal(await first.evaluate(() => document.querySelector("main form").checkValidity()), false);
     for (const [tab, words] of [[first, /Your decision is recorded/], [second, /had been done already/]]) {
@@ -108,6 +109,8 @@ const stories = {
     }
     await press(stale, "Confirm");
     await reads(stale, /refused for 3 of 3[^]*changed meanwhile/);
+    await press(page, "Send again");
+    await reads(page, /(changed meanwhile[^]*){3}Go back/);
   },
 
   async admin() {
@@ -165,7 +168,7 @@ const stories = {
       unknown: `/console/cases/${given.unknown}`,
       record: `/console/records/${given.record}`,
       records: "/console/records",
-      review: `/console/decide?as=not-done&pick=${given.record}`,
+      review: `/console/decide?as=not-done&pick=${given.record}.${given.unknown}`,
       destination: "/console/destinations/warehouse",
       erase: "/console/erase",
       login: "/console/login",

@@ -33,7 +33,7 @@ impl Call {
     pub fn header(mut self, name: &str, value: &str) -> Self {
         self.request
             .headers_mut()
-            .append(name.parse::<HeaderName>().unwrap(), value.parse().unwrap());
+            .append(name.parse::<HeaderName>().unwrap(), value.as_bytes().try_into().unwrap());
         self
     }
 

@@ -19,7 +19,7 @@ async fn every_example_of_settings_is_valid() {
     let secret = "s".repeat(32);
     let env =
         ["JWT_SECRET", "LOOKUP_TOKEN", "PGPASSWORD", "PAY_TOKEN", "SMTP_PASSWORD", "SHOP_SECRET"];
-    let env = env.into_iter().chain(["STRIPE_WEBHOOK_SECRET"]);
+    let env = env.into_iter().chain(["STRIPE_WEBHOOK_SECRET", "SUPPORT_TOKEN"]);
     let env: Vec<_> = env.map(|name| (name, &*secret)).collect();
     for example in examples {
         std::fs::write(folder.path().join("semel.toml"), &example).unwrap();

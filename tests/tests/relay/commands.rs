@@ -119,7 +119,7 @@ async fn a_message_is_found_by_id_or_key_and_shown_as_plain_text() {
     let message = relays.message("app/k").await;
     assert_eq!(
         relays.json(&["messages", "show", "k", "--destination", "app"]).await,
-        [message.clone()]
+        std::slice::from_ref(&message)
     );
     let id = message["id"].as_str().unwrap();
     assert_eq!(show(&[id, "--payload"]).await.unwrap(), payload);

@@ -44,10 +44,11 @@ async fn each_outcome_is_reported_once_and_a_reported_rejection_needs_no_case() 
     }
     relays.command(&["messages", "settle", "d", "--as", "done"]).await.unwrap();
 
-    let (outcomes, cases) = (bodies(shop, 5).await, bodies(support, 3).await);
+    let (outcomes, cases) = (bodies(shop, 6).await, bodies(support, 3).await);
     assert_eq!(
         gists(&outcomes),
         [
+            "decision d done",
             "outcome a done",
             "outcome b rejected",
             "outcome c failed",
@@ -77,7 +78,7 @@ async fn each_outcome_is_reported_once_and_a_reported_rejection_needs_no_case() 
         (&closed["case"]["by"], &closed["case"]["cause"]),
         (&json!("support"), &json!("unknown"))
     );
-    assert_eq!(relays.json(&["messages", "list"]).await.len(), 4 + 5 + 3);
+    assert_eq!(relays.json(&["messages", "list"]).await.len(), 4 + 6 + 3);
     until("the gauge counts", async || relays.metric("semel_open_cases").await == 1.0).await;
 }
 
@@ -109,8 +110,11 @@ async fn a_gateway_route_reports_and_its_unknown_has_a_case_until_it_is_settled(
     relays.keys(&["settle", "b", "--as", "done"]).await.unwrap();
     relays.has_cases(&[]).await;
 
-    let outcomes = bodies(shop, 3).await;
-    assert_eq!(gists(&outcomes), ["outcome a done", "outcome b done", "outcome b unknown"]);
+    let outcomes = bodies(shop, 4).await;
+    assert_eq!(
+        gists(&outcomes),
+        ["decision b done", "outcome a done", "outcome b done", "outcome b unknown"]
+    );
     assert_eq!(
         (&outcomes[0]["record"]["path"], &outcomes[0]["answer"]["json"]),
         (&json!("/orders"), &json!({ "order": 1 }))

@@ -18,7 +18,7 @@ async fn a_duplicate_reaches_the_app_once_with_what_it_needs_to_refund() {
     let case = shop.case("duplicate").await;
     let said = consequence(&case, "duplicate");
     assert!(
-        said.contains("b as a duplicate of a")
+        said.contains("order 2 (key b) as a duplicate of order 1 (key a)")
             && said.contains("told, through the destination shop"),
         "{said}"
     );

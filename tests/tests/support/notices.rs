@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use crate::shop::text;
 
-/// A warehouse that is down, and the table of the destination that hears of it.
+/// A warehouse that refuses everything, and the table of the destination that hears of it.
 async fn outage(group_for: &str, support: &str) -> (App, Relays) {
-    let mut warehouse = App::start();
-    warehouse.stop().await;
+    let warehouse = App::start();
+    warehouse.script(&["x-refuse: 422"; 120]);
     let settings = format!(
-        "idempotent = false\nretry.attempts = 1\n[cases]\nreport_to = 'support'\ngroup_for = '{group_for}'\n\
+        "idempotent = false\n[cases]\nreport_to = 'support'\ngroup_for = '{group_for}'\n\
          [console]\nurl = 'https://semel.example'\n[destination.support]\nidempotent = true\n{support}"
     );
     let relays = Relays::to(&warehouse, &settings).await;
@@ -35,7 +35,7 @@ async fn the_first_case_is_told_at_once_and_the_rest_of_its_cause_wait_while_ano
     for number in 0..30 {
         relays.send("app", &format!("k{number}"), "{}").await;
     }
-    relays.has_cases(&["failed"; 31]).await;
+    relays.has_cases(&["rejected"; 31]).await;
     relays.command(&["destinations", "pause", "app"]).await.unwrap();
     support.has_writes(2).await;
 
@@ -93,7 +93,7 @@ async fn a_mail_links_to_the_console_and_a_persons_words_add_no_line_or_header()
     let lists_all = |mails: &[Value]| {
         ["<b>a</b>", "b", "c", "d"].iter().all(|key| {
             mails.iter().any(|it| {
-                text(&it["text"]).contains(&format!("The message {key} for app has failed"))
+                text(&it["text"]).contains(&format!("The message {key} for app is rejected"))
             })
         })
     };

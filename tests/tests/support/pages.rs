@@ -54,7 +54,7 @@ async fn a_wrong_address_or_form_gets_a_page_that_says_why() {
         ("/destinations/%3Cb%3E".into(), 404, "no destination &#34;&#60;b&#62;"),
         ("/nowhere".into(), 404, "no such page"),
         ("/decide?as=done".into(), 400, "Choose 1 to 200 records"),
-        (format!("/decide?as=done&pick={id}"), 200, "no such record"),
+        (format!("/decide?as=done&pick={id}.{id}"), 200, "no such record"),
         ("/cases?cause=x".into(), 400, "one of unknown"),
     ] {
         let page = shop.page(&cookie, "GET", &path).send().await;

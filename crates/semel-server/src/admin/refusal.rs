@@ -6,6 +6,10 @@ use axum::response::{IntoResponse, Response};
 use semel::StoreError;
 use semel::internal::{AppealError, Code, DeskError, Problem};
 
+/// The error's own words name a flag.
+pub(super) const UNCHECKED: &str =
+    "It may have had its effect. Once you have made sure that it did not, mark it as checked.";
+
 pub(super) struct Refusal(pub(super) Box<Problem>);
 
 impl Refusal {
@@ -57,6 +61,7 @@ impl From<DeskError> for Refusal {
             DeskError::NoDestination(_) => Code::DestinationMissing,
             DeskError::Changed => Code::RecordChanged,
             DeskError::Store(_) => Code::StoreUnavailable,
+            DeskError::Unchecked => return Self::new(Code::DecisionRefused, UNCHECKED),
             _ => Code::DecisionRefused,
         };
         Self::new(code, error)

@@ -103,8 +103,10 @@ impl Command {
         let sender = Sender::new(&url, None)?;
         let copies = stream::iter(0..send.times).map(|_| post(&sender, &url, &posting));
         let mut tally = BTreeMap::<_, u32>::new();
-        let count = |ending| std::future::ready(*tally.entry(ending).or_default() += 1);
-        copies.buffer_unordered(AT_ONCE).for_each(count).await;
+        let mut endings = copies.buffer_unordered(AT_ONCE);
+        while let Some(ending) = endings.next().await {
+            *tally.entry(ending).or_default() += 1;
+        }
         for ((_, words), count) in &tally {
             writeln!(out, "{count} x {words}")?;
         }

@@ -69,10 +69,10 @@ impl Appeals {
 
         let citation = citation(customer, orders.iter().collect())?;
         keep_cited(&self.0, citation.orders.clone()).await?;
-        let keys: Vec<_> = orders.iter().map(|order| order.name.key.as_str()).collect();
+
         let reason = reason.trim().replace(char::is_control, " ");
         let said = if reason.is_empty() { reason } else { format!(", and says: {reason}") };
-        let detail = format!("the customer appeals against {}{said}", keys.join(", "));
+        let detail = format!("the customer appeals against {} orders{said}", orders.len());
         let id = citation.name.id();
         let event = Arc::new(Event::Suspect(Suspicion::Appeal { citation, detail }));
         let record = self.0.apply(id, event, None).await?.after.record;

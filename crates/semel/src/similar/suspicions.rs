@@ -15,6 +15,8 @@ use crate::ledger::{SWEEP_BATCH, new_token};
 use crate::store::Result;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// Of the fields that two orders share, in their case's summary.
+const MAX_QUOTED: usize = 4;
 /// What a case cites is kept this long from each look at it, and it is looked at every hour.
 const LEASE: Duration = Duration::from_secs(35 * 24 * 60 * 60);
 
@@ -50,14 +52,9 @@ async fn look(ledger: &Ledger, suspicion: &Record) -> Result<()> {
     let may_happen = |order: &Entry| order.state == State::Done || order.state.is_open();
     let found = match &orders[..] {
         [earlier, later] if may_happen(earlier) && may_happen(later) => {
-            let (key, route) = (&later.record.name.key, &later.record.request.route);
-            let apart = later.record.started_at.since(earlier.record.started_at).as_secs();
             match orders.iter().any(|order| order.state == State::Running) {
                 true => Orders::UnderWay,
-                false => Orders::Happened(format!(
-                    "the order {key} in {route} is like {}, from {apart} s before",
-                    earlier.record.name.key
-                )),
+                false => Orders::Happened(likeness(&earlier.record, &later.record)),
             }
         }
         _ => Orders::CameToNothing,
@@ -67,6 +64,18 @@ async fn look(ledger: &Ledger, suspicion: &Record) -> Result<()> {
     }
     let look = Event::Suspect(Suspicion::Look { token: suspicion.attempt.token, found });
     ledger.apply(suspicion.name.id(), Arc::new(look), None).await.map(drop)
+}
+
+fn likeness(earlier: &Record, later: &Record) -> String {
+    let apart = later.started_at.since(earlier.started_at).as_secs();
+    let shared = later
+        .request
+        .fields
+        .iter()
+        .filter(|(name, value)| earlier.request.fields.get(*name) == Some(value));
+    let shared: String =
+        shared.take(MAX_QUOTED).map(|(name, value)| format!(", {name} {value:.60}")).collect();
+    format!("{apart} s apart{shared}")
 }
 
 /// Those that are still kept, the oldest first.

@@ -85,13 +85,20 @@ impl Subject {
             }
             Action::Duplicate => {
                 let (original, duplicates) = self.ruled(choice)?;
-                let keys: Vec<_> =
-                    duplicates.iter().map(|order| order.record.name.key.as_str()).collect();
+                let named = |order: &Entry| {
+                    let earlier = self
+                        .orders
+                        .iter()
+                        .take_while(|it| it.record.name != order.record.name)
+                        .count();
+                    format!("order {} (key {})", earlier + 1, order.record.name.key)
+                };
+                let keys: Vec<_> = duplicates.into_iter().map(named).collect();
                 let what = if keys.len() == 1 { "a duplicate" } else { "duplicates" };
                 format!(
                     "Semel records {} as {what} of {}, which stands. This cannot be undone. Any refund is the app's to make.",
                     keys.join(" and "),
-                    original.record.name.key
+                    named(original)
                 )
             }
             Action::NotDuplicate if record.is_appealed() => {

@@ -59,12 +59,10 @@ impl Desk {
         let subject = self.subject(id).await?;
         let Entry { record, state, .. } = &subject.entry;
         match seen {
-            Seen::Version(version) if version != subject.version() => {
-                return subject.since(version, word);
-            }
-            Seen::Case(case) if record.case.as_ref().is_some_and(|open| open.id != case) => {
-                return Err(DeskError::Changed);
-            }
+            Seen::Version(version) if !subject.is_as(seen) => return subject.since(version, word),
+            // With its case closed, a suspicion takes only the decision that closed it.
+            Seen::Case(_) if subject.is_suspicion() && record.case.is_none() => {}
+            Seen::Case(_) if !subject.is_as(seen) => return Err(DeskError::Changed),
             Seen::Attempt(named) => subject.require_attempt(named, word)?,
             _ => {}
         }
@@ -98,6 +96,14 @@ impl Desk {
 }
 
 impl Subject {
+    pub fn is_as(&self, seen: Seen) -> bool {
+        let Record { case, attempt, .. } = &self.entry.record;
+        match seen {
+            Seen::Version(version) => version == self.version(),
+            Seen::Case(id) => case.as_ref().is_some_and(|open| open.id == id),
+            Seen::Attempt(named) => named.is_none_or(|number| number == attempt.number),
+        }
+    }
     /// The record is no longer as it was seen, which is no fault if this very decision changed it.
     fn since(&self, seen: Version, Word { choice, by, .. }: &Word) -> Result<bool, DeskError> {
         let Entry { record, history, .. } = &self.entry;
@@ -117,7 +123,7 @@ impl Subject {
             Some(_) => self.is_in_doubt() && history.iter().any(|it| it.kind == StepKind::Requeued),
             None => attempt.number > 1,
         };
-        if named.map_or(frees && may_be_later, |number| number != attempt.number) {
+        if !self.is_as(Seen::Attempt(named)) || (named.is_none() && frees && may_be_later) {
             return Err(DeskError::OtherAttempt(attempt.number));
         }
         Ok(())

@@ -44,7 +44,7 @@ pub enum DeskError {
     NotRequeued(State),
     #[error(
         "the message is unknown or was given up by hand, so it may have had its effect; once you have \
-         made sure that it did not, say so (--checked)"
+         made sure that it did not, add --checked"
     )]
     Unchecked,
     #[error(

@@ -6,8 +6,8 @@ use askama::Template;
 use axum::response::IntoResponse;
 use futures_util::future::join_all;
 use http::StatusCode;
-use semel::internal::{Choice, DeskError, MAX_NOTE, Seen, Subject, Word};
-use semel_core::ledger::{Action, Version};
+use semel::internal::{Choice, DeskError, Entry, MAX_NOTE, Seen, Subject, Word};
+use semel_core::ledger::Action;
 use semel_core::{Id, Invalid};
 use serde::Deserialize;
 
@@ -18,17 +18,19 @@ use super::{Page, local, words};
 use crate::admin::refusal::Refusal;
 use crate::admin::require_count;
 
-/// A record, and the version of it that a page showed, if one did: `ID.VERSION`.
+/// A record with what a page showed of it: `ID.VERSION`, or in a list of cases, `ID.CASE`.
 #[derive(Clone, Copy)]
-struct Pick(Id, Option<Version>);
+struct Pick(Id, Seen);
 
 impl FromStr for Pick {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let (id, version) =
-            text.split_once('.').map_or((text, None), |(id, version)| (id, Some(version)));
-        Ok(Self(id.parse()?, version.map(str::parse).transpose()?))
+        let (id, seen) = text.split_once('.').unwrap_or((text, ""));
+        Ok(Self(
+            id.parse()?,
+            seen.parse().map(Seen::Case).or_else(|_| seen.parse().map(Seen::Version))?,
+        ))
     }
 }
 
@@ -109,13 +111,21 @@ impl Item {
                 outlook,
             };
         };
-        let facts = |entry: &semel::internal::Entry| {
-            format!("{} · {}", entry.record.name.full_key(), words::of_fields(entry))
-                .trim_end_matches([' ', '·'])
-                .to_owned()
+        let facts = |entry: &Entry| {
+            format!(
+                "{} · {}",
+                entry.record.name.full_key(),
+                words::of_fields(&entry.record.request.fields)
+            )
+            .trim_end_matches([' ', '·'])
+            .to_owned()
         };
         let facts = match subject.is_suspicion() {
-            true => orders.iter().map(facts).collect::<Vec<_>>().join("\n"),
+            true => (1..)
+                .zip(orders)
+                .map(|(number, it)| format!("Order {number}: {}", facts(it)))
+                .collect::<Vec<_>>()
+                .join("\n"),
             false => format!("{} · attempts: {}", facts(entry), entry.record.attempt.number),
         };
         let state = (!subject.is_suspicion()).then(|| Badge(entry.state.as_str()));
@@ -149,7 +159,7 @@ pub(super) async fn review(visit: Visit, Asked(form): Asked<Form>) -> Page {
     let (picks, mut page) = (form.picks()?, blank(&visit, &form).await?);
     for (Pick(id, seen), subject) in picks.iter().zip(subjects(&visit, picks).await) {
         let outlook = subject.as_ref().map_err(Clone::clone).and_then(|subject| {
-            if seen.is_some_and(|seen| seen != subject.version()) {
+            if !subject.is_as(*seen) {
                 return Err(DeskError::Changed);
             }
             let words = subject
@@ -166,9 +176,7 @@ pub(super) async fn review(visit: Visit, Asked(form): Asked<Form>) -> Page {
 
 pub(super) async fn make(Posted(visit, form): Posted<Form>) -> Page {
     let picks = form.picks()?;
-    let seen = picks.iter().map(|Pick(id, version)| Some((*id, Seen::Version((*version)?))));
-    let seen =
-        seen.collect::<Option<_>>().ok_or_else(|| Refusal::invalid("review the decision first"))?;
+    let seen = picks.iter().map(|Pick(id, seen)| (*id, *seen)).collect();
     let word = Word {
         choice: form.choice(),
         by: visit.token.name.clone(),

@@ -17,7 +17,7 @@ pub(super) struct Panel {
     pick: String,
     back: String,
     offers: Vec<Offer>,
-    /// Each one's id and key.
+    /// Each one's id, and the fields that tell it from the others, or else its key.
     orders: Vec<(String, Text)>,
 }
 
@@ -37,7 +37,14 @@ impl Panel {
             outlook: outlook.map(|words| Text::of(&words)).map_err(|error| visit.obstacle(&error)),
         });
         let order = |Entry { record, .. }: &Entry| {
-            (record.name.id().to_string(), Text::of(record.name.key.as_str()))
+            let differs = |(name, value): &(&String, &String)| {
+                subject.orders.iter().any(|it| it.record.request.fields.get(*name) != Some(*value))
+            };
+            let own = words::of_fields(record.request.fields.iter().filter(differs));
+            (
+                record.name.id().to_string(),
+                Text::of(if own.is_empty() { record.name.key.as_str() } else { &own }),
+            )
         };
         let panel = Self {
             pick: format!("{}.{}", subject.id(), subject.version()),

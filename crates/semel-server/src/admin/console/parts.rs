@@ -9,7 +9,7 @@ use semel_core::time::Moment;
 
 use super::session::Visit;
 use super::words;
-use crate::admin::refusal::sentence;
+use crate::admin::refusal::{UNCHECKED, sentence};
 use crate::view::plain;
 
 /// What a user wrote. Its direction does not spread to the text around it.
@@ -55,7 +55,7 @@ pub(super) struct CaseRow {
     pub(super) summary: Text,
     pub(super) opened: When,
     pub(super) is_open: bool,
-    /// The record to decide on, while the case is open.
+    /// What its box is ticked with, while the case is open.
     pub(super) pick: Option<String>,
 }
 
@@ -77,7 +77,7 @@ impl Visit {
             summary: Text::of(&closed.as_ref().unwrap_or(opened).detail),
             opened: self.when(opened.at),
             is_open: closed.is_none(),
-            pick: record.filter(|_| closed.is_none()).map(|id| id.to_string()),
+            pick: record.filter(|_| closed.is_none()).map(|id| format!("{id}.{}", opened.case.id)),
         }
     }
 
@@ -90,9 +90,7 @@ impl Visit {
                     self.when(*until).local
                 )
             }
-            DeskError::Unchecked => {
-                "It may have had its effect. Say that you have made sure that it did not.".into()
-            }
+            DeskError::Unchecked => UNCHECKED.into(),
             error => sentence(error),
         })
     }

@@ -85,7 +85,7 @@ pub(super) async fn show(visit: Visit, Asked(query): Asked<Query>) -> Page {
             key: Text::of(&record.name.full_key()),
             what: Text::of(&words::of_record(entry)),
             caller: Text::of(record.name.caller_text()),
-            fields: Text::of(&words::of_fields(entry)),
+            fields: Text::of(&words::of_fields(&record.request.fields)),
             state: Badge(state.as_str()),
             started: visit.when(record.started_at),
             pick: needs_person.then(|| format!("{id}.{}", Version::of(record, *state))),

@@ -86,12 +86,10 @@ pub(super) fn of_record(Entry { record, .. }: &Entry) -> String {
     }
 }
 
-/// Its recorded fields on one line.
-pub(super) fn of_fields(Entry { record, .. }: &Entry) -> String {
-    record
-        .request
-        .fields
-        .iter()
+/// On one line.
+pub(super) fn of_fields<'a>(fields: impl IntoIterator<Item = (&'a String, &'a String)>) -> String {
+    fields
+        .into_iter()
         .map(|(name, value)| format!("{name}: {value}"))
         .collect::<Vec<_>>()
         .join(" · ")

@@ -128,7 +128,7 @@ pub(super) async fn an_outcome_that_is_sent_twice_has_one_case_and_one_report_of
         (
             opened.len(),
             ledger.due(all_due("shop")).await.len(),
-            ledger.due(all_due("support")).await.len()
+            ledger.store().held_reports(1).await.unwrap()[0].count
         ),
         (1, 1, 1)
     );
@@ -157,7 +157,7 @@ pub(super) async fn an_outcome_that_is_sent_twice_has_one_case_and_one_report_of
             destination: "app".into()
         }]
     );
-    assert_eq!(ledger.due(all_due("support")).await.len(), 2);
+    assert_eq!(ledger.store().held_reports(1).await.unwrap().len(), 2);
 }
 
 pub(super) async fn a_hold_or_a_pause_stops_a_destination_for_every_process(database: Database) {
