@@ -108,7 +108,7 @@ const stories = {
       await reads(tab, words);
     }
     await press(stale, "Confirm");
-    await reads(stale, /refused for 3 of 3[^]*changed meanwhile/);
+    await reads(stale, /refused for 3 of 3[^]*Latest: [^]*changed meanwhile/);
     await press(page, "Send again");
     await reads(page, /(changed meanwhile[^]*){3}Go back/);
   },

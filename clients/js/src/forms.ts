@@ -6,14 +6,24 @@ import { hasRun } from "./outcome.js";
 import { createPrompt } from "./prompt.js";
 import { never } from "./time.js";
 import type { Attempt, Guard, GuardOptions } from "./types.js";
+import { trackUnseen } from "./unseen.js";
 
 const settings = document.currentScript?.dataset ?? {};
+const prompt = createPrompt(settings);
+/** The keys that the user has said a new order does not repeat. */
+const disowned = new Set<string>();
 const client = createClient({
   user: settings.user ?? "",
   gateway: settings.gateway,
-  ask: createPrompt(settings),
+  ask: (earlier, signal) => (disowned.delete(earlier.key) ? "new" : prompt(earlier, signal)),
 });
 const guards = new WeakMap<HTMLFormElement, Guard<FormData>>();
+const sent = new Set<string>();
+const unseen = trackUnseen(client, (name) => sent.has(name));
+
+/** What frameworks call the field that is different each time that a form is served. */
+const FORM_TOKEN =
+  /[cx]srf|authenticity_token|RequestVerificationToken|^_(token|wpnonce)$|^form_key$/i;
 
 const controls = (form: HTMLFormElement) =>
   [...document.querySelectorAll<HTMLInputElement>("input, button")].filter(
@@ -39,7 +49,7 @@ function guardOf(form: HTMLFormElement, options: GuardOptions<FormData>) {
   return guard;
 }
 
-/** The fields that the form names, or else all; but never a secret, since their digest is stored. */
+/** The fields that the form names, or else all but its token. Never a secret, since their digest is stored. */
 function compared(form: HTMLFormElement, fields: FormData) {
   const named = form.getAttribute("data-semel-same")?.split(/\s+/);
   const secret = controls(form).filter(
@@ -48,7 +58,9 @@ function compared(form: HTMLFormElement, fields: FormData) {
       /\b(cc-|one-time-code)/.test(control.getAttribute("autocomplete") ?? ""),
   );
   return [...fields].filter(
-    ([name]) => (named?.includes(name) ?? true) && !secret.some((input) => input.name === name),
+    ([name]) =>
+      (named?.includes(name) ?? !FORM_TOKEN.test(name)) &&
+      !secret.some((input) => input.name === name),
   );
 }
 
@@ -83,7 +95,17 @@ async function onSubmit(event: SubmitEvent) {
     summary: () => form.getAttribute("data-semel-summary") ?? "",
     timeout: Number(form.getAttribute("data-semel-timeout")) || undefined,
   });
-  const outcome = await guard.submit(fields);
+  const earlier = unseen.get(url.pathname);
+  // The guard itself deals with one of its own that is still open.
+  if (earlier && guard.canSubmit() && guard.getState().outcome?.state !== "unknown") {
+    const answer = await prompt(earlier, new AbortController().signal);
+    if (answer === "same") void send(fields, earlier);
+    if (answer !== "new") return;
+    disowned.add(earlier.key);
+    unseen.delete(url.pathname);
+  }
+  sent.add(url.pathname);
+  const outcome = await guard.submit(fields).finally(() => disowned.clear());
   // It has run already. Under its key nothing can run again, and the gateway shows what happened.
   if (outcome?.duplicate && hasRun(outcome)) void send(fields, outcome);
 }

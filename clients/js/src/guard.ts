@@ -3,6 +3,7 @@
 import { createEmitter } from "./emitter.js";
 import { createIntent, type Intent } from "./intent.js";
 import { AT_ONCE } from "./limits.js";
+import { hasRun } from "./outcome.js";
 import { submit, type Result, type Shared } from "./submit.js";
 import type { Guard, GuardOptions, GuardState, Outcome } from "./types.js";
 
@@ -75,7 +76,8 @@ export function createGuard<Input, Body>(
         await tracker.update(result[1].key, (entry) => (entry.until = Date.now() + AT_ONCE));
       }
     } finally {
-      heard.forEach(adopt);
+      // Not a refusal: its key may have been sent again since, as it is after a question.
+      heard.filter(hasRun).forEach(adopt);
       result &&= last;
       show(false);
     }

@@ -67,7 +67,9 @@ export function createPrompt(words: Partial<Words> = {}): ClientOptions["ask"] {
         dialog.remove();
         resolve(answer);
       };
-      // The first button gets the focus, so a stray Enter cannot order twice.
+      // No button has the focus, so a stray Enter answers nothing.
+      title.tabIndex = -1;
+      title.autofocus = true;
       for (const answer of ["same", "new", undefined] as const) {
         const button = element("button", say(answer ?? "cancel"));
         button.value = answer ?? "cancel";

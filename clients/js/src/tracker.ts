@@ -3,7 +3,7 @@
 import { createEmitter } from "./emitter.js";
 import { createGateway } from "./gateway.js";
 import { MAX_WATCHED, TIMEOUT, UNSEEN } from "./limits.js";
-import { mayBeForgotten, toOutcome } from "./outcome.js";
+import { hasRun, mayBeForgotten, toOutcome } from "./outcome.js";
 import { createTable, type Entry } from "./table.js";
 import { within } from "./time.js";
 import type { ClientOptions, ClientState, Outcome, Reply } from "./types.js";
@@ -17,7 +17,7 @@ export function createTracker(options: ClientOptions) {
   const table = createTable(user);
   const gateway = createGateway(options);
   /** The keys that this page has listed, and for each whether its outcome is still to be told. */
-  const owed = new Map<string, boolean>();
+  const owed = new Map<string, boolean | undefined>();
   let state: ClientState = { unconfirmed: [], persistent: true };
   let channel: BroadcastChannel | undefined;
   let watching: AbortController | undefined;
@@ -50,7 +50,8 @@ export function createTracker(options: ClientOptions) {
       entries.filter(({ until }) => until === undefined),
     );
     const wasListed = settled && owed.get(settled.key);
-    if (wasListed) owed.set(settled.key, false);
+    // A refused key may be sent again, and its next outcome is then owed too.
+    if (wasListed) owed.set(settled.key, hasRun(settled) ? false : undefined);
     for (const { key } of unconfirmed) owed.set(key, owed.get(key) ?? true);
     state = { unconfirmed, persistent: table.persistent };
 

@@ -12,13 +12,13 @@ const PAGE = example("html", "forms.js");
 const SCRIPT = /<script.*<\/script>/.exec(PAGE)[0];
 const LISTEN = `<script>document.addEventListener("semel", ({ detail }) => (window.told = detail))</script>`;
 
-async function openShop(t, body = PAGE) {
+async function openShop(t, body = PAGE, { holdsDate = true } = {}) {
   const files = {
     "/": html(LISTEN + body),
     "/semel/forms.js": readFileSync(new URL(import.meta.resolve("semel/forms.js")), "utf8"),
   };
   const world = await startWorld(t, { files, gateway: example("toml", "csrf_token") });
-  await world.later(0);
+  if (holdsDate) await world.later(0);
   /** The next order is answered with a page, once `ready` is. */
   const thank = (ready) =>
     world.shop.next(async ({ place, answer }) => {
@@ -110,6 +110,56 @@ test("after a proxy's error page, Back and submit send the same key", async (t) 
   await reads(page, "Order 1");
   assert.deepEqual(keys(), [keys()[0], keys()[0]]);
   assert.equal(shop.orders.length, 1);
+});
+
+for (const [how, choice, heading, skus] of [
+  ["the cache", "same", "This was sent before with other details", ["tea"]],
+  ["the cache", "new", "Order 2", ["tea", "coffee"]],
+  ["a new load", "same", "This was sent before with other details", ["tea"]],
+]) {
+  test(`after a lost answer and Back through ${how}, an edit is asked about: "${choice}"`, async (t) => {
+    const uncached = `<script>navigator.locks.request("kept", () => new Promise(() => {}))</script>`;
+    // Playwright's clock would hide how a page was reached.
+    const body = how === "the cache" ? PAGE : PAGE + uncached;
+    const world = await openShop(t, body, { holdsDate: false });
+    const { page, thank, wire } = world;
+    wire.next(async ({ forward, response }) => {
+      (await forward()).resume();
+      response.writeHead(504, { "content-type": "text/html" }).end("<h1>Timeout</h1>");
+    });
+    await order(page);
+    await reads(page, "Timeout");
+    await page.evaluate(() => history.back());
+    await until(() =>
+      page
+        .evaluate(() => window.told?.unconfirmed.length === 0 && window.told.settled)
+        .catch(() => {}),
+    );
+    assert.equal(await page.evaluate(() => window.cached), how === "the cache");
+
+    thank();
+    await order(page, "coffee");
+    assert.match(await page.textContent("dialog"), /it went through:Your order/);
+    await answer(page, choice);
+    await reads(page, heading);
+    assert.deepEqual(world.skus(), skus);
+  });
+}
+
+test("a form's own token does not make the same order look like another", async (t) => {
+  const token = `<script>document.forms[0].csrf_token.value = Math.random()</script>`;
+  const form = PAGE.replace("<button>", `<input type="hidden" name="csrf_token"><button>`);
+  const { page, shop, open, later } = await openShop(t, form + token);
+  shop.hold();
+  await page.evaluate(() => document.forms[0].requestSubmit());
+  await until(() => shop.orders.length);
+  await page.close();
+  await later(MINUTE);
+
+  const next = await open();
+  await order(next);
+  await answer(next, "cancel");
+  assert.equal(shop.requests.length, 1);
 });
 
 test("a later page lists the submission, and hears its outcome", async (t) => {

@@ -79,6 +79,21 @@ test("one that is a new order is resent with Semel-Confirm, on its retries too",
   assert.equal(new Set(keys()).size, 1);
 });
 
+test("a confirmed order that gets no answer is unknown, whatever its first try was told", async (t) => {
+  const { page, suspect, shop, wire } = await suspected(t, "done");
+  suspect(EARLIER);
+  await order(page);
+  await page.waitForSelector("dialog");
+  const release = shop.hold();
+  await answer(page, "new");
+  await until(() => shop.orders.length > 1);
+  await page.evaluate(() => window.guard.abort());
+  await shows(page, "unknown");
+  release();
+  assertHas(await shows(page, "done"), { body: { order: 2 } });
+  assert.equal(wire.writes.length, 2);
+});
+
 test("one that the user does not answer is not done", async (t) => {
   const { page, suspect, shop } = await suspected(t, "done");
   suspect(EARLIER);
@@ -131,6 +146,8 @@ test("the prompt is a named modal dialog, whose Escape sends nothing", async (t)
   assert.ok(await dialog.evaluate((dialog) => dialog.matches(":modal")));
   const description = page.locator(`#${await dialog.getAttribute("aria-describedby")}`);
   assert.match(await description.textContent(), /may have gone through:One tea/);
+  await page.keyboard.press("Enter");
+  await page.keyboard.press("Tab");
   assert.equal(await page.textContent(":focus"), "Yes, it is the same");
 
   await page.keyboard.press("Escape");

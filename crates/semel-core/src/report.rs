@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::digest::Digest;
-use crate::ledger::{CaseStep, Change, Options, Record, State};
+use crate::ledger::{CaseStep, Change, Options, Record, Ruling, State};
 use crate::time::Moment;
 use crate::view::{AnswerParts, AnswerView, RecordView};
 use crate::{Id, Invalid, Name, Scope};
@@ -191,12 +191,20 @@ fn unreadable(why: impl std::fmt::Display) -> Invalid {
 }
 
 /// A sentence on where a record stands, with no full stop.
-pub(crate) fn summary(Record { name, request, state, delivery, .. }: &Record) -> String {
+pub(crate) fn summary(record @ Record { name, request, state, delivery, .. }: &Record) -> String {
     if name.scope == Scope::Suspicion {
         let whose = name.caller.as_ref().map_or("a customer", |caller| caller.as_str());
+        if let Some(Ruling { original, duplicates }) = record.ruling() {
+            let named = |id: &Id| {
+                format!("order {}", 1 + record.cited().iter().take_while(|it| *it != id).count())
+            };
+            let (duplicates, original) =
+                (duplicates.iter().map(named).collect::<Vec<_>>(), named(&original));
+            let verb = if duplicates.len() == 1 { "is a duplicate" } else { "are duplicates" };
+            return format!("Orders of {whose}: {} {verb} of {original}", duplicates.join(" and "));
+        }
         let verb = match state {
-            State::Done => "are",
-            State::Rejected => "are not",
+            State::Rejected | State::NotDone => "are not",
             _ => "may be",
         };
         return format!("Orders of {whose} {verb} duplicates");
@@ -204,7 +212,11 @@ pub(crate) fn summary(Record { name, request, state, delivery, .. }: &Record) ->
     let what = match (delivery, name.source()) {
         (_, Some(source)) => format!("The event {} from {source}", name.key),
         (Some(delivery), _) => format!("The message {} for {}", name.key, delivery.destination),
-        (None, _) => format!("The request {} to {} {}", name.key, request.method, request.path),
+        (None, _) => {
+            let whose =
+                name.caller.as_ref().map(|it| format!(" of {}", it.as_str())).unwrap_or_default();
+            format!("The request {}{whose} to {} {}", name.key, request.method, request.path)
+        }
     };
     match state {
         State::Failed => format!("{what} has failed"),

@@ -32,6 +32,25 @@ impl Whole {
     }
 }
 
+/// A record as evidence.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Exhibit)]
+pub(crate) struct ExhibitView {
+    #[serde(flatten)]
+    record: Whole,
+    /// The id of the order that a person has found it to repeat.
+    duplicate_of: Option<String>,
+}
+
+impl From<&Exhibit> for ExhibitView {
+    fn from(Exhibit { entry, answer, duplicate_of }: &Exhibit) -> Self {
+        Self {
+            record: Whole::new(entry, answer.as_ref()),
+            duplicate_of: duplicate_of.map(|id| id.to_string()),
+        }
+    }
+}
+
 pub(crate) fn record(entry: &Entry) -> RecordView {
     RecordView::new(&entry.record, entry.state)
 }
@@ -73,7 +92,7 @@ pub(crate) struct WholeCase {
     /// Of the record to decide on.
     history: Vec<StepView>,
     /// The orders of a suspected duplicate or an appeal, the oldest first; otherwise that record.
-    records: Vec<Whole>,
+    records: Vec<ExhibitView>,
     notes: Vec<NoteView>,
     #[serde(flatten)]
     offers: Offers,
@@ -81,11 +100,10 @@ pub(crate) struct WholeCase {
 
 impl From<&Dossier> for WholeCase {
     fn from(Dossier { case, subject, exhibits, notes }: &Dossier) -> Self {
-        let whole = |Exhibit { entry, answer }: &Exhibit| Whole::new(entry, answer.as_ref());
         Self {
             case: case.into(),
             history: subject.iter().flat_map(|it| &it.entry.history).map(StepView::from).collect(),
-            records: exhibits.iter().map(whole).collect(),
+            records: exhibits.iter().map(ExhibitView::from).collect(),
             notes: notes.iter().map(NoteView::from).collect(),
             offers: subject
                 .as_ref()

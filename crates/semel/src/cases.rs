@@ -79,6 +79,8 @@ impl Cases {
 }
 
 pub(crate) fn log(CaseStep { case, opens, detail, .. }: &CaseStep, record: Option<Id>) {
+    // These quote a customer's own data, which could not be erased from a log.
+    let detail = Some(detail).filter(|_| !matches!(case.cause, Cause::Duplicate | Cause::Appeal));
     let (id, cause, case) = (record.map(tracing::field::display), case.cause.as_str(), case.id);
     if *opens {
         tracing::error!(id, %case, cause, detail, "a case has opened, and needs a person");

@@ -88,3 +88,15 @@ async fn the_app_appeals_for_a_customer_and_a_cleared_pair_can_be_appealed_once(
     assert_eq!(shop.post(SENDER, "appeals", body).await.json(), read);
     shop.has_cases(&[]).await;
 }
+
+#[tokio::test]
+async fn an_appeal_takes_over_from_an_open_flag_with_its_notes_and_stays_out_of_the_log() {
+    let shop = Shop::flagging().await;
+    shop.place("7", &["a", "b"]).await;
+    let notes = format!("cases/{}/notes", text(&shop.case("duplicate").await["id"]));
+    shop.post(DAY, &notes, json!({ "view": "shop", "text": "parcel held" })).await;
+    appeal(&shop, "7", json!({ "orders": [{ "key": "a" }, { "key": "b" }], "reason": "private" }))
+        .await;
+    assert_eq!(each(&shop.case("appeal").await["notes"], "text"), ["parcel held"]);
+    assert!(!shop.log().contains("private"));
+}

@@ -120,6 +120,62 @@ async fn one_of_three_orders_can_be_the_duplicate() {
     assert!(decide(&[]).await.is_err());
     let [report] = &shop.heard().await[..] else { panic!("not one report") };
     assert_eq!(each(&report["decision"]["duplicates"], "key"), ["c"]);
+    assert_eq!(report["summary"], "Orders of 7: order 3 is a duplicate of order 2");
+    let (original, duplicate) = (shop.record("cart-b").await, shop.record("cart-c").await);
+    assert_eq!(
+        (&original["duplicate_of"], &duplicate["duplicate_of"]),
+        (&Value::Null, &original["id"])
+    );
+}
+
+#[tokio::test]
+async fn cases_that_share_orders_cannot_make_duplicates_of_them_all() {
+    let shop = Shop::start("").await;
+    shop.place("7", &["a", "b", "c"]).await;
+    let appeal = async |keys: [&str; 2]| {
+        shop.post(
+            SENDER,
+            "appeals",
+            json!({ "caller": "7", "orders": keys.map(|key| json!({ "key": key })) }),
+        )
+        .await;
+        shop.case("appeal").await
+    };
+    assert_eq!(
+        shop.decide(DAY, json!({ "as": "duplicate" }), &[&appeal(["a", "b"]).await]).await,
+        ["made"]
+    );
+    let second = appeal(["b", "c"]).await;
+    assert!(consequence(&second, "duplicate").contains("key b, a duplicate already"));
+    assert_eq!(shop.decide(DAY, json!({ "as": "duplicate" }), &[&second]).await, ["made"]);
+    let third = appeal(["a", "c"]).await;
+    assert_eq!(
+        shop.decide(DAY, json!({ "as": "duplicate", "original": "c" }), &[&third]).await,
+        ["decision_refused"]
+    );
+    assert_eq!(shop.heard().await.len(), 2);
+}
+
+#[tokio::test]
+async fn decisions_at_once_on_two_nodes_cannot_make_duplicates_of_all_orders() {
+    let shop = Shop::start("").await;
+    let twin = shop.twin().await;
+    for user in ["1", "2", "3", "4", "5"] {
+        shop.place(user, &["a", "b", "c"]).await;
+        let mut calls = Vec::new();
+        for (keys, node) in
+            [(["a", "b"], shop.admin), (["b", "c"], twin.admin), (["c", "a"], shop.admin)]
+        {
+            let appeal = json!({ "caller": user, "orders": keys.map(|key| json!({ "key": key })) });
+            let id = shop.post(SENDER, "appeals", appeal).await.json()["id"].clone();
+            let version = &shop.get(&format!("records/{}", text(&id))).await["version"];
+            let decision = json!({ "as": "duplicate", "original": keys[0], "records": [{ "id": id, "version": version }] });
+            calls.push(shop.v1(DAY, "POST", "decisions").to(node).json(&decision.to_string()));
+        }
+        let answers = join_all(calls.iter().map(|call| call.send())).await;
+        assert_eq!(answers.iter().filter(|answer| answer.status == 200).count(), 2, "{answers:?}");
+    }
+    assert_eq!(shop.heard().await.len(), 10);
 }
 
 #[tokio::test]

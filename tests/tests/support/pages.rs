@@ -63,3 +63,21 @@ async fn a_wrong_address_or_form_gets_a_page_that_says_why() {
     let large = shop.page(&cookie, "POST", "/decide").form(&"a".repeat(200_000)).send().await;
     assert_eq!(large.status, 413);
 }
+
+#[tokio::test]
+async fn a_search_leads_to_a_case_by_its_id_and_an_escaped_answer_can_be_read() {
+    let shop = Shop::flagging().await;
+    shop.order("7", "a")
+        .header("x-json", r#"["\u0e0a\u0e32 \ud83c\udf75 \\u0e0a \u003c \u202e \ud83c"]"#)
+        .send()
+        .await;
+    shop.place("7", &["b"]).await;
+    let (cookie, case) = (shop.sign_in(DAY).await, shop.case("duplicate").await);
+    let found =
+        shop.page(&cookie, "GET", &format!("/records?q={}", text(&case["id"]))).send().await;
+    let page = shop
+        .page(&cookie, "GET", found.header("location").strip_prefix("/console").unwrap())
+        .send()
+        .await;
+    assert!(page.text().contains(r"ชา 🍵 \\u0e0a \u003c \u{202e} \ud83c"), "{}", page.text());
+}

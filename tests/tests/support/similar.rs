@@ -118,6 +118,19 @@ async fn a_flagged_order_that_the_app_refuses_opens_no_case() {
 }
 
 #[tokio::test]
+async fn a_flag_goes_when_an_order_did_not_happen_and_returns_when_it_runs_after_all() {
+    let shop =
+        Shop::start(&format!("timeout = '3s'\nsettle_after = '0s'\n{}", rule("flag", "10m"))).await;
+    shop.order("7", "a").header("x-refuse", "500").send().await;
+    shop.place("7", &["b"]).await;
+    shop.has_cases(&["unknown", "duplicate"]).await;
+    shop.decide(DAY, json!({ "as": "not-done" }), &[&shop.record("cart-a").await]).await;
+    assert_eq!(shop.get("cases").await["items"], json!([]));
+    shop.place("7", &["a"]).await;
+    assert_eq!(each(&shop.case("duplicate").await["records"], "key"), ["b", "a"]);
+}
+
+#[tokio::test]
 async fn amounts_are_compared_as_numbers_and_an_absent_field_matches_nothing() {
     let shop = Shop::asking().await;
     for (key, amount, gist) in [

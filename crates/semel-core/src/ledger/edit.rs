@@ -215,7 +215,8 @@ impl<'a> Edit<'a> {
         let is_over = |case: &mut OpenCase| {
             self.by_hand
                 || !case.cause.holds_in(state)
-                || (wanted == Some(Cause::Contradiction) && wanted != Some(case.cause))
+                || (matches!(wanted, Some(Cause::Contradiction | Cause::Appeal))
+                    && wanted != Some(case.cause))
         };
         let ended = self.record.case.take_if(is_over);
         let begun = wanted.filter(|_| self.record.case.is_none()).map(|cause| {

@@ -5,7 +5,7 @@
 //! |---|---|---|
 //! | not-done | a rule flags an order | unknown, waiting for the orders to end |
 //! | waiting | both have happened, or may have | unknown, with a case |
-//! | waiting | one came to nothing | not-done |
+//! | waiting, or flagged with a case | one came to nothing | not-done |
 //! | not-done, waiting | the customer says that it is a new order | rejected |
 //! | not-done, unknown, rejected | the customer appeals, for the first time | unknown, with a case |
 //! | unknown, with a case | a person decides | done or rejected |
@@ -19,6 +19,8 @@ use crate::time::Moment;
 use crate::{Id, Name, Owner};
 
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
+/// The gaps between looks at an order that is unknown double from the first of these to the second.
+const DOUBT_GAPS: (Duration, Duration) = (LOOK_AGAIN_AFTER, Duration::from_secs(5 * 60));
 /// How often what an open case cites is given a new lease.
 const RENEW_EVERY: Duration = Duration::from_secs(60 * 60);
 
@@ -65,7 +67,10 @@ pub struct Citation {
 pub enum Orders {
     UnderWay,
     /// With what to tell a person of them.
-    Happened(String),
+    Happened {
+        detail: String,
+        is_sure: bool,
+    },
     CameToNothing,
 }
 
@@ -125,6 +130,11 @@ pub(super) fn decide(
     match (event, record) {
         // With a new token, so that a look from before this retry cannot drop it.
         (Suspicion::Flag(citation), _) if is_unasked => cite(citation).write(),
+        (Suspicion::Flag(citation), Some(record)) if has_case && !record.is_appealed() => {
+            let mut edit = edit(record);
+            edit.record.attempt.token = citation.token;
+            edit.look_again(LOOK_AGAIN_AFTER)
+        }
         (Suspicion::Confirm(citation), _) if is_unasked => cite(citation).confirmed(),
         (Suspicion::Appeal { citation, detail }, _) if is_unasked => cite(citation).appeal(detail),
         (Suspicion::Appeal { citation, detail }, Some(record))
@@ -140,9 +150,10 @@ pub(super) fn decide(
             if state == Unknown && record.attempt.token == *token =>
         {
             match found {
-                _ if has_case => edit(record).look_again(RENEW_EVERY),
+                _ if record.is_appealed() => edit(record).look_again(RENEW_EVERY),
                 Orders::UnderWay => edit(record).look_again(LOOK_AGAIN_AFTER),
-                Orders::Happened(detail) => edit(record).open(detail),
+                Orders::Happened { detail, is_sure } => edit(record).keep_open(detail, *is_sure),
+                Orders::CameToNothing if record.steps > 0 => edit(record).drop_flag(),
                 Orders::CameToNothing => Decision::Remove,
             }
         }
@@ -175,10 +186,20 @@ impl Edit<'_> {
         self.look_again(RENEW_EVERY)
     }
 
-    fn open(mut self, detail: &str) -> Decision {
-        self.step(StepKind::Flagged, None, detail);
-        self.raise(Cause::Duplicate);
-        self.look_again(RENEW_EVERY)
+    fn keep_open(mut self, detail: &str, is_sure: bool) -> Decision {
+        if self.record.case.is_none() {
+            self.step(StepKind::Flagged, None, detail);
+            self.raise(Cause::Duplicate);
+        }
+        let in_doubt = self.now.since(self.record.changed_at).clamp(DOUBT_GAPS.0, DOUBT_GAPS.1);
+        self.look_again(if is_sure { RENEW_EVERY } else { in_doubt })
+    }
+
+    /// Nobody has cleared the pair, so it is flagged again if that order runs after all.
+    fn drop_flag(mut self) -> Decision {
+        self.enter(NotDone);
+        self.step(StepKind::Lookup, None, "one of the orders came to nothing");
+        self.write()
     }
 
     fn look_again(mut self, after: Duration) -> Decision {

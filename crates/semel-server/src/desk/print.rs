@@ -89,8 +89,9 @@ pub(super) fn case(dossier: &Dossier, json: bool) -> Result<()> {
     }
     let Dossier { case, subject, exhibits, notes } = dossier;
     cases(std::slice::from_ref(case), false)?;
-    for Exhibit { entry, answer } in exhibits {
-        writeln!(stdout())?;
+    for (number, Exhibit { entry, answer, duplicate_of }) in (1..).zip(exhibits) {
+        let repeats = text(duplicate_of.map(|id| format!(", a duplicate of {id}")));
+        writeln!(stdout(), "\nRecord {number}{repeats}")?;
         one(entry, answer.as_ref(), false)?;
     }
     if let Some(suspicion) = subject.as_ref().filter(|it| it.is_suspicion()) {

@@ -8,7 +8,7 @@ use semel_core::similar::Customer;
 use semel_core::{Id, Invalid, Key, Name, Scope};
 
 use super::is_one_order;
-use super::suspicions::{citation, cited_orders, keep_cited};
+use super::suspicions::{citation, cited_orders, keep_cited, originals};
 use crate::keys::{Entry, Keys};
 use crate::store::{Filter, Result};
 use crate::{Ledger, StoreError};
@@ -125,13 +125,16 @@ impl Appeals {
     }
 
     async fn show(&self, appeal: &Record) -> Result<AppealView> {
-        let ruling = appeal.ruling();
-        let order = |Entry { record, state, .. }: Entry| OrderView {
-            key: record.name.key.to_string(),
-            at: record.started_at,
-            state: state.as_str(),
-            is_duplicate: ruling.iter().any(|it| it.duplicates.contains(&record.name.id())),
-        };
+        let mut orders = Vec::new();
+        for Entry { record, state, .. } in cited_orders(&self.0, appeal).await? {
+            let is_duplicate = !originals(&self.0, record.name.id()).await?.is_empty();
+            orders.push(OrderView {
+                key: record.name.key.to_string(),
+                at: record.started_at,
+                state: state.as_str(),
+                is_duplicate,
+            });
+        }
         Ok(AppealView {
             id: appeal.name.id().to_string(),
             state: match appeal.state {
@@ -140,7 +143,7 @@ impl Appeals {
                 _ => "open",
             },
             decided_at: appeal.state.is_replayed().then_some(appeal.changed_at),
-            orders: cited_orders(&self.0, appeal).await?.into_iter().map(order).collect(),
+            orders,
         })
     }
 }

@@ -57,6 +57,7 @@ impl Comparison<'_> {
             Newcomer::Committed => (false, None),
         };
         let is_itself = |other: &Entry| is_one_order(&other.record.name, &self.order.name);
+        let mut is_flagged = false;
         'tries: for _ in 0..MAX_TRIES {
             let marks =
                 self.rules.iter().filter_map(|it| Some((it, it.mark(self.customer, self.order)?)));
@@ -78,11 +79,12 @@ impl Comparison<'_> {
                 readings.iter().flat_map(|it| self.alike(it)).find(|it| is_confirmed(it));
             if let Some(earlier) = confirmed {
                 self.suspect(earlier, Suspicion::Confirm).await?;
-            } else {
+            } else if !is_flagged {
                 for reading in &readings {
                     let surest = |it: &&Entry| (it.state == State::Done, it.record.started_at);
                     if let Some(earlier) = self.alike(reading).max_by_key(surest) {
                         self.suspect(earlier, Suspicion::Flag).await?;
+                        is_flagged = true;
                     }
                 }
             }

@@ -12,11 +12,13 @@ use tokio::time::sleep;
 use crate::Ledger;
 use crate::keys::{Entry, Keys};
 use crate::ledger::{SWEEP_BATCH, new_token};
-use crate::store::Result;
+use crate::store::{Filter, Result};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// Of the fields that two orders share, in their case's summary.
 const MAX_QUOTED: usize = 4;
+/// Of the suspicions that are read for one order.
+const MAX_CITING: u32 = 100;
 /// What a case cites is kept this long from each look at it, and it is looked at every hour.
 const LEASE: Duration = Duration::from_secs(35 * 24 * 60 * 60);
 
@@ -47,19 +49,22 @@ pub(crate) async fn keep_looking(ledger: &Ledger) {
     }
 }
 
-async fn look(ledger: &Ledger, suspicion: &Record) -> Result<()> {
+pub(crate) async fn look(ledger: &Ledger, suspicion: &Record) -> Result<()> {
     let orders = cited_orders(ledger, suspicion).await?;
     let may_happen = |order: &Entry| order.state == State::Done || order.state.is_open();
     let found = match &orders[..] {
         [earlier, later] if may_happen(earlier) && may_happen(later) => {
             match orders.iter().any(|order| order.state == State::Running) {
                 true => Orders::UnderWay,
-                false => Orders::Happened(likeness(&earlier.record, &later.record)),
+                false => Orders::Happened {
+                    detail: likeness(&earlier.record, &later.record),
+                    is_sure: orders.iter().all(|order| order.state == State::Done),
+                },
             }
         }
         _ => Orders::CameToNothing,
     };
-    if suspicion.case.is_some() || matches!(found, Orders::Happened(_)) {
+    if suspicion.case.is_some() || matches!(found, Orders::Happened { .. }) {
         keep_cited(ledger, suspicion.cited()).await?;
     }
     let look = Event::Suspect(Suspicion::Look { token: suspicion.attempt.token, found });
@@ -83,4 +88,31 @@ pub(crate) async fn cited_orders(ledger: &Ledger, suspicion: &Record) -> Result<
     let keys = Keys(ledger.clone());
     let found = try_join_all(suspicion.cited().into_iter().map(|id| ledger.bounded(keys.show(id))));
     Ok(found.await?.into_iter().flatten().collect())
+}
+
+/// The suspicions that cite an order, newest first.
+pub(crate) async fn citing(ledger: &Ledger, order: Id) -> Result<Vec<Record>> {
+    let filter = Filter {
+        field: Some((None, order.to_string())),
+        suspicions: true,
+        limit: MAX_CITING,
+        ..Filter::default()
+    };
+    Ok(Keys(ledger.clone())
+        .list(filter)
+        .await?
+        .items
+        .into_iter()
+        .map(|entry| entry.record)
+        .collect())
+}
+
+/// The orders that people have found this one to be a duplicate of.
+pub(crate) async fn originals(ledger: &Ledger, order: Id) -> Result<Vec<Id>> {
+    let rulings =
+        citing(ledger, order).await?.into_iter().filter_map(|suspicion| suspicion.ruling());
+    Ok(rulings
+        .filter(|ruling| ruling.duplicates.contains(&order))
+        .map(|ruling| ruling.original)
+        .collect())
 }

@@ -14,7 +14,9 @@ impl Subject {
         let offer = |action: Action| match self.consequence(&action.into()) {
             Ok(words) => Some((action, Ok(words?))),
             Err(obstacle @ DeskError::TooEarly(_)) => Some((action, Err(obstacle))),
-            Err(obstacle @ DeskError::OrderNotDone(..)) if is_open => Some((action, Err(obstacle))),
+            Err(obstacle @ (DeskError::OrderNotDone(..) | DeskError::Circular)) if is_open => {
+                Some((action, Err(obstacle)))
+            }
             Err(_) => None,
         };
         Action::ALL.into_iter().filter_map(offer).collect()
@@ -47,6 +49,10 @@ impl Subject {
             None => "The app is not told, since no destination is set to hear of it.".into(),
         };
         Ok(Some(format!("{effect}{case} {told}")))
+    }
+
+    fn is_duplicate(&self, order: &Entry) -> bool {
+        self.repeats.originals_of(order.record.name.id()).next().is_some()
     }
 
     fn effect(&self, choice: &Choice) -> Result<String, DeskError> {
@@ -91,17 +97,20 @@ impl Subject {
                         .iter()
                         .take_while(|it| it.record.name != order.record.name)
                         .count();
-                    format!("order {} (key {})", earlier + 1, order.record.name.key)
+                    let is_known = self.is_duplicate(order);
+let known = if is_known { ", a duplicate already by another case" } else { "" };
+format!("order {} (key {}{known})", earlier + 1, order.record.name.key)
                 };
                 let keys: Vec<_> = duplicates.into_iter().map(named).collect();
                 let what = if keys.len() == 1 { "a duplicate" } else { "duplicates" };
                 format!(
-                    "Semel records {} as {what} of {}, which stands. This cannot be undone. Any refund is the app's to make.",
+                    "Semel records {} as {what} of {}. This cannot be undone. Any refund is the app's to make.",
                     keys.join(" and "),
                     named(original)
                 )
             }
-            Action::NotDuplicate if record.is_appealed() => {
+            Action::NotDuplicate if self.orders.iter().any(|order| self.is_duplicate(order)) => "No further order is recorded as a duplicate. One that another case has found to be a duplicate stays one.".into(),
+Action::NotDuplicate if record.is_appealed() => {
                 "The orders stand, and the customer can read that their appeal was turned down."
                     .into()
             }

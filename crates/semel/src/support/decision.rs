@@ -8,11 +8,13 @@ use semel_core::ledger::{
     Version, Witness,
 };
 use semel_core::view::RecordView;
-use semel_core::{Id, Invalid, Verdict};
+use semel_core::{Id, Invalid, Scope, Verdict};
 use serde_json::json;
 
 use super::{Desk, DeskError, Subject, reason};
+use crate::StoreError;
 use crate::keys::Entry;
+use crate::similar::suspicions::{citing, look};
 use crate::store::Answer;
 
 /// Decisions that wait together share a commit.
@@ -67,11 +69,18 @@ impl Desk {
             _ => {}
         }
         let (mut event, answer) = subject.event(word)?;
+        if let Event::Suspect(Suspicion::Decide { ruling: Some(ruling), .. }) = &event {
+            subject.announce(ruling).await?;
+        }
         let read = Version::of(record, *state);
         if !matches!(seen, Seen::Attempt(_)) {
             event = Event::IfUnchanged(read, event.into());
         }
         let applied = self.0.apply(id, Arc::new(event), answer).await?;
+        if record.name.scope == Scope::Gateway && !applied.steps.is_empty() {
+            // Background work does the same, but later.
+            _ = self.review_flags(id).await;
+        }
         match applied.refusal {
             None => Ok(!applied.steps.is_empty()),
             Some(Refusal::Stale) => self.subject(id).await?.since(read, word),
@@ -81,15 +90,25 @@ impl Desk {
         }
     }
 
+    /// An order that did not happen is nobody's duplicate.
+    async fn review_flags(&self, order: Id) -> Result<(), StoreError> {
+        for suspicion in citing(&self.0, order).await?.iter().filter(|it| it.state.is_open()) {
+            look(&self.0, suspicion).await?;
+        }
+        Ok(())
+    }
+
     /// One that is refused does not stop the others.
     pub async fn decide_each(
         &self,
         picks: Vec<(Id, Seen)>,
         word: &Word,
     ) -> Vec<Result<bool, DeskError>> {
+        // Rulings take turns in any case.
+        let at_once = if word.choice.action == Action::Duplicate { 1 } else { AT_ONCE };
         stream::iter(picks)
             .map(|(id, seen)| self.decide(id, seen, word))
-            .buffered(AT_ONCE)
+            .buffered(at_once)
             .collect()
             .await
     }
@@ -142,6 +161,7 @@ impl Subject {
                 let ruled = (choice.action == Action::Duplicate)
                     .then(|| self.ruled(&choice))
                     .transpose()?;
+                ruled.clone().map(ruling).map_or(Ok(()), |it| self.repeats.allow(&it))?;
                 let shown = |order: &&Entry| RecordView::new(&order.record, order.state);
                 let orders = json!({
                     "original": ruled.as_ref().map(|(original, _)| shown(original)),

@@ -6,7 +6,8 @@ use semel_core::{Id, Invalid};
 
 use super::{Desk, DeskError, Subject, written};
 use crate::keys::{Entry, Keys, Page, Stored};
-use crate::store::{CaseFilter, Filter, Result};
+use crate::similar::suspicions::{citing, originals};
+use crate::store::{CaseFilter, Result};
 
 const MAX_NOTES: usize = 200;
 /// Of the cases that are shown with one record, and of the suspicions that are searched for them.
@@ -26,6 +27,8 @@ pub struct Dossier {
 pub struct Exhibit {
     pub entry: Entry,
     pub answer: Option<Stored>,
+    /// The order that a person has found it to repeat, in any case.
+    pub duplicate_of: Option<Id>,
 }
 
 impl Desk {
@@ -45,11 +48,15 @@ impl Desk {
 
     /// The cases that a record has or had, and those that cite it.
     pub async fn cases_about(&self, id: Id) -> Result<Vec<Case>> {
-        let field = Some((None, id.to_string()));
-        let citing = Filter { field, suspicions: true, limit: MAX_RELATED, ..Filter::default() };
-        let citing = Keys(self.0.clone()).list(citing).await?.items;
+        let citing = citing(&self.0, id).await?;
         let mut cases = Vec::new();
-        for record in citing.iter().map(|entry| entry.record.name.id()).chain([id]).map(Some) {
+        for record in citing
+            .iter()
+            .take(MAX_RELATED as usize)
+            .map(|record| record.name.id())
+            .chain([id])
+            .map(Some)
+        {
             let filter = CaseFilter {
                 record,
                 closed_too: true,
@@ -85,9 +92,24 @@ impl Desk {
         });
         let mut exhibits = Vec::new();
         for entry in shown.collect::<Vec<_>>() {
-            exhibits.push(Exhibit { answer: Keys(self.0.clone()).answer(&entry).await?, entry });
+            exhibits.push(self.exhibit(entry).await?);
         }
-        Ok(Dossier { case, subject, exhibits, notes: self.0.store().notes(id).await? })
+        // An appeal takes over from a flag, and its notes still bear on the same orders.
+        let mut notes = self.0.store().notes(id).await?;
+        if let Some(suspicion) = subject.as_ref().filter(|it| it.is_suspicion()) {
+            for other in
+                self.cases_about(suspicion.id()).await?.iter().filter(|it| it.opened.case.id != id)
+            {
+                notes.extend(self.0.store().notes(other.opened.case.id).await?);
+            }
+            notes.sort_by_key(|note| note.at);
+        }
+        Ok(Dossier { case, subject, exhibits, notes })
+    }
+
+    pub async fn exhibit(&self, entry: Entry) -> Result<Exhibit> {
+        let duplicate_of = originals(&self.0, entry.record.name.id()).await?.pop();
+        Ok(Exhibit { answer: Keys(self.0.clone()).answer(&entry).await?, duplicate_of, entry })
     }
 
     /// The same words from one person are one note, so it is safe to submit twice.

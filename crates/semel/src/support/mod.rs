@@ -5,6 +5,7 @@ mod decision;
 mod destinations;
 mod dossier;
 mod erasure;
+mod repeats;
 mod subject;
 
 use semel_core::Invalid;
@@ -28,7 +29,9 @@ pub struct Desk(pub Ledger);
 pub enum DeskError {
     #[error("{0}")]
     Invalid(#[from] Invalid),
-    #[error("there is no such record; a key that is not-done may have none")]
+    #[error(
+        "there is no such record; a key that is not-done may have none, and a case's id is not its record's"
+    )]
     NoRecord,
     #[error("there is no such case, or it is no longer kept")]
     NoCase,
@@ -55,10 +58,12 @@ pub enum DeskError {
         "the receiver could still be working on it until {0}; check after that, then try again"
     )]
     TooEarly(Moment),
-    #[error(
-        "the order {0} is {1}; a duplicate and its original must both be done, so settle it first"
-    )]
+    #[error("the order {0} is {1}; a duplicate and its original must both be done")]
     OrderNotDone(String, State),
+    #[error(
+        "another case has that original as a duplicate of one of the others, so no order would stand"
+    )]
+    Circular,
     #[error("the store failed, so look again to see whether anything changed: {0}")]
     Store(#[from] StoreError),
 }

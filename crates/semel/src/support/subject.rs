@@ -3,9 +3,11 @@
 use semel_core::ledger::{State, Version};
 use semel_core::{Id, Scope};
 
+use super::repeats::Repeats;
 use super::{Desk, DeskError};
 use crate::keys::{Entry, Keys};
 use crate::similar::suspicions::cited_orders;
+
 use crate::{Ledger, published};
 
 #[derive(Debug, Clone)]
@@ -13,6 +15,7 @@ pub struct Subject {
     pub entry: Entry,
     /// For a suspicion: the orders in question, the oldest first.
     pub orders: Vec<Entry>,
+    pub(super) repeats: Repeats,
     /// For a message that no relay has taken yet: where its outcome is reported.
     pub(super) report_to: Option<String>,
     pub(super) has_lost_payload: bool,
@@ -28,12 +31,14 @@ impl Desk {
         let mut subject = Subject {
             entry: entry.clone(),
             orders: Vec::new(),
+            repeats: Repeats::default(),
             report_to: None,
             has_lost_payload: false,
             ledger,
         };
         if subject.is_suspicion() {
             subject.orders = cited_orders(&self.0, record).await?;
+            subject.repeats = Repeats::default().follow(&self.0, record.cited()).await?;
         } else if record.delivery.is_some() {
             if record.attempt.number == 0 {
                 subject.report_to = published::report_to(&self.0, record.destination()).await?;

@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Reply;
 use super::input::{InPath, InQuery, limit};
-use crate::view::{self, Offers, Whole};
+use crate::view::{self, ExhibitView, Offers};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -43,7 +43,7 @@ pub(super) struct RecordPage {
 #[derive(Serialize, ToSchema)]
 pub(super) struct RecordFile {
     #[serde(flatten)]
-    record: Whole,
+    record: ExhibitView,
     /// Those that it has or had, and those that cite it.
     cases: Vec<CaseView>,
     #[serde(flatten)]
@@ -82,9 +82,9 @@ pub(super) async fn list(
 )]
 pub(super) async fn read(State(desk): State<Desk>, InPath(id): InPath<Id>) -> Reply<RecordFile> {
     let subject = desk.subject(id).await?;
-    let answer = Keys(desk.0.clone()).answer(&subject.entry).await?;
+
     Ok(Json(RecordFile {
-        record: Whole::new(&subject.entry, answer.as_ref()),
+        record: ExhibitView::from(&desk.exhibit(subject.entry.clone()).await?),
         cases: desk.cases_about(id).await?.iter().map(CaseView::from).collect(),
         offers: Offers::from(&subject),
     }))

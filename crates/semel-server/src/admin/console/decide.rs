@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::frame::{Frame, back_to, render};
 use super::parts::{Badge, Text};
 use super::session::{Asked, Posted, Visit};
-use super::{Page, local, words};
+use super::{Page, local, timeline, words};
 use crate::admin::refusal::Refusal;
 use crate::admin::require_count;
 
@@ -128,6 +128,10 @@ impl Item {
                 .join("\n"),
             false => format!("{} · attempts: {}", facts(entry), entry.record.attempt.number),
         };
+        let latest = entry.history.last().filter(|_| outlook.is_err());
+        let facts = latest.map_or(facts.clone(), |step| {
+            format!("{facts}\nLatest: {}", timeline::headline(&entry.record, step))
+        });
         let state = (!subject.is_suspicion()).then(|| Badge(entry.state.as_str()));
         Self {
             id,

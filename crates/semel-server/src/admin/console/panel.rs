@@ -3,7 +3,7 @@
 use askama::Template;
 use askama::filters::HtmlSafe;
 use semel::internal::{Entry, Subject};
-use semel_core::ledger::Action;
+use semel_core::ledger::{Action, State};
 
 use super::frame::Frame;
 use super::parts::Text;
@@ -19,6 +19,8 @@ pub(super) struct Panel {
     offers: Vec<Offer>,
     /// Each one's id, and the fields that tell it from the others, or else its key.
     orders: Vec<(String, Text)>,
+    /// Whether some choice among them can be a duplicate and its original.
+    can_choose: bool,
 }
 
 impl HtmlSafe for Panel {}
@@ -50,6 +52,8 @@ impl Panel {
             pick: format!("{}.{}", subject.id(), subject.version()),
             back: frame.here.clone(),
             offers: offers.collect(),
+            can_choose: subject.orders.iter().filter(|order| order.state == State::Done).count()
+                > 1,
             orders: subject.orders.iter().map(order).collect(),
         };
         (!panel.offers.is_empty()).then_some(panel)

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::Path;
 use axum::response::{IntoResponse, Redirect};
-use semel::internal::{DeskError, Exhibit, Keys};
+use semel::internal::DeskError;
 
 use super::frame::{Frame, render};
 use super::panel::Panel;
@@ -33,13 +33,13 @@ pub(super) async fn show(visit: Visit, Path(id): Path<String>) -> Page {
         let latest = cases.first().ok_or(DeskError::NoCase)?.opened.case.id;
         return Ok(Redirect::to(&format!("/console/cases/{latest}")).into_response());
     }
-    let answer = Keys(visit.desk.0.clone()).answer(entry).await?;
+
     let frame = visit.frame("records", &format!("Record {}", entry.record.name.key)).await?;
     render(RecordPage {
         what: Text::of(&words::of_record(entry)),
         state: Badge(entry.state.as_str()),
         meaning: words::of_state(entry.state),
-        sheet: Sheet::new(&visit, &[Exhibit { entry: entry.clone(), answer }]),
+        sheet: Sheet::new(&visit, &[visit.desk.exhibit(entry.clone()).await?]),
         timeline: Timeline::new(&visit, [entry].into_iter(), None),
         cases: cases.iter().map(|case| visit.case_row(case)).collect(),
         panel: Panel::new(&visit, &frame, &subject),

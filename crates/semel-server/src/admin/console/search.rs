@@ -1,6 +1,7 @@
 //! Finding records.
 
 use askama::Template;
+use axum::response::{IntoResponse, Redirect};
 use semel::internal::{self, Backlog, Cursor, Entry, Filter, Keys};
 use semel_core::ledger::{Action, State, Version};
 use serde::Deserialize;
@@ -76,6 +77,11 @@ struct Row {
 }
 
 pub(super) async fn show(visit: Visit, Asked(query): Asked<Query>) -> Page {
+    if let Ok(id) = query.q.parse()
+        && visit.desk.case(id).await.is_ok()
+    {
+        return Ok(Redirect::to(&format!("/console/cases/{id}")).into_response());
+    }
     let (page, frame) = (query.run(&visit).await?, visit.frame("records", "Records").await?);
     let row = |entry @ Entry { record, state, .. }: &Entry| {
         let (id, needs_person) =

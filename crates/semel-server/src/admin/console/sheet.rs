@@ -63,6 +63,11 @@ impl Sheet {
         };
         let time = |at| visit.when(at).local;
 
+        row("Duplicate of", Look::Searchable, &|it| {
+            let original = it.duplicate_of?;
+            let place = exhibits.iter().position(|other| other.entry.record.name.id() == original);
+            Some(place.map_or_else(|| original.to_string(), |place| format!("Order {}", place + 1)))
+        });
         let names: BTreeSet<_> =
             exhibits.iter().flat_map(|it| it.entry.record.request.fields.keys()).collect();
         for name in names {
@@ -96,12 +101,31 @@ impl Sheet {
     }
 }
 
-fn answer(Exhibit { entry, answer }: &Exhibit) -> Option<String> {
+fn answer(Exhibit { entry, answer, .. }: &Exhibit) -> Option<String> {
     let len = entry.answer_len()?;
     let text = answer.as_ref().and_then(|answer| str::from_utf8(answer.parts().1).ok());
     Some(match text.map(|text| (text, text.char_indices().nth(MAX_SHOWN))) {
-        Some((text, None)) => text.into(),
-        Some((text, Some((end, _)))) => format!("{}… ({len} bytes in all)", &text[..end]),
+        Some((text, None)) => legible(text),
+        Some((text, Some((end, _)))) => format!("{}… ({len} bytes in all)", legible(&text[..end])),
         None => format!("{len} bytes, not shown"),
     })
+}
+
+/// Many apps write each letter outside ASCII in their JSON as an escape, which nobody can read.
+fn legible(json: &str) -> String {
+    let (mut shown, mut rest) = (String::new(), json);
+    while let Some(at) = rest.find('\\') {
+        shown.push_str(&rest[..at]);
+        rest = &rest[at..];
+        // One escape, or the two of a surrogate pair.
+        let decoded = [6, 12].into_iter().filter(|_| rest.starts_with("\\u")).find_map(|len| {
+            let letter: char = serde_json::from_str(&format!("\"{}\"", rest.get(..len)?)).ok()?;
+            (!letter.is_ascii()).then_some((letter.to_string(), len))
+        });
+        let as_written = if rest.starts_with("\\\\") { 2 } else { 1 };
+        let (text, len) = decoded.unwrap_or_else(|| (rest[..as_written].into(), as_written));
+        shown.push_str(&text);
+        rest = &rest[len..];
+    }
+    shown + rest
 }

@@ -110,7 +110,7 @@ fn lines(
 
 const NO_ANSWER: &str = "No answer came in time";
 
-fn headline(record: &Record, step: &Step) -> String {
+pub(super) fn headline(record: &Record, step: &Step) -> String {
     let words = match step.kind {
         StepKind::Person | StepKind::Requeued => {
             let decision = step.action(&record.name.scope).map_or("", words::of_action);
