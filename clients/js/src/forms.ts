@@ -18,8 +18,7 @@ const client = createClient({
   ask: (earlier, signal) => (disowned.delete(earlier.key) ? "new" : prompt(earlier, signal)),
 });
 const guards = new WeakMap<HTMLFormElement, Guard<FormData>>();
-const sent = new Set<string>();
-const unseen = trackUnseen(client, (name) => sent.has(name));
+const unseen = trackUnseen(client, settings.user ?? "");
 
 /** What frameworks call the field that is different each time that a form is served. */
 const FORM_TOKEN =
@@ -77,6 +76,8 @@ async function onSubmit(event: SubmitEvent) {
   url.hash = "";
   const fields = new FormData(form, submitter);
   fields.delete(keyField);
+  const name = url.pathname;
+  const summary = form.getAttribute("data-semel-summary") ?? "";
 
   const send = (input: FormData, { key, confirm }: Omit<Attempt, "signal">) => {
     input.set(keyField, key);
@@ -86,25 +87,31 @@ async function onSubmit(event: SubmitEvent) {
     return never();
   };
   const guard = guardOf(form, {
-    name: url.pathname,
+    name,
     url: url.href,
-    send,
+    send: (input, attempt) => {
+      unseen.set({ key: attempt.key, name, summary, at: Date.now(), state: "unknown" });
+      return send(input, attempt);
+    },
     // Whoever sees this form again has come back to it, and the table knows what they sent before.
     repeatable: true,
     same: (input) => [url.search, compared(form, input)],
-    summary: () => form.getAttribute("data-semel-summary") ?? "",
+    summary: () => summary,
     timeout: Number(form.getAttribute("data-semel-timeout")) || undefined,
   });
-  const earlier = unseen.get(url.pathname);
+  const earlier = unseen.get();
   // The guard itself deals with one of its own that is still open.
-  if (earlier && guard.canSubmit() && guard.getState().outcome?.state !== "unknown") {
+  if (
+    earlier?.name === name &&
+    guard.canSubmit() &&
+    guard.getState().outcome?.state !== "unknown"
+  ) {
     const answer = await prompt(earlier, new AbortController().signal);
     if (answer === "same") void send(fields, earlier);
     if (answer !== "new") return;
     disowned.add(earlier.key);
-    unseen.delete(url.pathname);
   }
-  sent.add(url.pathname);
+
   const outcome = await guard.submit(fields).finally(() => disowned.clear());
   // It has run already. Under its key nothing can run again, and the gateway shows what happened.
   if (outcome?.duplicate && hasRun(outcome)) void send(fields, outcome);

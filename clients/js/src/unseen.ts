@@ -1,27 +1,38 @@
-// The submissions whose answer the user has not seen. A form that is sent by navigation cannot stay
-// locked by its success, since most come back to it from their receipt to order something else.
+// The submission that this tab sent last, for as long as no page of the site has answered it. A form that
+// is sent by navigation cannot stay locked by its success, since most come back to it from their receipt.
 
 import type { Client, Earlier } from "./types.js";
 
-/** By the form's name. `hasSent` says whether this page has sent that form. */
-export function trackUnseen(client: Client, hasSent: (name: string) => boolean) {
-  const unseen = new Map<string, Earlier>();
-  const [load] = performance.getEntriesByType("navigation") as PerformanceNavigationTiming[];
+type Unseen = Earlier & { name: string };
 
-  // A receipt would have settled its submission. What is still unconfirmed is noted again.
-  addEventListener("pageshow", ({ persisted }) => persisted && unseen.clear());
-  client.subscribe((settled) => {
-    const earlier = settled && unseen.get(settled.name);
-    if (earlier && earlier.key === settled.key) {
-      if (settled.state === "done") earlier.state = "done";
-      else unseen.delete(settled.name);
+export function trackUnseen(client: Client, user: string) {
+  const item = `semel:${user}`;
+
+  function get() {
+    try {
+      return JSON.parse(sessionStorage.getItem(item) ?? "null") as Unseen | null;
+    } catch {
+      return null;
     }
-    for (const { key, name, at, summary } of [...client.getState().unconfirmed].reverse()) {
-      // Any other page may itself be the receipt.
-      if (hasSent(name) || load?.type === "back_forward") {
-        unseen.set(name, { key, at, summary, state: "unknown" });
-      }
+  }
+
+  function set(unseen?: Unseen) {
+    try {
+      if (unseen) sessionStorage.setItem(item, JSON.stringify(unseen));
+      else sessionStorage.removeItem(item);
+    } catch {
+      // With storage blocked, only an order that looks the same is asked about.
+    }
+  }
+
+  // This page is the answer, or the user has moved on. An error page has no script to say so.
+  const [load] = performance.getEntriesByType("navigation") as PerformanceNavigationTiming[];
+  if (load?.type !== "back_forward") set();
+  client.subscribe((settled) => {
+    const unseen = get();
+    if (unseen && unseen.key === settled?.key) {
+      set(settled.state === "done" ? { ...unseen, state: "done" } : undefined);
     }
   });
-  return unseen;
+  return { get, set };
 }

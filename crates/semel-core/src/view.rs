@@ -199,8 +199,11 @@ impl AnswerView {
     pub fn new((content_type, body): AnswerParts<'_>) -> Self {
         let body = match str::from_utf8(body) {
             Ok(text) => match serde_json::from_str(text) {
-                Ok(json) => BodyView::Json { json },
-                Err(_) => BodyView::Text { text: text.into() },
+                // Half of a surrogate pair would make a strict reader refuse all that is around it too.
+                Ok(json) if !text.contains("\\u") || text.parse::<serde_json::Value>().is_ok() => {
+                    BodyView::Json { json }
+                }
+                _ => BodyView::Text { text: text.into() },
             },
             Err(_) => BodyView::Base64 { base64: STANDARD.encode(body) },
         };
