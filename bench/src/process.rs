@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -127,6 +127,8 @@ impl Semel {
 fn serve(store: &OsStr, admin: SocketAddr) -> Result<Command> {
     let mut semel = Command::new(build()?);
     semel.args(["serve", "--log-level=error", &format!("--admin={admin}"), "--store"]).arg(store);
+    // The console's benchmark opens cases by the thousand, and each is logged.
+    semel.stderr(Stdio::null());
     Ok(semel)
 }
 

@@ -36,7 +36,7 @@ impl Ledger {
         self.send(claim.name.id(), Event::Claim(claim), None).await
     }
 
-    async fn finish(
+    pub(super) async fn finish(
         &self,
         key: &str,
         token: u8,

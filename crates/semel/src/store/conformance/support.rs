@@ -53,6 +53,17 @@ pub(super) async fn a_recorded_value_is_found_for_as_long_as_the_record_has_it(d
     assert_eq!(ledger.keys(with_value(&long)).await, [&*long]);
     assert!(ledger.keys(with_value("Order")).await.is_empty());
 
+    let mut twice = claim("500", 1);
+    twice.request.fields = Fields::from([("amount".into(), "500".into())]);
+    ledger.claim(twice).await;
+    let named =
+        |name: &str| Filter { field: Some((Some(name.into()), "500".into())), ..Filter::default() };
+    assert!(ledger.keys(named("order")).await.is_empty());
+    ledger.finish("500", 1, Verdict::Done, None).await;
+    for filter in [named("order"), named("amount"), with_value("500")] {
+        assert_eq!(ledger.keys(filter).await, ["500"]);
+    }
+
     ledger.claim(claim("running", 1)).await;
     assert_eq!(
         ledger.store().erase(vec![id("Order-7"), id("running")], "admin".into()).await.unwrap(),

@@ -28,7 +28,8 @@ fn sql(lead: Lead, table: &str) -> String {
         Lead::Field => {
             let is_claim = table == CLAIMS;
             let source = format!(
-                "(SELECT made_at, id FROM semel.terms WHERE term = semel._term($5) AND is_claim = {is_claim}) t
+                "(SELECT made_at, id FROM semel.terms
+                  WHERE term = semel._term($5) AND is_claim = {is_claim} AND (field = $4) IS NOT FALSE) t
                  CROSS JOIN LATERAL (SELECT * FROM {table} r WHERE id = t.id LIMIT 1) r"
             );
             (source, "t")

@@ -5,7 +5,9 @@ CREATE TABLE semel.terms (
     is_claim boolean     NOT NULL,
     term     text        COLLATE "C" NOT NULL,
     id       bytea       NOT NULL,
-    PRIMARY KEY (term, is_claim, made_at, id)
+    -- The field that has it, or NULL if several do.
+    field    text,
+    PRIMARY KEY (term, is_claim, made_at, id) INCLUDE (field)
 );
 
 CREATE TABLE semel.notes (
@@ -57,8 +59,10 @@ BEGIN
         CONTINUE WHEN gone = ANY (new_terms);
         DELETE FROM semel.terms t WHERE t.term = gone AND t.is_claim = is_claim AND t.made_at = made_at AND t.id = id;
     END LOOP;
-    INSERT INTO semel.terms SELECT made_at, is_claim, added, id FROM unnest(new_terms) added
-    WHERE added <> ALL (old_terms) ON CONFLICT DO NOTHING;
+    INSERT INTO semel.terms AS t
+    SELECT made_at, is_claim, semel._term(f.value), id, CASE WHEN count(*) = 1 THEN min(f.key) END
+    FROM jsonb_each_text(after) f GROUP BY 3
+    ON CONFLICT ON CONSTRAINT terms_pkey DO UPDATE SET field = excluded.field WHERE t.field IS DISTINCT FROM excluded.field;
 END $$;
 
 CREATE FUNCTION semel._index_row() RETURNS trigger LANGUAGE plpgsql AS $$

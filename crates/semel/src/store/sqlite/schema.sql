@@ -50,6 +50,8 @@ CREATE INDEX semel_records_caller ON semel_records (caller) WHERE caller <> '';
 CREATE TABLE semel_terms (
     term   TEXT    NOT NULL,
     record INTEGER NOT NULL,
+    -- The field that has it, or NULL if several do.
+    field  TEXT,
     PRIMARY KEY (term, record)
 ) STRICT, WITHOUT ROWID;
 

@@ -10,7 +10,8 @@ use crate::store::{Cursor, Filter, Lead, Result};
 
 /// Both take a record's `seq` and its `fields`.
 pub(crate) const ADD_TERMS: &str =
-    "INSERT OR IGNORE INTO semel_terms SELECT lower(substr(value, 1, 128)), ?1 FROM json_each(?2)";
+    "INSERT INTO semel_terms SELECT lower(substr(value, 1, 128)), ?1, key FROM json_each(?2) WHERE TRUE
+     ON CONFLICT DO UPDATE SET field = NULL";
 pub(crate) const REMOVE_TERMS: &str = "DELETE FROM semel_terms WHERE record = ?1 AND term IN (SELECT lower(substr(value, 1, 128)) FROM json_each(?2))";
 
 pub(super) fn list(db: &Connection, filter: &Filter, now: Moment) -> Result<Vec<(Cursor, Record)>> {
@@ -18,13 +19,16 @@ pub(super) fn list(db: &Connection, filter: &Filter, now: Moment) -> Result<Vec<
         Lead::Key => ("WHERE id BETWEEN :first AND :last AND +seq < :after", "+seq"),
         Lead::Caller => ("INDEXED BY semel_records_caller WHERE caller = :caller AND caller <> '' AND seq < :after", "seq"),
         Lead::Field => (
-            "JOIN semel_terms ON seq = record WHERE term = lower(substr(:value, 1, 128)) AND record < :after",
+            "JOIN semel_terms ON seq = record WHERE term = lower(substr(:value, 1, 128)) AND record < :after
+               AND (field = :field) IS NOT FALSE",
             "record",
         ),
         Lead::Lasting => (
             "WHERE seq IN (SELECT seq FROM semel_records INDEXED BY semel_records_lasting
                            WHERE expires_at IS NULL AND seq < :after AND state IN (:state, 'running')
-                             AND (:destination IS NULL OR destination <> '' AND :destination IN ('', destination)))",
+                             AND (:destination IS NULL OR destination <> '' AND :destination IN ('', destination))
+                             AND (:value IS NULL OR EXISTS (
+                                 SELECT 1 FROM semel_terms WHERE term = lower(substr(:value, 1, 128)) AND record = seq)))",
             "seq",
         ),
         Lead::Newest => ("WHERE seq < :after", "seq"),
