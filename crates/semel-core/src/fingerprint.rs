@@ -63,10 +63,14 @@ impl Fingerprint {
 
     /// Of a request that an app gives as JSON.
     pub fn of_json(json: &str) -> Self {
-        let canonical = Json::parse(json.as_bytes()).and_then(|json| json.canonical(&[]).ok());
         let mut digest = Digest::new("semel value");
-        digest.item(canonical.as_deref().unwrap_or(json));
+        digest.item(Self::canonical(json).as_deref().unwrap_or(json));
         Self::versioned(digest)
+    }
+
+    /// The text that [`Self::of_json`] hashes, if the JSON has one clear meaning.
+    pub fn canonical(json: &str) -> Option<String> {
+        Json::parse(json.as_bytes())?.canonical(&[]).ok()
     }
 
     /// Of a message's payload that came over HTTP, by its meaning as for a request.

@@ -77,6 +77,7 @@ impl Message {
         let token = Token([self.tokens.wrapping_mul(97); 16]);
         let take = Take {
             token,
+            seen: self.record.attempt.token,
             fingerprint: None,
             fields: Fields::new(),
             report_to: None,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use semel_core::Id;
 use semel_core::ledger::{Event, Options, Token};
+
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::cases;

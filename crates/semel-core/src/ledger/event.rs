@@ -136,6 +136,8 @@ pub struct Enqueue {
 #[derive(Debug, Clone)]
 pub struct Take {
     pub token: Token,
+    /// The attempt that the record had when the relay read it. A later one may have stopped the destination.
+    pub seen: Token,
     /// Of the payload that the relay holds. The key may have expired and been used again since.
     pub fingerprint: Option<Fingerprint>,
     /// What is recorded from that payload.

@@ -149,7 +149,10 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
 
         (Event::Take(take), _, Running) if holds(take.token) => Decision::Keep,
         (Event::Take(take), Some(record), Queued | Accepted | Unknown)
-            if is_due && !holds(take.token) && record.request.fingerprint == take.fingerprint =>
+            if is_due
+                && holds(take.seen)
+                && !holds(take.token)
+                && record.request.fingerprint == take.fingerprint =>
         {
             edit(record).take(take)
         }

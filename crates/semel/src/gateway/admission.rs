@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName, Request, Response};
 use tokio::sync::oneshot;
-use tower::ServiceExt;
 
 use super::intake::{self, Intake};
 use super::layer::App;
@@ -74,20 +73,12 @@ async fn write(
         } else {
             Reply::Unkeyed(Box::new((app, request)))
         };
-    let route = policy.name.clone();
-    let (result, answer) = match reply {
-        Reply::Unkeyed(unkeyed) => {
-            policy.unkeyed_writes.increment(1);
-            return pass(unkeyed.0, unkeyed.1).await;
-        }
-        Reply::Ran(answer) => ("ran", Ok(answer)),
-        Reply::Replayed(answer) => ("replayed", Ok(answer)),
-        Reply::Refused(problem) => (problem.code.as_str(), Err(problem)),
-    };
-    tracing::debug!(%route, result, "answered a guarded request");
-    metrics::counter!("semel_gateway_requests_total", "route" => route, "result" => result)
-        .increment(1);
-    answer
+    policy.counters.count_request(&reply);
+    match reply {
+        Reply::Unkeyed(unkeyed) => pass(unkeyed.0, unkeyed.1).await,
+        Reply::Ran(answer) | Reply::Replayed(answer) => Ok(answer),
+        Reply::Refused(problem) => Err(problem),
+    }
 }
 
 async fn guard(
@@ -104,7 +95,8 @@ async fn guard(
     };
     let (gateway, policy) = (gateway.clone(), policy.clone());
     let (client, reply) = oneshot::channel();
-    tokio::spawn(async move {
+    // Boxed first, since spawning copies its argument several times.
+    tokio::spawn(Box::pin(async move {
         let mut client = Client(Some(client));
         match intake::take_in(&gateway, &policy, request).await {
             Ok(Intake::Keyed(keyed)) => {
@@ -114,7 +106,7 @@ async fn guard(
             Err(problem) => client.refuse(problem),
         }
         drop(place);
-    });
+    }));
     reply.await.unwrap_or_else(|_| {
         let problem = Problem::new(Code::OutcomeUnknown, "Semel was interrupted.");
         Reply::Refused(problem.status(http::StatusCode::BAD_GATEWAY))
@@ -122,7 +114,7 @@ async fn guard(
 }
 
 async fn pass(app: App, request: Request<Body>) -> Result<Response<Body>, Problem> {
-    app.oneshot(request).await.map_err(|error| {
+    app(request).await.map_err(|error| {
         tracing::warn!(%error, "an unguarded request failed");
         let problem = match error.downcast_ref() {
             Some(SendError::NeverWritten(_)) => Problem::upstream_unavailable(),

@@ -9,7 +9,6 @@ use http::{Request, StatusCode};
 use semel_core::ledger::{Event, Finish, State, StepKind};
 use semel_core::{Id, Verdict, judge_answer};
 use tokio::time::{Instant, timeout_at};
-use tower::ServiceExt;
 
 use super::Gateway;
 use super::admission::{Client, Reply};
@@ -51,7 +50,7 @@ pub(super) async fn make(
             exchange.await
         }
     };
-    metrics::histogram!("semel_gateway_attempt_seconds").record(started.elapsed());
+    policy.counters.attempt_seconds.record(started.elapsed());
 
     let (finish, answer) = judge(policy, &grant, &ending);
     let (verdict, detail) = (finish.judgement.verdict, finish.detail.clone());
@@ -102,7 +101,7 @@ async fn exchange(
     SendBy(deadline).check()?;
     request.extensions_mut().insert(SendBy(deadline));
 
-    let call = AssertUnwindSafe(app.oneshot(request)).catch_unwind();
+    let call = AssertUnwindSafe(app(request)).catch_unwind();
     let response = timeout_at(listen_until, call)
         .await
         .map_err(|_| SendError::Broken("there was still no answer after settle_after".into()))?
@@ -145,7 +144,5 @@ fn report(policy: &Policy, id: Id, verdict: Verdict, detail: &str, applied: &App
     } else if state == State::Unknown {
         tracing::warn!(%id, %route, detail, "an attempt is unknown");
     }
-    let verdict = verdict.as_str();
-    metrics::counter!("semel_gateway_attempts_total", "route" => route, "verdict" => verdict)
-        .increment(1);
+    policy.counters.count_attempt(verdict);
 }

@@ -64,6 +64,7 @@ pub(super) async fn serve(
                 }
                 return Box::pin(hold_back(gateway, &grant, problem, client)).await;
             }
+            let request = request.into_request(id);
             // Boxed, since it is large and a replay has no use for it.
             return Box::pin(attempt::make(gateway, policy, grant, app, request, client)).await;
         }

@@ -21,7 +21,6 @@ use crate::Body;
 use crate::ledger::new_token;
 use crate::sender::{ID_HEADER, KEY_HEADER, drop_hop_by_hop};
 
-#[expect(clippy::large_enum_variant, reason = "moved once, and the large case is the usual one")]
 pub(super) enum Intake {
     Keyed(Keyed),
     Unkeyed(Request<Body>),
@@ -32,9 +31,16 @@ pub(super) struct Keyed {
     pub(super) id: Id,
     pub(super) name: Name,
     pub(super) summary: ledger::Request,
-    pub(super) request: Request<Body>,
+    pub(super) request: Held,
     /// `None` if no rule compares it with others.
     pub(super) comparable: Option<Box<Comparable>>,
+}
+
+/// A request that has been read to its end.
+pub(super) struct Held {
+    head: Arc<Parts>,
+    body: Bytes,
+    key: Key,
 }
 
 /// `false` if the head alone shows that there is no key.
@@ -104,15 +110,35 @@ pub(super) async fn take_in(
         None => None,
     };
 
-    let mut request = arrival.into_request();
-    let headers = request.headers_mut();
-    // A stored answer must be readable by rules, and by whichever client repeats the request.
-    headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-    for (name, value) in [(KEY_HEADER, &*name.key.to_header()), (ID_HEADER, &id.to_string())] {
-        let invalid = |_| Problem::new(Code::KeyInvalid, "The key cannot be put in a header.");
-        headers.insert(name, HeaderValue::from_str(value).map_err(invalid)?);
-    }
+    let request = Held {
+        head: arrival.head.clone(),
+        body: arrival.body.take().unwrap_or_default(),
+        key: name.key.clone(),
+    };
     Ok(Intake::Keyed(Keyed { id, name, summary, request, comparable }))
+}
+
+impl Held {
+    /// As the app is to get it. A replay never needs that.
+    pub(super) fn into_request(self, id: Id) -> Request<Body> {
+        let mut request = whole(self.head, self.body);
+        let headers = request.headers_mut();
+        // A stored answer must be readable by rules, and by whichever client repeats the request.
+        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        for (name, value) in [(KEY_HEADER, &*self.key.to_header()), (ID_HEADER, &id.to_string())] {
+            // Both are printable ASCII.
+            headers.extend(HeaderValue::from_str(value).map(|value| (name, value)));
+        }
+        request
+    }
+}
+
+fn whole(head: Arc<Parts>, body: Bytes) -> Request<Body> {
+    let mut head = Arc::unwrap_or_clone(head);
+    drop_hop_by_hop(&mut head.headers);
+    head.headers.remove(header::EXPECT);
+    head.headers.insert(header::CONTENT_LENGTH, body.len().into());
+    Request::from_parts(head, body.into())
 }
 
 fn made_up_key() -> Result<Key, Problem> {
@@ -177,33 +203,28 @@ impl Arrival<'_> {
         &mut self,
         read: fn(&Policy, &Parts, &Content<'_>) -> Result<T, TooComplex>,
     ) -> Result<T, Problem> {
-        let (policy, head, body) = (self.policy.clone(), self.head.clone(), self.body.clone());
-        let large = body.as_ref().is_some_and(|body| body.len() > MAX_INLINE_PARSE);
-        let parse = move || {
+        let parse = move |policy: &Policy, head: &Parts, body: Option<&Bytes>| {
             let query = head.uri.query().unwrap_or_default();
-            read(&policy, &head, &Content::request(&head.headers, query, body.as_ref()))
+            read(policy, head, &Content::request(&head.headers, query, body))
         };
-        let parsed = if large {
-            let _turn = self.gateway.parsers.acquire().await;
-            let interrupted = |_| Problem::new(Code::Overloaded, "Semel was interrupted.");
-            tokio::task::spawn_blocking(parse).await.map_err(interrupted)?
-        } else {
-            parse()
+        let Some(body) = self.body.as_ref().filter(|body| body.len() > MAX_INLINE_PARSE) else {
+            return Ok(parse(self.policy, &self.head, self.body.as_ref())?);
         };
-        Ok(parsed?)
+        let (policy, head, body) = (self.policy.clone(), self.head.clone(), body.clone());
+        let _turn = self.gateway.parsers.acquire().await;
+        let parsing = tokio::task::spawn_blocking(move || parse(&policy, &head, Some(&body)));
+        let interrupted = |_| Problem::new(Code::Overloaded, "Semel was interrupted.");
+        Ok(parsing.await.map_err(interrupted)??)
     }
 
     fn into_request(mut self) -> Request<Body> {
         let (unread, body) = (self.unread.take(), self.body.take());
         let head = self.head.clone();
         drop(self);
-        let mut head = Arc::unwrap_or_clone(head);
-        if let Some(body) = &body {
-            drop_hop_by_hop(&mut head.headers);
-            head.headers.remove(header::EXPECT);
-            head.headers.insert(header::CONTENT_LENGTH, body.len().into());
+        match body {
+            Some(body) => whole(head, body),
+            None => Request::from_parts(Arc::unwrap_or_clone(head), unread.unwrap_or_default()),
         }
-        Request::from_parts(head, body.map(Body::from).or(unread).unwrap_or_default())
     }
 }
 

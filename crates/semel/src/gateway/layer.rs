@@ -7,10 +7,11 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
 use http::{Request, Response};
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
-use tower::util::BoxCloneSyncService;
+
 use tower::{BoxError, Layer, Service, ServiceExt};
 
 use super::plan::Plan;
@@ -24,7 +25,9 @@ use crate::{Body, InvalidSettings, Ledger};
 const MAX_PARSERS: usize = 2;
 
 /// The service behind the guard.
-pub(super) type App = BoxCloneSyncService<Request<Body>, Response<Body>, BoxError>;
+pub(super) type App = Arc<
+    dyn Fn(Request<Body>) -> BoxFuture<'static, Result<Response<Body>, BoxError>> + Send + Sync,
+>;
 
 /// The tower layer. See the [module](super) for what it promises and how to mount it.
 #[derive(Clone)]
@@ -99,8 +102,11 @@ where
     type Service = Guarded;
 
     fn layer(&self, app: S) -> Guarded {
-        let app = app.map_response(|answer: Response<B>| answer.map(Body::new)).map_err(Into::into);
-        Guarded { guard: self.clone(), app: App::new(app) }
+        let call = move |request| {
+            let answer = app.clone().oneshot(request).map_ok(|answer| answer.map(Body::new));
+            answer.map_err(Into::into).boxed()
+        };
+        Guarded { guard: self.clone(), app: Arc::new(call) }
     }
 }
 

@@ -50,6 +50,7 @@ mod attempt;
 mod caller;
 mod client;
 mod cors;
+mod counters;
 mod flow;
 mod intake;
 mod layer;

@@ -8,6 +8,7 @@ use semel_core::{Scope, Source};
 
 use super::caller::Callers;
 use super::cors::Cors;
+use super::counters::Counters;
 use super::lookup::Witness;
 use super::page::Page;
 use super::routes::Routes;
@@ -33,8 +34,7 @@ pub(super) struct Plan {
 /// All that applies to the requests of one route.
 pub(super) struct Policy {
     pub(super) name: Arc<str>,
-    /// Registered from the start, so that "none" shows as zero.
-    pub(super) unkeyed_writes: metrics::Counter,
+    pub(super) counters: Counters,
     pub(super) key: Vec<Selector>,
     pub(super) require_key: bool,
     pub(super) compare_unkeyed: bool,
@@ -121,7 +121,7 @@ impl Policy {
         let in_form = confirm_selectors().into_iter().filter(|it| !is_header(it));
 
         Ok(Self {
-            unkeyed_writes: metrics::counter!("semel_gateway_unkeyed_writes_total", "route" => name.clone()),
+            counters: Counters::new(name.clone()),
             name,
             ignore: route.ignore.iter().chain(&key).cloned().chain(in_form).collect(),
             key,

@@ -4,46 +4,49 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 use semel_core::Id;
-use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
+/// Work has a signal only once someone waits for it, which is seldom.
 #[derive(Default)]
-pub(super) struct Underway(Mutex<HashMap<Id, watch::Receiver<()>>>);
+pub(super) struct Underway(Mutex<HashMap<Id, Option<CancellationToken>>>);
 
 /// Dropping it ends the work, and wakes all who wait.
 pub(super) struct Work<'a> {
     list: &'a Underway,
     id: Id,
-    _signal: watch::Sender<()>,
 }
 
-pub(super) struct End(watch::Receiver<()>);
+pub(super) struct End(CancellationToken);
 
 impl Underway {
     /// Lists work on `id`, unless some is listed already.
     pub(super) fn begin(&self, id: Id) -> Result<Work<'_>, End> {
         let mut list = self.0.lock();
-        if let Some(other) = list.get(&id) {
-            return Err(End(other.clone()));
+        if let Some(signal) = list.get_mut(&id) {
+            return Err(End::of(signal));
         }
-        let (signal, end) = watch::channel(());
-        list.insert(id, end);
-        Ok(Work { list: self, id, _signal: signal })
+        list.insert(id, None);
+        Ok(Work { list: self, id })
     }
 
     pub(super) fn end_of(&self, id: Id) -> Option<End> {
-        self.0.lock().get(&id).cloned().map(End)
+        self.0.lock().get_mut(&id).map(End::of)
     }
 }
 
 impl End {
-    pub(super) async fn wait(mut self) {
-        // Nothing is ever sent: the signal is the sender's going.
-        _ = self.0.changed().await;
+    fn of(signal: &mut Option<CancellationToken>) -> Self {
+        Self(signal.get_or_insert_default().clone())
+    }
+
+    pub(super) async fn wait(self) {
+        self.0.cancelled().await;
     }
 }
 
 impl Drop for Work<'_> {
     fn drop(&mut self) {
-        self.list.0.lock().remove(&self.id);
+        let signal = self.list.0.lock().remove(&self.id);
+        signal.flatten().inspect(|signal| signal.cancel());
     }
 }

@@ -3,7 +3,7 @@
 //! A new key with no fields is written directly, since entering a function costs as much as its statement.
 //! Whatever has to be decided is left to the functions.
 
-use semel_core::Invalid;
+use semel_core::{Fingerprint, Invalid};
 use sqlx::{PgConnection, Postgres, Row, query, query_scalar};
 
 use super::sealed::{Backend, Claim, Message};
@@ -19,33 +19,30 @@ impl Backend for Postgres {
     const BEGIN: &'static str = "BEGIN";
 
     async fn claim(db: &mut PgConnection, claim: &Claim) -> Result<Option<String>, Error> {
-        let arguments = |sql| {
-            Ok::<_, Error>(
-                query(sql)
-                    .bind(&claim.label)
-                    .bind(claim.name.caller_text())
-                    .bind(claim.name.key.as_str())
-                    .bind(&claim.request)
-                    .bind(serde_json::to_string(&claim.fields)?)
-                    .bind(
-                        claim.keep.map(|it| it.as_secs_f64()).filter(|it| *it < MAX_KEEP_SECONDS),
-                    ),
-            )
+        let keep = claim.keep.map(|it| it.as_secs_f64()).filter(|it| *it < MAX_KEEP_SECONDS);
+        let named = |sql| {
+            query(sql)
+                .bind(&claim.label)
+                .bind(claim.name.caller_text())
+                .bind(claim.name.key.as_str())
+                .bind(keep)
         };
-        let insert = "INSERT INTO semel.claims
-                          (name, caller, key, fingerprint, fields, claimed_at, expires_at, id, is_checked)
-                      VALUES ($1, $2, $3, semel._fingerprint($4::jsonb), $5::jsonb, now(),
-                              now() + make_interval(secs => $6), $7, false)
+        // Canonical numbers have no trailing zeros, so this is what `semel._fingerprint` would give.
+        let insert = "INSERT INTO semel.claims (name, caller, key, claimed_at, expires_at, fingerprint, id, is_checked)
+                      VALUES ($1, $2, $3, now(), now() + make_interval(secs => $4), semel._digest($5::jsonb), $6, false)
                       ON CONFLICT (id) DO NOTHING";
-        if claim.fields.is_empty() {
-            let inserted = arguments(insert)?.bind(claim.name.id().0).execute(&mut *db).await?;
+        let canonical = claim.request.as_deref().and_then(Fingerprint::canonical);
+        if claim.fields.is_empty() && canonical.is_some() == claim.request.is_some() {
+            let inserted =
+                named(insert).bind(canonical).bind(claim.name.id().0).execute(&mut *db).await?;
             if inserted.rows_affected() == 1 {
                 return Ok(None);
             }
         }
         let sql = "SELECT first, result::text
-                   FROM semel.claim($1, $2, $3, $4::jsonb, $5::jsonb, make_interval(secs => $6))";
-        let row = arguments(sql)?.fetch_one(db).await.map_err(refusal)?;
+                   FROM semel.claim($1, $2, $3, $5::jsonb, $6::jsonb, make_interval(secs => $4))";
+        let claiming = named(sql).bind(&claim.request).bind(serde_json::to_string(&claim.fields)?);
+        let row = claiming.fetch_one(db).await.map_err(refusal)?;
         let (first, result): (bool, Option<String>) = (row.try_get(0)?, row.try_get(1)?);
         Ok((!first).then(|| result.unwrap_or_default()))
     }

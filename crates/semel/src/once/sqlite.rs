@@ -9,7 +9,7 @@ use sqlx::{Connection, Sqlite, SqliteConnection, query, query_as, query_scalar};
 use super::sealed::{Backend, Claim, Message};
 use super::{Database, Error};
 use crate::store::JSON_HEADERS;
-use crate::store::sqlite::{ADD_TERMS, REMOVE_TERMS};
+use crate::store::sqlite::{ADD_TERMS, INDEX_ID, REMOVE_TERMS};
 
 impl Database for Sqlite {}
 
@@ -23,7 +23,8 @@ impl Backend for Sqlite {
 
         remove_if_expired(db, &id, now).await?;
         let sql = "SELECT fingerprint, CAST(body AS TEXT)
-                   FROM semel_records LEFT JOIN semel_answers ON record = seq WHERE id = ?";
+                   FROM semel_ids i JOIN semel_records ON seq = i.record
+                   LEFT JOIN semel_answers a ON a.record = seq WHERE i.id = ?";
         let earlier: Option<(Option<Vec<u8>>, Option<String>)> =
             query_as(sql).bind(&id[..]).fetch_optional(&mut *db).await?;
         match earlier {
@@ -56,6 +57,7 @@ impl Backend for Sqlite {
             .bind(claim.keep.map(|keep| (now + keep).unix_millis()))
             .execute(&mut *db)
             .await?;
+        query(INDEX_ID).bind(&id[..]).bind(record.last_insert_rowid()).execute(&mut *db).await?;
         if !claim.fields.is_empty() {
             query(ADD_TERMS)
                 .bind(record.last_insert_rowid())
@@ -71,7 +73,8 @@ impl Backend for Sqlite {
     /// The result is stored as the key's answer, for as long as the key.
     async fn finish(db: &mut SqliteConnection, claim: &Claim, result: &str) -> Result<(), Error> {
         let sql = "INSERT INTO semel_answers (record, expires_at, headers, body)
-                   SELECT seq, coalesce(expires_at, ?), ?, ? FROM semel_records WHERE id = ?";
+                   SELECT seq, coalesce(expires_at, ?), ?, ?
+                   FROM semel_ids i JOIN semel_records ON seq = record WHERE i.id = ?";
         let id = claim.name.id().0;
         let finish = query(sql).bind(i64::MAX).bind(JSON_HEADERS);
         finish.bind(result.as_bytes()).bind(&id[..]).execute(db).await?;
@@ -106,7 +109,9 @@ impl Backend for Sqlite {
         let mut db = db.begin().await?;
         remove_if_expired(&mut db, &id, now).await?;
 
-        let earlier = query_scalar("SELECT fingerprint FROM semel_records WHERE id = ?");
+        let earlier = query_scalar(
+            "SELECT fingerprint FROM semel_ids i JOIN semel_records ON seq = record WHERE i.id = ?",
+        );
         let earlier: Option<Vec<u8>> = earlier.bind(&id[..]).fetch_optional(&mut *db).await?;
         if let Some(first) = earlier {
             db.rollback().await?;
@@ -127,6 +132,7 @@ impl Backend for Sqlite {
             .bind((now + message.delay).unix_millis())
             .execute(&mut *db)
             .await?;
+        query(INDEX_ID).bind(&id[..]).bind(record.last_insert_rowid()).execute(&mut *db).await?;
         query("INSERT INTO semel_payloads (record, headers, body) VALUES (?, ?, ?)")
             .bind(record.last_insert_rowid())
             .bind(JSON_HEADERS)
@@ -140,10 +146,12 @@ impl Backend for Sqlite {
 
 /// It is a write, so even a deferred transaction takes the lock here, before it looks.
 async fn remove_if_expired(db: &mut SqliteConnection, id: &[u8], now: Moment) -> Result<(), Error> {
-    let sql = "DELETE FROM semel_records WHERE id = ? AND expires_at <= ? RETURNING seq, fields";
+    let sql = "DELETE FROM semel_records
+               WHERE seq = (SELECT record FROM semel_ids WHERE id = ?) AND expires_at <= ? RETURNING seq, fields";
     let expired: Vec<(i64, Option<String>)> =
         query_as(sql).bind(id).bind(now.unix_millis()).fetch_all(&mut *db).await?;
     for (seq, fields) in expired {
+        query("DELETE FROM semel_ids WHERE id = ?").bind(id).execute(&mut *db).await?;
         query(REMOVE_TERMS).bind(seq).bind(fields).execute(&mut *db).await?;
         for sql in [
             "DELETE FROM semel_answers WHERE record = ?",

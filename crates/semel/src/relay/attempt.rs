@@ -35,6 +35,7 @@ pub(super) async fn see_to(
     };
     let take = Take {
         token,
+        seen: record.attempt.token,
         fingerprint: record.request.fingerprint.clone(),
         fields,
         report_to: plan.report_to.clone(),

@@ -10,6 +10,7 @@ mod conformance;
 mod outbox;
 #[cfg(feature = "postgres")]
 pub(crate) mod postgres;
+mod queue;
 mod search;
 #[cfg(feature = "sqlite")]
 pub(crate) mod sqlite;

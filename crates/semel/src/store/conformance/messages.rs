@@ -40,10 +40,16 @@ impl Ledger {
     }
 
     async fn take(&self, key: &str, token: u8) -> Applied {
+        self.take_after(key, 0, token).await
+    }
+
+    /// By a relay that read the message when its attempt was `seen`.
+    async fn take_after(&self, key: &str, seen: u8, token: u8) -> Applied {
         let (token, fingerprint, report_to) =
             (Token([token; 16]), Some(Fingerprint(vec![1])), Some("shop".into()));
         let take = Take {
             token,
+            seen: Token([seen; 16]),
             fingerprint,
             fields: Fields::new(),
             report_to,
@@ -111,6 +117,17 @@ pub(super) async fn of_relays_that_have_all_read_a_message_exactly_one_takes_it(
             join_all((1..).zip(&ledgers).map(|(token, ledger)| ledger.take(&key, token))).await;
         assert_eq!(takes.iter().filter(|applied| applied.refusal.is_none()).count(), 1);
     }
+}
+
+pub(super) async fn a_message_that_was_read_before_its_last_attempt_is_not_taken(
+    database: Database,
+) {
+    let (one, other) = (database.open().await, database.open().await);
+    one.enqueue("k", 1, Duration::ZERO).await;
+    one.take("k", 1).await;
+    assert_eq!(one.end("k", Verdict::Pause).await.after.state(), State::Queued);
+    assert!(other.take_after("k", 0, 2).await.refusal.is_some());
+    assert_eq!(other.take_after("k", 1, 2).await.after.state(), State::Running);
 }
 
 pub(super) async fn an_outcome_that_is_sent_twice_has_one_case_and_one_report_of_each(

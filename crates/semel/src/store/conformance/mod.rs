@@ -78,6 +78,7 @@ macro_rules! suite {
             a_closed_store_fails_and_does_not_hang
             a_due_message_comes_with_its_payload_until_it_is_taken
             of_relays_that_have_all_read_a_message_exactly_one_takes_it
+            a_message_that_was_read_before_its_last_attempt_is_not_taken
             an_outcome_that_is_sent_twice_has_one_case_and_one_report_of_each
             a_hold_or_a_pause_stops_a_destination_for_every_process
             a_destination_is_unnamed_until_some_relay_announces_it

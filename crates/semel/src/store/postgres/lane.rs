@@ -5,22 +5,22 @@
 //! held between the two, so a node that is paused holds up no other.
 
 use std::collections::{HashMap, HashSet};
-use std::iter::from_fn;
+
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use semel_core::Id;
 use semel_core::ledger::{Decision, Event, Options, State, decide};
 use tokio::runtime::Builder;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
 use super::link::Link;
 use super::rows::{Found, Reading};
 use super::write::{What, Write, write};
 use crate::ledger::new_token;
+use crate::store::queue::{Calls, Queue, queue};
 use crate::store::{Answer, Applied, Result, SMALL_ANSWER, StoreError};
 
-const MAX_QUEUED: usize = 4096;
 const MAX_BATCH: usize = 256;
 /// A batch takes no further call once its bodies come to this.
 const MAX_BATCH_BYTES: usize = 4 * 1024 * 1024;
@@ -42,8 +42,7 @@ impl Recent {
 }
 
 pub(super) struct Lane {
-    /// `None` asks for the connection to be closed.
-    queue: mpsc::Sender<Option<Call>>,
+    queue: Queue<Call>,
 }
 
 struct Call {
@@ -64,7 +63,7 @@ struct Server {
 
 impl Lane {
     pub(super) fn start(link: Link, options: Arc<Options>, recent: Arc<Recent>) -> Result<Self> {
-        let (queue, calls) = mpsc::channel(MAX_QUEUED);
+        let (queue, calls) = queue();
         let revision = (u128::from_be_bytes(new_token()?.0) >> 66) as i64;
         let server = Server { link, options, recent, revision };
         // On the callers' runtime each statement would wait behind the requests that the last one woke,
@@ -90,32 +89,29 @@ impl Lane {
         body: Option<Answer>,
     ) -> Result<Applied> {
         let (reply, replied) = oneshot::channel();
-        let sent = self.queue.send(Some(Call { id, event, body, reply })).await;
-        sent.map_err(|_| StoreError::closed())?;
+        self.queue.push(Call { id, event, body, reply }).await?;
         replied.await.map_err(|_| StoreError::closed())?
     }
 
     pub(super) async fn close(&self) {
-        _ = self.queue.send(None).await;
-        self.queue.closed().await;
+        self.queue.close().await;
     }
 }
 
 impl Server {
-    async fn serve(mut self, mut calls: mpsc::Receiver<Option<Call>>) {
-        let (mut batch, mut open) = (Vec::new(), true);
-        while open || !batch.is_empty() {
-            let first = if batch.is_empty() { Some(calls.recv().await.flatten()) } else { None };
-            let mut arrived = first.into_iter().chain(from_fn(|| calls.try_recv().ok()));
+    async fn serve(mut self, mut calls: Calls<Call>) {
+        let mut batch = Vec::new();
+        while calls.is_open || !batch.is_empty() {
+            if batch.is_empty() {
+                calls.wait().await;
+            }
             let mut bytes = 0;
             while batch.len() < MAX_BATCH
                 && bytes < MAX_BATCH_BYTES
-                && let Some(call) = arrived.next()
+                && let Some(call) = calls.take()
             {
-                open &= call.is_some();
-                bytes +=
-                    call.as_ref().and_then(|it| it.body.as_ref()).map_or(0, |it| it.body.len());
-                batch.extend(call);
+                bytes += call.body.as_ref().map_or(0, |it| it.body.len());
+                batch.push(call);
             }
             batch.retain(|call| !call.reply.is_closed());
             if !batch.is_empty() {

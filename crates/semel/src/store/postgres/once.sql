@@ -73,8 +73,12 @@ BEGIN
     END;
 END $$;
 
+CREATE FUNCTION semel._digest(value jsonb) RETURNS bytea LANGUAGE sql STABLE AS $$
+    SELECT decode('01', 'hex') || sha256(convert_to(value::text, 'UTF8'))
+$$;
+
 CREATE FUNCTION semel._fingerprint(value jsonb) RETURNS bytea LANGUAGE sql STABLE AS $$
-    SELECT decode('01', 'hex') || sha256(convert_to(semel._without_trailing_zeros(value)::text, 'UTF8'))
+    SELECT semel._digest(semel._without_trailing_zeros(value))
 $$;
 
 CREATE FUNCTION semel.claim(

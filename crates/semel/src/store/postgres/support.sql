@@ -75,14 +75,13 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- `semel.claim` indexes a new claim itself, so that one with no fields pays nothing.
+-- `semel.claim` and `_erase` index a claim themselves, so that one with no fields pays nothing.
 CREATE TRIGGER index_new AFTER INSERT ON semel.records FOR EACH ROW
 WHEN (NEW.fields IS NOT NULL AND NEW.scope <> 'mark') EXECUTE FUNCTION semel._index_row();
 CREATE TRIGGER index_changed AFTER UPDATE OF fields ON semel.records FOR EACH ROW
 WHEN (NEW.fields IS DISTINCT FROM OLD.fields AND NEW.scope <> 'mark') EXECUTE FUNCTION semel._index_row();
 CREATE TRIGGER index_removed AFTER DELETE ON semel.records FOR EACH ROW
 WHEN (OLD.fields IS NOT NULL AND OLD.scope <> 'mark') EXECUTE FUNCTION semel._index_row();
-CREATE TRIGGER index_changed AFTER UPDATE OF fields ON semel.claims FOR EACH ROW EXECUTE FUNCTION semel._index_row();
 CREATE TRIGGER index_removed AFTER DELETE ON semel.claims FOR EACH ROW
 WHEN (OLD.fields <> '{}') EXECUTE FUNCTION semel._index_row();
 
@@ -128,6 +127,8 @@ BEGIN
     UPDATE semel.history SET detail = 'erased' WHERE id = ANY (erased);
     DELETE FROM semel.notes WHERE case_id = ANY (ARRAY (SELECT id FROM semel.cases WHERE record = ANY (erased)));
     UPDATE semel.cases SET summary = 'Erased', resolution = 'Erased' WHERE record = ANY (erased);
+    PERFORM semel._index(true, claimed_at, id, fields, marker)
+    FROM (SELECT * FROM semel.claims WHERE id = ANY (ids) ORDER BY id FOR UPDATE) locked;
     UPDATE semel.claims SET fields = marker, result = 'null' WHERE id = ANY (ids);
     RETURN cardinality(ids) + cardinality(erased) - (SELECT count(*) FROM semel.records WHERE id = ANY (ids));
 END $$;

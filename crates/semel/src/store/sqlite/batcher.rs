@@ -3,18 +3,21 @@
 //! It never waits to fill a batch: the calls that arrive during one commit share the next. So an
 //! idle store adds no delay, and a busy one pays for one sync for many requests.
 
+use std::cell::RefCell;
 use std::iter::from_fn;
+use std::ops::Deref;
 use std::time::{Duration, SystemTime};
 
 use rusqlite::{Connection, ErrorCode};
 use semel_core::time::Moment;
 use tokio::runtime::Handle;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
 use super::file::Identity;
+use super::ids::Ids;
+use crate::store::queue::{Calls, Queue, queue};
 use crate::store::{Result, StoreError};
 
-const MAX_QUEUED: usize = 4096;
 const MAX_BATCH: usize = 512;
 /// Reads have no sync to share. In small batches the runtime works while the next is being read.
 const MAX_READS: usize = 16;
@@ -22,23 +25,23 @@ const MAX_READS: usize = 16;
 const LOCK_WAIT: Duration = Duration::from_millis(10);
 
 pub(super) struct Batcher {
-    /// `None` asks for the connection to be closed.
-    queue: mpsc::Sender<Option<Box<dyn Job>>>,
+    queue: Queue<Box<dyn Job>>,
 }
 
 impl Batcher {
     /// Replies are handed out on the runtime that this is called in.
     pub(super) fn start(name: &str, connection: Connection, file: Identity) -> Result<Self> {
         connection.busy_timeout(LOCK_WAIT)?;
-        let (queue, jobs) = mpsc::channel(MAX_QUEUED);
-        let worker = Worker { connection, file, runtime: Handle::current() };
+        let (queue, jobs) = queue();
+        let db = Db { connection, ids: RefCell::default() };
+        let worker = Worker { db, file, runtime: Handle::current() };
         let thread = std::thread::Builder::new().name(name.into()).spawn(|| worker.serve(jobs));
         thread.map(|_| Self { queue }).map_err(StoreError::new)
     }
 
     pub(super) async fn read<T: Send + 'static>(
         &self,
-        read: impl Fn(&Connection, Moment) -> Result<T> + Send + 'static,
+        read: impl Fn(&Db, Moment) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.call(true, move |db, now, _| read(db, now).map(Some)).await
     }
@@ -46,7 +49,7 @@ impl Batcher {
     /// Answers once the transaction has committed. `write` runs again if another call spoils it.
     pub(super) async fn write<T: Send + 'static>(
         &self,
-        write: impl Fn(&Connection, Moment) -> Result<T> + Send + 'static,
+        write: impl Fn(&Db, Moment) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.call(false, move |db, now, _| write(db, now).map(Some)).await
     }
@@ -56,17 +59,16 @@ impl Batcher {
     pub(super) async fn call<T: Send + 'static>(
         &self,
         read_first: bool,
-        work: impl Fn(&Connection, Moment, Access) -> Result<Option<T>> + Send + 'static,
+        work: impl Fn(&Db, Moment, Access) -> Result<Option<T>> + Send + 'static,
     ) -> Result<T> {
         let (reply, replied) = oneshot::channel();
         let job = Box::new(Call { read_first, work, result: None, reply });
-        self.queue.send(Some(job)).await.map_err(|_| StoreError::closed())?;
+        self.queue.push(job).await?;
         replied.await.map_err(|_| StoreError::closed())?
     }
 
     pub(super) async fn close(&self) {
-        _ = self.queue.send(None).await;
-        self.queue.closed().await;
+        self.queue.close().await;
     }
 }
 
@@ -76,8 +78,22 @@ pub(super) enum Access {
     Write,
 }
 
-struct Worker {
+/// A connection inside a transaction.
+pub(super) struct Db {
     connection: Connection,
+    pub(super) ids: RefCell<Ids>,
+}
+
+impl Deref for Db {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.connection
+    }
+}
+
+struct Worker {
+    db: Db,
     file: Identity,
     runtime: Handle,
 }
@@ -90,19 +106,15 @@ enum Failure {
 }
 
 impl Worker {
-    fn serve(self, mut jobs: mpsc::Receiver<Option<Box<dyn Job>>>) {
+    fn serve(self, mut jobs: Calls<Box<dyn Job>>) {
         // Both are empty between turns, unless another process holds the lock.
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
-        let mut open = true;
-        while open || !reads.is_empty() || !writes.is_empty() {
-            let idle = reads.is_empty() && writes.is_empty();
-            let first = idle.then(|| jobs.blocking_recv().flatten());
-            for job in first.into_iter().chain(from_fn(|| jobs.try_recv().ok())).take(MAX_BATCH) {
-                match job {
-                    Some(job) if job.reads_first() => reads.push(job),
-                    Some(job) => writes.push(job),
-                    None => open = false,
-                }
+        while jobs.is_open || !reads.is_empty() || !writes.is_empty() {
+            if reads.is_empty() && writes.is_empty() {
+                jobs.blocking_wait();
+            }
+            for job in from_fn(|| jobs.take()).take(MAX_BATCH) {
+                if job.reads_first() { &mut reads } else { &mut writes }.push(job);
             }
             while let Some(mut batch) = self.run(Access::Read, &mut reads, MAX_READS) {
                 writes.extend(batch.extract_if(.., |job| !job.has_result()));
@@ -134,9 +146,10 @@ impl Worker {
         let count = jobs.len().min(limit);
         let batch = Some(&mut jobs[..count]).filter(|batch| !batch.is_empty())?;
         let result = self.transact(access, batch);
-        if !self.connection.is_autocommit() {
-            _ = self.connection.execute_batch("ROLLBACK");
+        if !self.db.is_autocommit() {
+            _ = self.db.execute_batch("ROLLBACK");
         }
+        self.db.ids.borrow_mut().end_transaction(result.is_ok());
         let (failed, error) = match result {
             Ok(()) => return Some(jobs.drain(..count).collect()),
             Err(Failure::Locked) => return None,
@@ -150,7 +163,7 @@ impl Worker {
 
     fn transact(&self, access: Access, batch: &mut [Box<dyn Job>]) -> Result<(), Failure> {
         let execute = |sql| {
-            let done = self.connection.prepare_cached(sql).and_then(|mut it| it.execute([]));
+            let done = self.db.prepare_cached(sql).and_then(|mut it| it.execute([]));
             done.map(drop).map_err(|error| match error.sqlite_error_code() {
                 Some(ErrorCode::DatabaseBusy) => Failure::Locked,
                 _ => Failure::Error(None, error.into()),
@@ -162,9 +175,11 @@ impl Worker {
         execute(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" })?;
         let now = SystemTime::now().into();
         for (position, job) in batch.iter_mut().enumerate() {
-            let ran = job.run(&self.connection, now, access);
+            let ran = job.run(&self.db, now, access);
             ran.map_err(|error| Failure::Error(Some(position), error))?;
         }
+        let merged = self.db.ids.borrow_mut().merge_some(&self.db);
+        merged.map_err(|error| Failure::Error(None, error))?;
         execute("COMMIT")?;
         if access == Access::Write {
             metrics::counter!("semel_store_commits_total").increment(1);
@@ -177,7 +192,7 @@ trait Job: Send {
     fn reads_first(&self) -> bool;
     fn is_awaited(&self) -> bool;
     fn has_result(&self) -> bool;
-    fn run(&mut self, connection: &Connection, now: Moment, access: Access) -> Result<()>;
+    fn run(&mut self, db: &Db, now: Moment, access: Access) -> Result<()>;
     fn fail(&mut self, error: StoreError);
     fn reply(self: Box<Self>);
 }
@@ -189,7 +204,7 @@ struct Call<T, F> {
     reply: oneshot::Sender<Result<T>>,
 }
 
-impl<T: Send, F: Fn(&Connection, Moment, Access) -> Result<Option<T>> + Send> Job for Call<T, F> {
+impl<T: Send, F: Fn(&Db, Moment, Access) -> Result<Option<T>> + Send> Job for Call<T, F> {
     fn reads_first(&self) -> bool {
         self.read_first
     }
@@ -202,8 +217,8 @@ impl<T: Send, F: Fn(&Connection, Moment, Access) -> Result<Option<T>> + Send> Jo
         self.result.is_some()
     }
 
-    fn run(&mut self, connection: &Connection, now: Moment, access: Access) -> Result<()> {
-        self.result = (self.work)(connection, now, access)?.map(Ok);
+    fn run(&mut self, db: &Db, now: Moment, access: Access) -> Result<()> {
+        self.result = (self.work)(db, now, access)?.map(Ok);
         Ok(())
     }
 

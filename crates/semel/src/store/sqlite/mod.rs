@@ -7,6 +7,7 @@
 mod batcher;
 mod cases;
 mod file;
+mod ids;
 mod outbox;
 mod rows;
 mod schema;
@@ -19,12 +20,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 use semel_core::ledger::{Decision, Event, Finish, Options, Record, Step, Token, decide};
 use semel_core::time::Moment;
 use semel_core::{Id, Scope};
 
-use self::batcher::{Access, Batcher};
+use self::batcher::{Access, Batcher, Db};
+#[cfg(feature = "once-sqlite")]
+pub(crate) use self::ids::INDEX_ID;
 use self::rows::{Seq, select_records};
 pub(crate) use self::schema::MIGRATIONS;
 #[cfg(feature = "once-sqlite")]
@@ -34,7 +37,7 @@ use super::{
 };
 use crate::location::Missing;
 
-const WRITER_CACHE_KIB: i32 = 12 * 1024;
+const WRITER_CACHE_KIB: i32 = 4 * 1024;
 /// SQLite empties a reader's cache at each commit, so a large one would seldom fill.
 const READER_CACHE_KIB: i32 = 1024;
 
@@ -68,7 +71,7 @@ impl Sqlite {
     }
 }
 
-fn snapshot(db: &Connection, found: Option<(Seq, Record)>, now: Moment) -> Result<Snapshot> {
+fn snapshot(db: &Db, found: Option<(Seq, Record)>, now: Moment) -> Result<Snapshot> {
     let answer =
         found.as_ref().map(|found| rows::answer(db, found, now, SMALL_ANSWER)).transpose()?;
     let record = found.map(|(_, record)| record);
@@ -83,7 +86,7 @@ impl Store for Sqlite {
         // needs a write.
         let read_first =
             matches!(*event, Event::Claim(_) | Event::Finish(Finish { started_at: None, .. }));
-        let apply = move |db: &Connection, now, access| {
+        let apply = move |db: &Db, now, access| {
             let found = rows::find(db, id)?;
             let (seq, record) = found.as_ref().map(|(seq, record)| (*seq, record)).unzip();
             let applied = match decide(record, &event, now, &options) {
@@ -117,7 +120,7 @@ impl Store for Sqlite {
     }
 
     async fn answer(&self, id: Id, token: Token) -> Result<Option<Answer>> {
-        let read = move |db: &Connection, now| {
+        let read = move |db: &Db, now| {
             let found = rows::find(db, id)?.filter(|(_, record)| record.attempt.token == token);
             let kept = found.map(|found| rows::answer(db, &found, now, usize::MAX));
             Ok(kept.transpose()?.and_then(Kept::small))
@@ -126,7 +129,7 @@ impl Store for Sqlite {
     }
 
     async fn history(&self, id: Id) -> Result<(Snapshot, Vec<Step>)> {
-        let read = move |db: &Connection, now| {
+        let read = move |db: &Db, now| {
             let found = rows::find(db, id)?;
             let steps = found.as_ref().map(|(seq, _)| rows::history(db, *seq)).transpose()?;
             Ok((snapshot(db, found, now)?, steps.unwrap_or_default()))
@@ -139,7 +142,7 @@ impl Store for Sqlite {
     }
 
     async fn due(&self, scope: Scope, limit: u32) -> Result<Vec<Record>> {
-        let read = move |db: &Connection, now: Moment| {
+        let read = move |db: &Db, now: Moment| {
             db.prepare_cached(select_records!(
                 "WHERE expires_at IS NULL AND destination = '' AND state IN ('running', 'unknown')
                    AND due_at <= ? AND scope = ?
@@ -160,7 +163,7 @@ impl Store for Sqlite {
     }
 
     async fn count_unknown(&self, scope: Scope) -> Result<u32> {
-        let read = move |db: &Connection, now: Moment| {
+        let read = move |db: &Db, now: Moment| {
             let mut statement = db.prepare_cached(
                 "SELECT count(*) FROM semel_records
                  WHERE expires_at IS NULL AND destination = '' AND state IN ('running', 'unknown')
@@ -172,9 +175,9 @@ impl Store for Sqlite {
     }
 
     async fn unseen(&self, limit: u32) -> Result<Vec<Record>> {
-        let read = move |db: &Connection, _| {
+        let read = move |db: &Db, _| {
             db.prepare_cached(select_records!(
-                "WHERE id IN (SELECT id FROM semel_unseen JOIN semel_records USING (id)
+                "WHERE seq IN (SELECT record FROM semel_unseen JOIN semel_ids USING (id)
                               ORDER BY semel_unseen.seq LIMIT ?) ORDER BY seq"
             ))?
             .query_and_then([limit], rows::record)?
@@ -184,7 +187,7 @@ impl Store for Sqlite {
     }
 
     async fn mark_seen(&self, ids: Vec<Id>) -> Result<()> {
-        let write = move |db: &Connection, _| {
+        let write = move |db: &Db, _| {
             let mut remove = db.prepare_cached("DELETE FROM semel_unseen WHERE id = ?")?;
             Ok(ids.iter().try_for_each(|id| remove.execute([id.0]).map(drop))?)
         };
@@ -192,7 +195,7 @@ impl Store for Sqlite {
     }
 
     async fn keep_longer(&self, ids: Vec<Id>, duration: Duration) -> Result<()> {
-        let write = move |db: &Connection, now: Moment| {
+        let write = move |db: &Db, now: Moment| {
             ids.iter().try_for_each(|id| rows::keep_until(db, *id, now, now + duration))
         };
         self.writer.write(write).await

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 use semel_core::Id;
 use semel_core::ledger::{
     Case, CaseStep, Cause, Decision, Enqueue, Event, Options, State, Token, decide,
@@ -11,7 +11,7 @@ use semel_core::ledger::{
 use semel_core::report::{self, Report};
 use semel_core::time::Moment;
 
-use super::batcher::Access;
+use super::batcher::{Access, Db};
 use super::rows::{self, Seq, select_records};
 use super::{Sqlite, cases};
 use crate::store::{
@@ -21,12 +21,7 @@ use crate::store::{
 
 const STATES: [State; 4] = [State::Running, State::Unknown, State::Accepted, State::Queued];
 
-pub(super) fn enqueue(
-    db: &Connection,
-    report: Report,
-    now: Moment,
-    options: &Options,
-) -> Result<()> {
+pub(super) fn enqueue(db: &Db, report: Report, now: Moment, options: &Options) -> Result<()> {
     let Report { name, destination, json, topic } = report;
     if let Some(topic) = topic {
         let mut hold = db
@@ -44,7 +39,7 @@ pub(super) fn enqueue(
     }
 }
 
-fn is_stopped(db: &Connection, destination: &str, now: Moment) -> Result<bool> {
+fn is_stopped(db: &Db, destination: &str, now: Moment) -> Result<bool> {
     let mut statement = db.prepare_cached(
         "SELECT EXISTS (SELECT 1 FROM semel_destinations WHERE name = ?1 AND held_until > ?2)
              OR EXISTS (SELECT 1 FROM semel_cases WHERE record IS NULL AND closed_at IS NULL
@@ -53,7 +48,7 @@ fn is_stopped(db: &Connection, destination: &str, now: Moment) -> Result<bool> {
     Ok(statement.query_row(params![destination, now.unix_millis()], |row| row.get(0))?)
 }
 
-fn due_messages(db: &Connection, due: &Due, now: Moment) -> Result<Vec<Pending>> {
+fn due_messages(db: &Db, due: &Due, now: Moment) -> Result<Vec<Pending>> {
     let mut found = Vec::new();
     if is_stopped(db, &due.destination, now)? {
         return Ok(found);
@@ -82,7 +77,7 @@ fn due_messages(db: &Connection, due: &Due, now: Moment) -> Result<Vec<Pending>>
 #[async_trait::async_trait]
 impl Outbox for Sqlite {
     async fn ready(&self, destinations: Vec<String>) -> Result<Vec<String>> {
-        let read = move |db: &Connection, now: Moment| {
+        let read = move |db: &Db, now: Moment| {
             let mut has_due = db.prepare_cached(
                 "SELECT 1 FROM semel_records WHERE expires_at IS NULL AND destination = ?
                  AND state IN ('running', 'unknown', 'accepted', 'queued') AND due_at <= ?",
@@ -104,7 +99,7 @@ impl Outbox for Sqlite {
     }
 
     async fn payload(&self, id: Id) -> Result<Option<Payload>> {
-        let read = move |db: &Connection, _| {
+        let read = move |db: &Db, _| {
             let kept = rows::find(db, id)?.map(|(seq, _)| rows::payload(db, seq, usize::MAX));
             Ok(kept.transpose()?.and_then(Kept::small))
         };
@@ -112,7 +107,7 @@ impl Outbox for Sqlite {
     }
 
     async fn hold(&self, destination: String, duration: Option<Duration>) -> Result<()> {
-        let write = move |db: &Connection, now: Moment| {
+        let write = move |db: &Db, now: Moment| {
             // A millisecond more, for the part of one that `now` leaves out.
             let until = duration.map_or(0, |duration| (now + duration).unix_millis() + 1);
             let sql = "INSERT INTO semel_destinations (name, held_until) VALUES (?1, ?2)
@@ -123,7 +118,7 @@ impl Outbox for Sqlite {
     }
 
     async fn announce(&self, destinations: Vec<String>) -> Result<Vec<String>> {
-        let work = move |db: &Connection, now: Moment, access| {
+        let work = move |db: &Db, now: Moment, access| {
             let (now, named_for) = (now.unix_millis(), NAMED_FOR.as_millis() as i64);
             let mut named_since = db.prepare_cached(
                 "SELECT 1 FROM semel_destinations WHERE name = ? AND named_at > ?",
@@ -156,7 +151,7 @@ impl Outbox for Sqlite {
     }
 
     async fn put_settings(&self, settings: Vec<(String, String)>) -> Result<()> {
-        let write = move |db: &Connection, _| {
+        let write = move |db: &Db, _| {
             let mut put = db.prepare("INSERT OR REPLACE INTO semel_settings VALUES (?, ?)")?;
             Ok(settings
                 .iter()
@@ -166,7 +161,7 @@ impl Outbox for Sqlite {
     }
 
     async fn settings(&self) -> Result<HashMap<String, String>> {
-        let read = |db: &Connection, _| {
+        let read = |db: &Db, _| {
             let mut all = db.prepare("SELECT name, value FROM semel_settings")?;
             Ok(all.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
         };
@@ -174,7 +169,7 @@ impl Outbox for Sqlite {
     }
 
     async fn backlogs(&self) -> Result<(Vec<Backlog>, Moment)> {
-        let read = |db: &Connection, now| {
+        let read = |db: &Db, now| {
             let mut statement = db.prepare_cached(
                 "SELECT destination, state, count(*), min(queued_at) FROM semel_records
                  WHERE expires_at IS NULL AND destination > '' GROUP BY destination, state",
@@ -193,7 +188,7 @@ impl Outbox for Sqlite {
     }
 
     async fn destinations(&self) -> Result<Vec<(String, Option<Moment>)>> {
-        let read = |db: &Connection, now| {
+        let read = |db: &Db, now| {
             let sql = "SELECT name, held_until FROM semel_destinations WHERE named_at > 0";
             let mut statement = db.prepare(sql)?;
             let found = statement.query_map([], |row| {
@@ -217,7 +212,7 @@ impl Outbox for Sqlite {
 
     async fn write_case(&self, destination: String, step: CaseStep) -> Result<bool> {
         let options = self.options.clone();
-        let write = move |db: &Connection, now| {
+        let write = move |db: &Db, now| {
             let changed = cases::write(db, None, &destination, &step, &options)?;
             if let Some(report) = report::of_case(&step, &destination, None).filter(|_| changed) {
                 enqueue(db, report.map_err(StoreError::new)?, now, &options)?;

@@ -1,12 +1,13 @@
 //! Records, answers and history steps as rows.
 
-use rusqlite::{Connection, Params, Row, params};
+use rusqlite::{Params, Row, params};
 use semel_core::ledger::{
     Attempt, Bodies, Change, Delivery, Fields, OpenCase, Record, Request, Step, Token,
 };
 use semel_core::time::Moment;
 use semel_core::{Fingerprint, Id, Name, Owner, Scope};
 
+use super::Db;
 use super::search::{ADD_TERMS, REMOVE_TERMS};
 use crate::store::{Answer, Kept, Result, StoreError};
 
@@ -76,15 +77,21 @@ pub(super) fn record(row: &Row<'_>) -> Result<Record> {
     })
 }
 
-pub(super) fn find(db: &Connection, id: Id) -> Result<Option<(Seq, Record)>> {
-    let mut statement = db.prepare_cached(select_records!("WHERE id = ?"))?;
-    let mut rows = statement.query([id.0])?;
+pub(super) fn find(db: &Db, id: Id) -> Result<Option<(Seq, Record)>> {
+    let logged = match db.ids.borrow_mut().logged(db, id)? {
+        Some(None) => return Ok(None),
+        logged => logged.flatten().map(|seq| seq.0),
+    };
+    let mut statement = db.prepare_cached(select_records!(
+        "WHERE seq = coalesce(?1, (SELECT record FROM semel_ids WHERE id = ?2)) AND id = ?2"
+    ))?;
+    let mut rows = statement.query(params![logged, id.0])?;
     rows.next()?.map(|row| Ok((Seq(row.get(0)?), record(row)?))).transpose()
 }
 
 /// Writes a change to the record `old`, or as a new one.
 pub(super) fn save(
-    db: &Connection,
+    db: &Db,
     id: Id,
     old: Option<&(Seq, Record)>,
     change: &Change,
@@ -122,7 +129,7 @@ pub(super) fn save(
 }
 
 pub(super) fn save_record(
-    db: &Connection,
+    db: &Db,
     id: Id,
     old: Option<&(Seq, Record)>,
     record: &Record,
@@ -141,7 +148,7 @@ fn json(fields: &Fields) -> Result<Option<String>> {
     (!fields.is_empty()).then(|| serde_json::to_string(fields)).transpose().map_err(StoreError::new)
 }
 
-fn index(db: &Connection, sql: &str, seq: Seq, fields: Option<String>) -> Result<()> {
+fn index(db: &Db, sql: &str, seq: Seq, fields: Option<String>) -> Result<()> {
     if let Some(fields) = fields {
         db.prepare_cached(sql)?.execute(params![seq.0, fields])?;
     }
@@ -149,7 +156,7 @@ fn index(db: &Connection, sql: &str, seq: Seq, fields: Option<String>) -> Result
 }
 
 fn save_row(
-    db: &Connection,
+    db: &Db,
     id: Id,
     seq: Option<Seq>,
     record: &Record,
@@ -209,24 +216,29 @@ fn save_row(
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?
     .execute(&*[named, changing].concat())?;
-    Ok(Seq(db.last_insert_rowid()))
+    let seq = Seq(db.last_insert_rowid());
+    db.ids.borrow_mut().set(db, &name.scope, id, Some(seq))?;
+    Ok(seq)
 }
 
-pub(super) fn remove(db: &Connection, seq: Seq) -> Result<()> {
-    let mut delete =
-        db.prepare_cached("DELETE FROM semel_records WHERE seq = ? RETURNING fields")?;
-    index(db, REMOVE_TERMS, seq, delete.query_row([seq.0], |row| row.get(0))?)?;
+pub(super) fn remove(db: &Db, seq: Seq) -> Result<()> {
+    let (id, scope, fields): (_, String, _) = db
+        .prepare_cached("SELECT id, scope, fields FROM semel_records WHERE seq = ?")?
+        .query_row([seq.0], |row| row.try_into())?;
+    db.prepare_cached("DELETE FROM semel_records WHERE seq = ?")?.execute([seq.0])?;
+    db.ids.borrow_mut().set(db, &scope.as_str().into(), Id(id), None)?;
+    index(db, REMOVE_TERMS, seq, fields)?;
     db.prepare_cached("DELETE FROM semel_history WHERE record = ?")?.execute([seq.0])?;
     remove_bodies(db, seq)
 }
 
-fn remove_bodies(db: &Connection, seq: Seq) -> Result<()> {
+fn remove_bodies(db: &Db, seq: Seq) -> Result<()> {
     db.prepare_cached("DELETE FROM semel_payloads WHERE record = ?")?.execute([seq.0])?;
     db.prepare_cached("DELETE FROM semel_answers WHERE record = ?")?.execute([seq.0])?;
     Ok(())
 }
 
-pub(super) fn remove_expired(db: &Connection, now: Moment, limit: u32) -> Result<usize> {
+pub(super) fn remove_expired(db: &Db, now: Moment, limit: u32) -> Result<usize> {
     let expired = |sql| -> Result<Vec<Seq>> {
         let mut statement = db.prepare_cached(sql)?;
         let rows =
@@ -250,20 +262,20 @@ pub(super) fn remove_expired(db: &Connection, now: Moment, limit: u32) -> Result
     Ok(answers.len().max(records.len()).max(cases.len()).max(unseen))
 }
 
-pub(super) fn keep_until(db: &Connection, id: Id, now: Moment, until: Moment) -> Result<()> {
+pub(super) fn keep_until(db: &Db, id: Id, now: Moment, until: Moment) -> Result<()> {
+    let Some((seq, _)) = find(db, id)? else { return Ok(()) };
     for sql in [
-        "UPDATE semel_records SET expires_at = ?3 WHERE id = ?1 AND expires_at > ?2 AND expires_at < ?3",
-        "UPDATE semel_answers SET expires_at = ?3
-         WHERE record = (SELECT seq FROM semel_records WHERE id = ?1) AND expires_at > ?2 AND expires_at < ?3",
+        "UPDATE semel_records SET expires_at = ?3 WHERE seq = ?1 AND expires_at > ?2 AND expires_at < ?3",
+        "UPDATE semel_answers SET expires_at = ?3 WHERE record = ?1 AND expires_at > ?2 AND expires_at < ?3",
     ] {
-        db.prepare_cached(sql)?.execute(params![id.0, now.unix_millis(), until.unix_millis()])?;
+        db.prepare_cached(sql)?.execute([seq.0, now.unix_millis(), until.unix_millis()])?;
     }
     Ok(())
 }
 
 /// The answer that a repeat would get. A body longer than `max_len` is measured and not read.
 pub(super) fn answer(
-    db: &Connection,
+    db: &Db,
     (seq, record): &(Seq, Record),
     now: Moment,
     max_len: usize,
@@ -276,13 +288,13 @@ pub(super) fn answer(
     kept(db, sql, [max_len.try_into().unwrap_or(i64::MAX), seq.0, now.unix_millis()])
 }
 
-pub(super) fn payload(db: &Connection, seq: Seq, max_len: usize) -> Result<Kept> {
+pub(super) fn payload(db: &Db, seq: Seq, max_len: usize) -> Result<Kept> {
     let sql = "SELECT headers, length(body), CASE WHEN length(body) <= ? THEN body END
                FROM semel_payloads WHERE record = ?";
     kept(db, sql, [max_len.try_into().unwrap_or(i64::MAX), seq.0])
 }
 
-fn kept(db: &Connection, sql: &str, values: impl Params) -> Result<Kept> {
+fn kept(db: &Db, sql: &str, values: impl Params) -> Result<Kept> {
     let mut statement = db.prepare_cached(sql)?;
     let mut rows = statement.query(values)?;
     let Some(row) = rows.next()? else { return Ok(Kept::Nothing) };
@@ -290,7 +302,7 @@ fn kept(db: &Connection, sql: &str, values: impl Params) -> Result<Kept> {
     Ok(Kept::from_columns(blob(0)?, row.get(1)?, blob(2)?))
 }
 
-pub(super) fn history(db: &Connection, seq: Seq) -> Result<Vec<Step>> {
+pub(super) fn history(db: &Db, seq: Seq) -> Result<Vec<Step>> {
     let mut statement = db.prepare_cached(
         "SELECT at, kind, state, person, detail FROM semel_history WHERE record = ? ORDER BY step",
     )?;

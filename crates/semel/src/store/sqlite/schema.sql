@@ -1,10 +1,9 @@
 -- Times are milliseconds since 1970.
 
--- Rows are appended in the order in which keys arrive, and found through an index on a short
--- digest. That index is the only place where a new key writes to a random page.
+-- Rows are appended in the order in which keys arrive. No two have the same id.
 CREATE TABLE semel_records (
     seq         INTEGER PRIMARY KEY,
-    id          BLOB    NOT NULL UNIQUE,
+    id          BLOB    NOT NULL,
     scope       TEXT    NOT NULL,
     caller      TEXT    NOT NULL,
     key         TEXT    NOT NULL,
@@ -45,6 +44,21 @@ CREATE INDEX semel_records_lasting ON semel_records (destination, state, due_at,
 CREATE INDEX semel_records_expiry ON semel_records (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX semel_records_once ON semel_records (scope) WHERE caller = '' AND scope GLOB 'once:*';
 CREATE INDEX semel_records_caller ON semel_records (caller) WHERE caller <> '';
+
+-- The index of ids is `semel_ids` with the changes in `semel_id_log`, in order. Ids that an app can
+-- write from its own transaction are never in the log.
+CREATE TABLE semel_ids (
+    id     BLOB    PRIMARY KEY,
+    record INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- The last row always stays, so that no number is used twice.
+CREATE TABLE semel_id_log (
+    number INTEGER PRIMARY KEY,
+    id     BLOB    NOT NULL,
+    -- NULL if it was removed.
+    record INTEGER
+) STRICT;
 
 -- The start of each recorded value, in lower case.
 CREATE TABLE semel_terms (

@@ -16,7 +16,11 @@ pub(crate) const REMOVE_TERMS: &str = "DELETE FROM semel_terms WHERE record = ?1
 
 pub(super) fn list(db: &Connection, filter: &Filter, now: Moment) -> Result<Vec<(Cursor, Record)>> {
     let (lead, order) = match filter.lead() {
-        Lead::Key => ("WHERE id BETWEEN :first AND :last AND +seq < :after", "+seq"),
+        Lead::Key => (
+            "WHERE seq IN (SELECT record FROM semel_ids WHERE id BETWEEN :first AND :last UNION ALL
+                           SELECT record FROM semel_id_log WHERE id BETWEEN :first AND :last) AND +seq < :after",
+            "seq",
+        ),
         Lead::Caller => ("INDEXED BY semel_records_caller WHERE caller = :caller AND caller <> '' AND seq < :after", "seq"),
         Lead::Field => (
             "JOIN semel_terms ON seq = record WHERE term = lower(substr(:value, 1, 128)) AND record < :after

@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 use semel_core::Id;
 use semel_core::ledger::{Fields, Note, State};
 use semel_core::report::Report;
 use semel_core::time::Moment;
 
-use super::{Sqlite, outbox, rows};
+use super::{Db, Sqlite, outbox, rows};
 use crate::store::{ERASED_BY, Held, KEEP_TALLIES, Result, StoreError, Support, TALLY_SPAN, Tally};
 
 #[async_trait::async_trait]
 impl Support for Sqlite {
     async fn add_note(&self, case: Id, note: Note) -> Result<()> {
-        let write = move |db: &Connection, _| {
+        let write = move |db: &Db, _| {
             let sql = "INSERT OR IGNORE INTO semel_notes (case_id, id, at, person, party, text)
                        SELECT id, ?2, ?3, ?4, ?5, ?6 FROM semel_cases WHERE id = ?1";
             let Note { id, at, by, view, text } = &note;
@@ -26,7 +26,7 @@ impl Support for Sqlite {
     }
 
     async fn notes(&self, case: Id) -> Result<Vec<Note>> {
-        let read = move |db: &Connection, _| {
+        let read = move |db: &Db, _| {
             db.prepare_cached("SELECT id, at, person, party, text FROM semel_notes WHERE case_id = ? ORDER BY seq")?
                 .query_and_then([case.0], |row| {
                     let (id, at, by, party, text): (_, _, _, String, _) = row.try_into()?;
@@ -39,7 +39,7 @@ impl Support for Sqlite {
     }
 
     async fn held_reports(&self, shown: u32) -> Result<Vec<Held>> {
-        let read = move |db: &Connection, now: Moment| {
+        let read = move |db: &Db, now: Moment| {
             let mut topics = db.prepare_cached(
                 "WITH RECURSIVE used (name) AS (
                      SELECT min(topic) FROM semel_held UNION ALL
@@ -66,7 +66,7 @@ impl Support for Sqlite {
 
     async fn release(&self, held: Held, report: Report, quiet_for: Duration) -> Result<()> {
         let options = self.options.clone();
-        let write = move |db: &Connection, now: Moment| {
+        let write = move |db: &Db, now: Moment| {
             // Row numbers are used again, so the first report is compared too.
             let sql =
                 "SELECT count(*), json, min(seq) FROM semel_held WHERE topic = ? AND seq <= ?";
@@ -85,7 +85,7 @@ impl Support for Sqlite {
     }
 
     async fn add_tallies(&self, counts: Vec<(&'static str, u32)>) -> Result<()> {
-        let write = move |db: &Connection, now: Moment| {
+        let write = move |db: &Db, now: Moment| {
             let since = now.unix_millis() - now.unix_millis() % TALLY_SPAN.as_millis() as i64;
             for (kind, count) in &counts {
                 let sql = "INSERT INTO semel_tallies VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET count = count + ?3";
@@ -98,7 +98,7 @@ impl Support for Sqlite {
     }
 
     async fn tallies(&self) -> Result<(Vec<Tally>, Moment)> {
-        let read = |db: &Connection, now| {
+        let read = |db: &Db, now| {
             let mut statement =
                 db.prepare_cached("SELECT since, kind, count FROM semel_tallies")?;
             let tallies = statement.query_map([], |row| {
@@ -115,13 +115,12 @@ impl Support for Sqlite {
     }
 
     async fn erase(&self, ids: Vec<Id>, by: String) -> Result<u32> {
-        let write =
-            move |db: &Connection, _| ids.iter().map(|id| erase(db, *id, &by).map(u32::from)).sum();
+        let write = move |db: &Db, _| ids.iter().map(|id| erase(db, *id, &by).map(u32::from)).sum();
         self.writer.write(write).await
     }
 }
 
-fn erase(db: &Connection, id: Id, by: &str) -> Result<bool> {
+fn erase(db: &Db, id: Id, by: &str) -> Result<bool> {
     let Some(old @ (seq, record)) = &rows::find(db, id)? else { return Ok(true) };
     if record.state.is_open() || record.state == State::Failed || record.case.is_some() {
         return Ok(false);

@@ -1,6 +1,7 @@
 //! What is particular to SQLite. The rest is in the conformance suite.
 
 use rusqlite::Connection;
+use semel_core::Name;
 use tempfile::TempDir;
 
 use super::*;
@@ -76,4 +77,49 @@ async fn a_store_that_would_forget_is_refused() {
     for store in [":memory:", "sqlite::memory:", ""] {
         assert!(Ledger::open(store).await.unwrap_err().to_string().contains("forgets"));
     }
+}
+
+/// Three connections add and remove records in seeded turns, with a commit that fails now and then.
+#[tokio::test]
+async fn every_process_finds_each_record_through_merges_of_the_id_log() {
+    let (path, _folder) = empty();
+    let open = || Sqlite::open(path.as_ref(), Missing::Create, Options::default()).unwrap();
+    let (mut stores, mut present) = ([open(), open(), open()], [false; 40]);
+    let name = |key: usize| Name::from_stored("gateway", "", &key.to_string()).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..600 {
+        let (which, key, fails) = (random.usize(..3), random.usize(..40), random.u8(..8) == 0);
+        if random.u8(..20) == 0 {
+            stores[which] = open();
+        }
+        let toggle = stores[which].writer.write(move |db, now| {
+            let event = Event::Abandon { name: name(key), token: Token([1; 16]) };
+            match (rows::find(db, name(key).id())?, decide(None, &event, now, &Options::default()))
+            {
+                (Some((seq, _)), _) => rows::remove(db, seq)?,
+                (None, Decision::Write(change)) => {
+                    rows::save(db, name(key).id(), None, &change, None)?
+                }
+                _ => unreachable!(),
+            }
+            if fails {
+                db.ids.borrow_mut().merge_some(db)?;
+                return Err(StoreError::new("the disk is full"));
+            }
+            Ok(())
+        });
+        present[key] ^= toggle.await.is_ok();
+        let all = move |db: &Db, _| {
+            (0..40).map(|key| Ok(rows::find(db, name(key).id())?.is_some())).collect()
+        };
+        let asked = &stores[random.usize(..3)];
+        let found: Vec<_> =
+            [&asked.reader, &asked.writer][random.usize(..2)].read(all).await.unwrap();
+        assert_eq!(found, present);
+    }
+    let length = "SELECT count(*) FROM semel_id_log";
+    assert!(
+        Connection::open(&path).unwrap().query_row(length, [], |row| row.get::<_, u32>(0)).unwrap()
+            < 16
+    );
 }

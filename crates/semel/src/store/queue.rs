@@ -1,0 +1,93 @@
+//! The calls that wait for a store's thread.
+//!
+//! Waking that thread costs more than a call does. So it is woken once a few calls are waiting, or when
+//! the runtime has nothing else to do: an idle node adds no delay, and on a busy one both threads work.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use tokio::sync::mpsc;
+use tokio::task::yield_now;
+
+use super::{Result, StoreError};
+
+const MAX_QUEUED: usize = 4096;
+const WAKE_AT: usize = 12;
+
+pub(super) struct Queue<T> {
+    /// `None` asks the thread to end.
+    calls: mpsc::Sender<Option<T>>,
+    bell: mpsc::Sender<()>,
+    /// Calls since the bell last rang.
+    unannounced: AtomicUsize,
+}
+
+/// The thread's end of a [`Queue`].
+pub(super) struct Calls<T> {
+    calls: mpsc::Receiver<Option<T>>,
+    bell: mpsc::Receiver<()>,
+    pub(super) is_open: bool,
+}
+
+pub(super) fn queue<T>() -> (Queue<T>, Calls<T>) {
+    let ((send, calls), (ring, bell)) = (mpsc::channel(MAX_QUEUED), mpsc::channel(1));
+    (Queue { calls: send, bell: ring, unannounced: 0.into() }, Calls { calls, bell, is_open: true })
+}
+
+/// Rings when it is dropped, so that a caller who gives up leaves no other waiting.
+struct Ring<'a, T>(&'a Queue<T>);
+
+impl<T> Drop for Ring<'_, T> {
+    fn drop(&mut self) {
+        self.0.unannounced.swap(0, Ordering::SeqCst);
+        _ = self.0.bell.try_send(());
+    }
+}
+
+impl<T> Queue<T> {
+    pub(super) async fn push(&self, call: T) -> Result<()> {
+        self.calls.send(Some(call)).await.map_err(|_| StoreError::closed())?;
+        match self.unannounced.fetch_add(1, Ordering::SeqCst) + 1 {
+            1 => {
+                let _ring = Ring(self);
+                yield_now().await;
+            }
+            WAKE_AT.. => drop(Ring(self)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Returns once the thread has served the calls before this one, and has dropped its end.
+    pub(super) async fn close(&self) {
+        _ = self.calls.send(None).await;
+        drop(Ring(self));
+        self.calls.closed().await;
+    }
+}
+
+impl<T> Calls<T> {
+    /// A call that is waiting now.
+    pub(super) fn take(&mut self) -> Option<T> {
+        match self.calls.try_recv() {
+            Err(mpsc::error::TryRecvError::Empty) => None,
+            Ok(Some(call)) => Some(call),
+            _ => {
+                self.is_open = false;
+                None
+            }
+        }
+    }
+
+    /// Until there may be something to take.
+    pub(super) async fn wait(&mut self) {
+        if self.calls.is_empty() {
+            self.bell.recv().await;
+        }
+    }
+
+    pub(super) fn blocking_wait(&mut self) {
+        if self.calls.is_empty() {
+            self.bell.blocking_recv();
+        }
+    }
+}
