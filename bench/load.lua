@@ -1,5 +1,6 @@
 -- The load for wrk. Arguments: a mode, a label that is part of each key, and a number.
 --   new LABEL FIRST    keys numbered upwards from FIRST
+--   handler LABEL FIRST  the same, at a path that can name a handler of Restate's
 --   replay LABEL COUNT keys drawn at random from 1 to COUNT
 --   unkeyed            the same request with no key
 --   flood LABEL FIRST  new keys, each with the JSON that costs most memory: 10 MiB of tiny members
@@ -19,7 +20,8 @@ function init(args)
     end
     body = "{" .. table.concat(members, ",") .. "}"
   end
-  head = "POST /orders HTTP/1.1\r\nHost: shop.example\r\nAuthorization: Bearer 0123456789abcdef\r\n"
+  local path = mode == "handler" and "/orders/place" or "/orders"
+  head = "POST " .. path .. " HTTP/1.1\r\nHost: shop.example\r\nAuthorization: Bearer 0123456789abcdef\r\n"
     .. "Content-Type: application/json\r\nContent-Length: " .. #body .. "\r\n"
 end
 

@@ -33,7 +33,7 @@ fn measure(name: &str, store: &OsStr, folder: &Path, options: &Options) -> Resul
         app.address
     );
     std::fs::write(folder.join("semel.toml"), settings)?;
-    let semel = Semel::from_file(store, &folder.join("semel.toml"))?;
+    let semel = Semel::silently(store, &folder.join("semel.toml"))?;
     let orders = fill(&semel, options.keys)?;
     let signed_in = semel.ask("POST /console/login", "", &format!("token={TOKEN}"))?;
     let cookie = format!("Cookie: {}\r\n", between(&signed_in, "set-cookie: ", ";")?);

@@ -3,11 +3,14 @@
 //! Each round measures nginx and then Semel under each load, and a ratio is taken within its round,
 //! so that a machine whose speed drifts treats both alike.
 
+use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
 use crate::Options;
+use crate::expiring::Expiring;
 use crate::process::{Semel, Server};
 use crate::wrk::{CONNECTIONS, Run};
 
@@ -17,6 +20,7 @@ const PROXY: &str = r#"proxy_pass http://app; proxy_http_version 1.1; proxy_set_
     proxy_set_header Host $host; proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;"#;
 
 pub(crate) const RAN: &str = r#"result="ran""#;
+const SWEEPING: &str = "new keys, while as many expire";
 const REPLAYED: &str = r#"result="replayed""#;
 const UNKEYED: &str = "semel_gateway_unkeyed_writes_total";
 
@@ -26,18 +30,26 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let nginx = plain_proxy(folder.path(), &app)?;
     let store = folder.path().join("semel.db");
     let semel = Semel::start(store.as_os_str(), app.address)?;
-    fill(&semel, options.keys)?;
+    // Enough to expire in each round at 12,000 a second.
+    let mut old = Expiring::new(&store)?;
+    fill(&semel, "old", u64::from(options.rounds * options.seconds) * 12_000)?;
+    fill(&semel, "first", options.keys)?;
 
-    let mut loads = [("new keys", RAN), ("replays", REPLAYED), ("unguarded", UNKEYED)]
-        .map(|(name, metric)| (name, metric, Vec::new()));
+    let mut loads =
+        [("new keys", RAN), (SWEEPING, RAN), ("replays", REPLAYED), ("unguarded", UNKEYED)]
+            .map(|(name, metric)| (name, metric, Vec::new()));
+    let mut last_count = 0;
     for round in 0..options.rounds {
         for (name, metric, pairs) in &mut loads {
             let load = match *metric {
-                RAN => format!("new r{round:04} 0"),
+                RAN => format!("new r{round:02}{:02} 0", name.len()),
                 REPLAYED => format!("replay first {}", options.keys),
                 _ => "unkeyed".into(),
             };
             let peer = Run::against(nginx.address, options.seconds, &load)?;
+            if *name == SWEEPING {
+                old.spread(last_count, options.seconds)?;
+            }
             let before = semel.metric(metric)?;
             let own = Run::against(semel.server.address, options.seconds, &load)?;
             let counted = semel.metric(metric)? - before;
@@ -47,6 +59,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
                 own.per_second(),
                 peer.per_second()
             );
+            last_count = own.requests;
+            old.wait_until_swept()?;
             pairs.push((own, peer));
         }
     }
@@ -68,9 +82,17 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             spread(|own, _| own.p99_micros as f64 / 1e3)[0],
         );
     }
+    print_latency(options, folder.path(), &semel, &app)?;
     let keys = semel.metric(RAN)?;
-    println!("\nPeak memory: {:.0} MiB. Keys at the end: {keys}.", semel.server.peak_mib()?);
-    println!("Bytes on disk for each key and its answer: {}.", store.metadata()?.len() / keys);
+    println!(
+        "\nPeak memory: {:.0} MiB. Keys at the end: {}.",
+        semel.server.peak_mib()?,
+        keys - old.count
+    );
+    println!(
+        "Bytes on disk for each key and its answer: {}.",
+        store.metadata()?.len() / (keys - old.count)
+    );
 
     Run::allowing_refusals(semel.server.address, 2 * options.seconds, "flood large 0")?;
     let (ran, refused) = (semel.metric(RAN)? - keys, semel.metric(r#"result="overloaded""#)?);
@@ -89,14 +111,38 @@ pub(crate) fn plain_proxy(folder: &Path, app: &Server) -> Result<Server> {
     Server::nginx(folder, "auto", &pool, PROXY)
 }
 
-/// Stores the keys numbered 1 to `keys`, through the gateway itself.
-pub(crate) fn fill(semel: &Semel, keys: u64) -> Result<()> {
-    let mut stored = 0;
+/// What Semel adds to a new key on one connection, beside what one sync of the disk takes.
+fn print_latency(options: &Options, folder: &Path, semel: &Semel, app: &Server) -> Result<()> {
+    let file = tempfile::tempfile_in(folder)?;
+    file.write_all_at(&[0; 1 << 20], 0).and_then(|()| file.sync_all())?;
+    let (mut added, mut syncs) = (Vec::new(), Vec::new());
+    for round in 0..options.rounds {
+        for page in 0..256 {
+            let started = Instant::now();
+            file.write_all_at(&[1; 4096], page * 4096).and_then(|()| file.sync_all())?;
+            syncs.push(started.elapsed().as_secs_f64() * 1e3);
+        }
+        let median = |server| {
+            Run::with(1, server, 1, &format!("new one{round:02} 0"))
+                .map(|it| it.p50_micros as f64 / 1e3)
+        };
+        added.push(median(semel.server.address)? - median(app.address)?);
+    }
+    let [added, sync] = [added, syncs].map(|it| crate::spread(it.into_iter())[0]);
+    println!(
+        "\nOn one connection a new key adds a median of {added:.2} ms. Writing and syncing one page takes {sync:.2} ms."
+    );
+    Ok(())
+}
+
+/// Stores the keys numbered 1 to `keys` under `label`, through the gateway itself.
+pub(crate) fn fill(semel: &Semel, label: &str, keys: u64) -> Result<()> {
+    let (before, mut stored) = (semel.metric(RAN)?, 0);
     while stored < keys + 2 * CONNECTIONS {
         // Requests that were cut off by the end of the last run are sent again.
         let first = stored.saturating_sub(2 * CONNECTIONS);
-        Run::against(semel.server.address, 5, &format!("new first {first}"))?;
-        stored = semel.metric(RAN)?;
+        Run::against(semel.server.address, 5, &format!("new {label} {first}"))?;
+        stored = semel.metric(RAN)? - before;
         eprintln!("{stored} keys stored");
     }
     Ok(())

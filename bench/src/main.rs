@@ -2,12 +2,15 @@
 
 mod console;
 mod database;
+mod expiring;
 mod gateway;
 mod inbox;
 mod once;
 mod postgres;
 mod process;
 mod relay;
+mod restate;
+mod scaling;
 mod wrk;
 
 use clap::Parser;
@@ -27,6 +30,10 @@ enum Benchmark {
     Inbox(Options),
     /// How long the console's pages take with a full ledger, on SQLite and then on PostgreSQL
     Console(Options),
+    /// The gateway on SQLite, against Restate's ingress. It needs root, for a network namespace
+    Restate(Options),
+    /// Time and memory at ten times the usual size of a request, and of the ledger
+    Scaling(Options),
 }
 
 #[derive(clap::Args)]
@@ -48,6 +55,8 @@ fn main() -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     match Benchmark::parse() {
         Benchmark::Gateway(options) => gateway::run(&options),
+        Benchmark::Restate(options) => restate::run(&options),
+        Benchmark::Scaling(options) => scaling::run(&options),
         Benchmark::Inbox(options) => inbox::run(&options),
         Benchmark::Console(options) => console::run(&options),
         Benchmark::Postgres(options) => postgres::run(&options),

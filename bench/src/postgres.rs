@@ -15,13 +15,25 @@ UPDATE keys SET answer = '{"id":"ord_0123456789","sku":"teapot-blue","quantity":
 WHERE key = md5(:n::text)::uuid;
 "#;
 
+const UNSWEPT: &str =
+    "SELECT coalesce(min(expires_at) < now() + '1 hour', false) FROM semel.records";
+
+fn expire(count: u64, seconds: u32) -> String {
+    format!(
+        "WITH oldest AS (
+             UPDATE semel.records SET expires_at = clock_timestamp() + random() * interval '{seconds} s'
+             WHERE id = ANY (ARRAY (SELECT id FROM semel.records ORDER BY made_at LIMIT {count})) RETURNING id, expires_at)
+         UPDATE semel.answers a SET expires_at = oldest.expires_at FROM oldest WHERE a.id = oldest.id"
+    )
+}
+
 pub(crate) fn run(options: &Options) -> Result<()> {
     let database = Database::start(&options.folder)?;
     let (folder, url) = (database.folder.path(), database.url.as_str());
     let app = Server::nginx(folder, "1", "", APP)?;
     let semel = Semel::start(url.as_ref(), app.address)?;
 
-    fill(&semel, options.keys)?;
+    fill(&semel, "first", options.keys)?;
     let stored = format!(
         "INSERT INTO keys SELECT md5(n::text)::uuid, sha256('request'), repeat('a', 73)
          FROM generate_series(1, {}) n",
@@ -58,12 +70,23 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         let rate = said.lines().find_map(|line| line.strip_prefix("tps = ")?.split(' ').next());
         let peer: f64 = rate.context("pgbench gave no rate")?.parse()?;
 
+        // As many of the oldest keys expire during the run as the peer has just made.
+        script(&[
+            "run",
+            "psql",
+            "-c",
+            &expire((peer * f64::from(options.seconds)) as u64, options.seconds),
+            url,
+        ])?;
         let before = semel.metric(RAN)?;
         let own =
             Run::against(semel.server.address, options.seconds, &format!("new r{round:04} 0"))?;
         ensure!(semel.metric(RAN)? - before >= own.requests, "some keys were not new");
         eprintln!("round {round}: {:.0} against {peer:.0}", own.per_second());
         pairs.push((own.per_second(), peer));
+        while script(&["run", "psql", "-Atc", UNSWEPT, url])?.trim() != "f" {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
     }
 
     print_comparison("pgbench", &pairs);

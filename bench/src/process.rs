@@ -17,7 +17,7 @@ pub(crate) struct Server {
 
 impl Server {
     /// Runs `command`, and waits until it listens at `address`.
-    fn start(command: &mut Command, address: SocketAddr) -> Result<Self> {
+    pub(crate) fn start(command: &mut Command, address: SocketAddr) -> Result<Self> {
         let program = command.get_program().display().to_string();
         let child = command.spawn().with_context(|| format!("cannot run {program}"))?;
         let server = Self { child, address, started: Instant::now() };
@@ -82,17 +82,22 @@ pub(crate) struct Semel {
 impl Semel {
     /// The gateway, with its default settings.
     pub(crate) fn start(store: &OsStr, upstream: SocketAddr) -> Result<Self> {
-        Self::listening(store, format!("--upstream=http://{upstream}"))
+        Self::listening(store, format!("--upstream=http://{upstream}"), Stdio::inherit())
     }
 
     pub(crate) fn from_file(store: &OsStr, settings: &Path) -> Result<Self> {
-        Self::listening(store, format!("--config={}", settings.display()))
+        Self::listening(store, format!("--config={}", settings.display()), Stdio::inherit())
     }
 
-    fn listening(store: &OsStr, flag: String) -> Result<Self> {
+    /// For a load that opens cases by the thousand, each of which is logged.
+    pub(crate) fn silently(store: &OsStr, settings: &Path) -> Result<Self> {
+        Self::listening(store, format!("--config={}", settings.display()), Stdio::null())
+    }
+
+    fn listening(store: &OsStr, flag: String, log: Stdio) -> Result<Self> {
         let (listen, admin) = (free_address()?, free_address()?);
         let mut semel = serve(store, admin)?;
-        semel.args([flag, format!("--listen={listen}")]);
+        semel.args([flag, format!("--listen={listen}")]).stderr(log);
         Ok(Self { server: Server::start(&mut semel, listen)?, admin })
     }
 
@@ -123,16 +128,17 @@ impl Semel {
     }
 }
 
-/// Builds the release binary.
+/// Builds the release binary, unless `SEMEL_BIN` names one.
 fn serve(store: &OsStr, admin: SocketAddr) -> Result<Command> {
     let mut semel = Command::new(build()?);
     semel.args(["serve", "--log-level=error", &format!("--admin={admin}"), "--store"]).arg(store);
-    // The console's benchmark opens cases by the thousand, and each is logged.
-    semel.stderr(Stdio::null());
     Ok(semel)
 }
 
-fn build() -> Result<PathBuf> {
+pub(crate) fn build() -> Result<PathBuf> {
+    if let Some(binary) = std::env::var_os("SEMEL_BIN") {
+        return Ok(binary.into());
+    }
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
     ensure!(cargo.args(["build", "--release", "--quiet"]).status()?.success(), "no build");

@@ -26,10 +26,19 @@ impl Run {
     }
 
     pub(crate) fn allowing_refusals(server: SocketAddr, seconds: u32, load: &str) -> Result<Self> {
+        Self::with(CONNECTIONS, server, seconds, load)
+    }
+
+    pub(crate) fn with(
+        connections: u64,
+        server: SocketAddr,
+        seconds: u32,
+        load: &str,
+    ) -> Result<Self> {
         let output = Command::new("wrk")
             .args(["--threads=1", "--timeout=10s"])
             .arg(concat!("--script=", env!("CARGO_MANIFEST_DIR"), "/load.lua"))
-            .args([format!("--connections={CONNECTIONS}"), format!("--duration={seconds}s")])
+            .args([format!("--connections={connections}"), format!("--duration={seconds}s")])
             .args([format!("http://{server}"), "--".into()])
             .args(load.split(' '))
             .output()

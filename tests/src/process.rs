@@ -14,6 +14,9 @@ use tokio::process::{Child, Command};
 
 use crate::{App, Call, eventually, new_database, patiently, until};
 
+/// What the manual tells an operator to allow. Every test holds Semel to it.
+const MEMORY_CAP_KIB: u32 = 512 * 1024;
+
 /// The variable that keeps a test on SQLite.
 pub const SQLITE: (&str, &str) = ("SEMEL_STORE", "semel.db");
 
@@ -85,8 +88,9 @@ impl Semel {
 
     async fn spawn(folder: Arc<TempDir>, env: Vec<(String, String)>) -> Self {
         // With SIGXFSZ ignored, a write past the size limit fails as it does on a full disk.
+        let serve = r#"trap '' XFSZ; exec "$0" serve --listen 0 --admin 0 --log-level debug"#;
         let mut child = Command::new("/bin/sh")
-            .args(["-c", r#"trap '' XFSZ; exec "$0" serve --listen 0 --admin 0 --log-level debug"#])
+            .args(["-c", &format!("ulimit -d {MEMORY_CAP_KIB}; {serve}")])
             .arg(binary())
             .current_dir(folder.path())
             .env_clear()

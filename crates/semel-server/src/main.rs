@@ -17,7 +17,8 @@ mod webhook;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use semel::internal::Inbox;
 
 use crate::config::{Config, GatewayConfig, ServeFlags, is_route};
@@ -61,6 +62,8 @@ enum Command {
     Migrate(migrate::Command),
     /// Watch an unprotected order API make duplicates, and Semel stop them
     Demo,
+    /// Print the script that completes these commands in a shell
+    Completions { shell: Shell },
 }
 
 fn main() -> ExitCode {
@@ -93,6 +96,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
             Command::Webhook(command) => command.run().await,
             Command::Migrate(command) => command.run().await,
             Command::Demo => demo::run().await,
+            Command::Completions { shell } => complete(shell),
             Command::Run(command) => return Ok(command.run().await),
         }
         .map(|()| ExitCode::SUCCESS)
@@ -100,6 +104,13 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result
+}
+
+fn complete(shell: Shell) -> anyhow::Result<()> {
+    // Through a buffer, since the generator panics on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "semel", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
 }
 
 fn check(flags: &ServeFlags) -> anyhow::Result<()> {

@@ -13,3 +13,23 @@ fn help_lists_the_flags_and_shows_no_variables_value() {
     }
     assert!(!help.contains("hush"), "{help}");
 }
+
+#[test]
+fn bash_completes_commands_and_flags_and_other_shells_get_a_script() {
+    let semel = env!("CARGO_BIN_EXE_semel");
+    let complete = |words: &str| {
+        let script = format!(
+            r#"source <("$0" completions bash); COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+               _semel semel "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo -n "${{COMPREPLY[@]}}""#
+        );
+        String::from_utf8(
+            Command::new("bash").args(["-c", &script, semel]).output().unwrap().stdout,
+        )
+        .unwrap()
+    };
+    assert_eq!([complete("semel mes"), complete("semel serve --up")], ["messages", "--upstream"]);
+    for shell in ["zsh", "fish", "powershell", "elvish"] {
+        let script = Command::new(semel).args(["completions", shell]).output().unwrap().stdout;
+        assert!(String::from_utf8(script).unwrap().contains("upstream"), "{shell}");
+    }
+}

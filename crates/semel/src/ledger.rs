@@ -176,6 +176,10 @@ impl fmt::Debug for Ledger {
 }
 
 pub(crate) fn new_token() -> Result<Token> {
+    #[cfg(all(test, feature = "gateway", feature = "relay"))]
+    if let Some(token) = crate::simulation::token() {
+        return Ok(token);
+    }
     let mut token = Token([0; 16]);
     let filled = getrandom::fill(&mut token.0);
     filled.map(|()| token).map_err(|error| StoreError::new(format!("no random bytes: {error}")))

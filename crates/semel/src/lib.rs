@@ -30,6 +30,8 @@ mod body;
 #[cfg(feature = "_http")]
 mod buffer;
 mod cases;
+#[cfg(all(test, feature = "gateway", feature = "relay"))]
+mod fuzz;
 #[cfg(feature = "gateway")]
 pub mod gateway;
 mod grant;
@@ -56,6 +58,8 @@ mod sender;
 #[cfg(feature = "_http")]
 mod settings;
 pub mod similar;
+#[cfg(all(test, feature = "gateway", feature = "relay"))]
+mod simulation;
 mod store;
 mod support;
 mod tally;

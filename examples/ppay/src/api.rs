@@ -47,6 +47,9 @@ async fn verify(State(shared): State<Shared>, request: Request) -> Result<Respon
         if let Some(refusal) = fault.and_then(refusal) {
             return Err(refusal);
         }
+        if fault == Some(Fault::DuplicateMissed) {
+            provider.checked_slips.remove(&upload.slip);
+        }
         let (answer, job) = if fault == Some(Fault::ResultError) {
             (Json(provider.fail_check(&upload.slip)).into_response(), None)
         } else if is_queued {

@@ -26,6 +26,8 @@ pub enum Fault {
     AnswerLost,
     /// The check is charged, then its answer waits to be released.
     Hang,
+    /// The check is charged, and does not notice that its slip was checked before.
+    DuplicateMissed,
     /// The job closes as `SERVICE_UNAVAILABLE` and is refunded.
     JobUnavailable,
     /// The job finishes and sends no webhook.

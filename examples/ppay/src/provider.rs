@@ -39,7 +39,7 @@ pub(crate) struct Provider {
     pub(crate) polls: usize,
     pub(crate) jobs: Vec<Job>,
     checks: usize,
-    checked_slips: HashSet<Bytes>,
+    pub(crate) checked_slips: HashSet<Bytes>,
 
     pub(crate) faults: VecDeque<Fault>,
     pub(crate) failing_polls: usize,

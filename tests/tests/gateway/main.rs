@@ -5,6 +5,7 @@ mod callers;
 mod clients;
 mod commands;
 mod crashes;
+mod deploying;
 mod identity;
 mod jobs;
 mod limits;

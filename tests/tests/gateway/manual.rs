@@ -8,7 +8,7 @@ use semel_tests::{App, Semel, run};
 fn pages() -> Vec<String> {
     let docs = Path::new(ROOT).join("docs").read_dir().unwrap();
     let docs = docs.map(|file| format!("docs/{}", file.unwrap().file_name().display()));
-    docs.chain(["README.md".into()]).collect()
+    docs.chain(["README.md".into(), "examples/shop/README.md".into()]).collect()
 }
 
 #[tokio::test]
@@ -78,12 +78,24 @@ async fn an_outcome_is_as_shown() {
 }
 
 #[test]
-fn every_link_leads_to_a_file() {
+fn every_link_leads_to_a_file_and_a_heading() {
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && c != '-' && c != '_', "")
+    };
     for name in pages() {
-        let folder = Path::new(ROOT).join(&name).with_file_name("");
-        for rest in page(&name).split("](").skip(1) {
-            let target = rest.split([')', '#']).next().unwrap();
-            assert!(folder.join(target).exists(), "{name} links to {target}");
+        let own = Path::new(ROOT).join(&name);
+        for link in page(&name).split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { own.clone() } else { own.with_file_name(file) };
+            let has_heading = || {
+                let text = std::fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor(line) == heading)
+            };
+            assert!(
+                target.exists() && (heading.is_empty() || has_heading()),
+                "{name} links to {link}"
+            );
         }
     }
 }

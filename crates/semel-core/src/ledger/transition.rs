@@ -178,7 +178,11 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
         (Event::Mark(mark), _, _) if mark.seen.map_or(state == NotDone, holds) => {
             fresh(&mark.name, mark.token).mark(mark)
         }
-        (Event::Suspect(event), _, _) => suspicion::decide(record, event, now, options),
+        (Event::Suspect(event), _, _)
+            if record.is_none_or(|it| it.name.scope == Scope::Suspicion) =>
+        {
+            suspicion::decide(record, event, now, options)
+        }
 
         (Event::IfUnchanged(seen, event), Some(found), _) if Version::of(found, state) == *seen => {
             decide(record, event, now, options)

@@ -196,3 +196,18 @@ fn without_values(message: &str) -> String {
         _ => message.to_owned(),
     }
 }
+
+#[test]
+fn every_short_text_of_dollars_and_braces_is_expanded_or_refused_and_comes_back_when_it_is_escaped()
+{
+    const LETTERS: [char; 5] = ['$', '{', '}', 'Q', 'é'];
+    for length in 0..7 {
+        for number in 0..LETTERS.len().pow(length) {
+            let text: String = (0..length)
+                .map(|at| LETTERS[number / LETTERS.len().pow(at) % LETTERS.len()])
+                .collect();
+            assert!(expand(&text).is_ok() || text.contains("${"), "{text}");
+            assert_eq!(expand(&text.replace("${", "$${")), Ok(text));
+        }
+    }
+}

@@ -15,11 +15,17 @@ use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsConnector;
 use tower::BoxError;
 
+use super::punctual::{Punctual, Watch};
 use crate::{Body, tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Bounds an answer's headers, and what one connection reads ahead.
 const MAX_BUFFER: usize = 64 * 1024;
+
+pub(super) struct Connection {
+    pub(super) http: SendRequest<Body>,
+    pub(super) watch: Watch,
+}
 
 pub(super) struct Connector {
     host: String,
@@ -36,8 +42,12 @@ impl Connector {
         Ok(Self { host, port: url.port_u16().unwrap_or(if secure { 443 } else { 80 }), tls })
     }
 
-    pub(super) async fn connect(&self, by: Option<Instant>) -> Result<SendRequest<Body>, BoxError> {
+    pub(super) async fn connect(&self, by: Option<Instant>) -> Result<Connection, BoxError> {
         let connect = async {
+            #[cfg(all(test, feature = "gateway", feature = "relay"))]
+            if self.host == crate::simulation::HOST {
+                return handshake(crate::simulation::connect()?).await;
+            }
             let stream = TcpStream::connect((self.host.as_str(), self.port)).await?;
             stream.set_nodelay(true)?;
             match &self.tls {
@@ -53,12 +63,14 @@ impl Connector {
 
 async fn handshake(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-) -> Result<SendRequest<Body>, BoxError> {
-    let (sender, connection) =
+) -> Result<Connection, BoxError> {
+    let watch = Watch::default();
+    let stream = Punctual(stream, watch.clone());
+    let (http, connection) =
         http1::Builder::new().max_buf_size(MAX_BUFFER).handshake(TokioIo::new(stream)).await?;
     // Its errors reach the request that they concern.
     tokio::spawn(connection.with_upgrades());
-    Ok(sender)
+    Ok(Connection { http, watch })
 }
 
 fn connector(ca_file: Option<&Path>) -> tls::Result<TlsConnector> {

@@ -5,6 +5,7 @@
 
 mod connect;
 mod pool;
+mod punctual;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -48,11 +49,11 @@ pub(crate) struct SendBy(pub(crate) Instant);
 
 impl SendBy {
     pub(crate) fn check(self) -> Result<(), SendError> {
-        if Instant::now() < self.0 {
-            Ok(())
-        } else {
-            Err(SendError::NeverWritten("the attempt's time ran out first".into()))
-        }
+        if Instant::now() < self.0 { Ok(()) } else { Err(Self::missed()) }
+    }
+
+    fn missed() -> SendError {
+        SendError::NeverWritten("the attempt's time ran out first".into())
     }
 }
 
@@ -98,11 +99,13 @@ impl Sender {
                 }
             };
             send_by.map_or(Ok(()), SendBy::check)?;
-            match connection.try_send_request(request).await {
+            connection.watch.begin(send_by.filter(|_| std::env::var("XOFF").is_err()));
+            match connection.http.try_send_request(request).await {
                 Ok(response) => return Ok(response.map(|body| pool.lend(connection, body))),
                 Err(mut error) => match error.take_message() {
                     Some(unwritten) if reused => request = unwritten,
                     Some(_) => return Err(SendError::NeverWritten(error.into_error().into())),
+                    None if connection.watch.has_withheld_all() => return Err(SendBy::missed()),
                     None => return Err(SendError::Broken(error.into_error().into())),
                 },
             }

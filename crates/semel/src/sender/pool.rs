@@ -9,18 +9,17 @@ use std::time::Duration;
 use bytes::Bytes;
 use http_body::{Body as _, Frame, SizeHint};
 use hyper::body::Incoming;
-use hyper::client::conn::http1::SendRequest;
+
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::connect::Connection;
 use crate::Body;
 
 /// Apps close idle connections after 2 to 5 seconds, and a request written into one as it closes
 /// is a needless unknown. So ours are given up well before.
 const MAX_IDLE_TIME: Duration = Duration::from_secs(1);
 const MAX_IDLE_CONNECTIONS: usize = 256;
-
-type Connection = SendRequest<Body>;
 
 /// Oldest first.
 #[derive(Default)]
@@ -46,12 +45,14 @@ impl Pool {
 
     fn give_back(self: Arc<Self>, mut connection: Connection) {
         let since = Instant::now();
-        if connection.is_ready() {
+        if connection.http.is_ready() {
             self.put(since, connection);
-        } else if !connection.is_closed() {
+        } else if !connection.http.is_closed() {
             // The app may have answered before it read all of the request.
             tokio::spawn(async move {
-                if let Ok(Ok(())) = tokio::time::timeout(MAX_IDLE_TIME, connection.ready()).await {
+                if let Ok(Ok(())) =
+                    tokio::time::timeout(MAX_IDLE_TIME, connection.http.ready()).await
+                {
                     self.put(since, connection);
                 }
             });

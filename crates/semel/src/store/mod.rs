@@ -111,14 +111,14 @@ pub(crate) struct Applied {
 
 impl Applied {
     /// With no change, the record was removed.
-    fn written(change: Option<Change>, now: Moment) -> Self {
+    pub(crate) fn written(change: Option<Change>, now: Moment) -> Self {
         let (record, steps, cases) =
             change.map(|it| (Some(it.record), it.steps, it.cases)).unwrap_or_default();
         let after = Snapshot { record, answer: Kept::Nothing, now };
         Self { refusal: None, steps, cases, after }
     }
 
-    fn unchanged(refusal: Option<Refusal>, after: Snapshot) -> Self {
+    pub(crate) fn unchanged(refusal: Option<Refusal>, after: Snapshot) -> Self {
         Self { refusal, steps: Vec::new(), cases: Vec::new(), after }
     }
 }

@@ -1,0 +1,103 @@
+//! What the relay delivers to the shop: the card provider's events, and Semel's own reports. Either may
+//! come twice, so each is claimed in the transaction that acts on it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Context;
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::{HeaderMap, Uri};
+use semel::once;
+use semel::webhook::Verifier;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::Error;
+use crate::orders::Cancel;
+use crate::payments::{Charged, SlipChecked};
+use crate::{Shop, unprotected};
+
+fn verified<T: DeserializeOwned>(
+    by: &Verifier,
+    uri: &Uri,
+    headers: &HeaderMap,
+    body: Bytes,
+) -> Result<T, Error> {
+    let refused =
+        |why: semel::webhook::Refusal| Error::Refused(why.status(), "The signature is not right.");
+    by.verify(uri, headers, body.clone()).map_err(refused)?;
+    Ok(serde_json::from_slice(&body)?)
+}
+
+#[derive(Deserialize)]
+struct CardEvent {
+    id: String,
+    order: i64,
+}
+
+pub(crate) async fn card_event(
+    State(shop): State<Arc<Shop>>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<(), Error> {
+    let CardEvent { id, order } = verified(&shop.card_events, &uri, &headers, body)?;
+    // With Semel off, the provider calls here itself.
+    let key = headers.contains_key("semel-source").then(|| once("card-events", "", id));
+    unprotected::unless_keyed(shop, key, Charged(order)).await
+}
+
+#[derive(Deserialize)]
+struct Report {
+    #[serde(rename = "type")]
+    kind: String,
+    id: String,
+    record: Option<Record>,
+    decision: Option<Decision>,
+}
+
+#[derive(Deserialize)]
+struct Record {
+    id: String,
+    state: String,
+    fields: HashMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct Decision {
+    #[serde(default)]
+    duplicates: Vec<Record>,
+}
+
+impl Record {
+    fn order(&self) -> anyhow::Result<i64> {
+        Ok(self.fields.get("order").context("the record names no order")?.parse()?)
+    }
+}
+
+pub(crate) async fn report(
+    State(shop): State<Arc<Shop>>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<(), Error> {
+    let Report { kind, id, record, decision } = verified(&shop.reports, &uri, &headers, body)?;
+    // One order can be in several cases, so the key is the order's record and not the report.
+    for duplicate in decision.into_iter().flat_map(|it| it.duplicates) {
+        shop.db.once(once("cancellations", "", &duplicate.id), Cancel(duplicate.order()?)).await?;
+    }
+
+    // Only the checks of slips report their outcomes.
+    let Some(check) = record.filter(|_| kind == "outcome") else { return Ok(()) };
+    let field =
+        |name, otherwise: &str| check.fields.get(name).map_or(otherwise, |it| it).to_owned();
+    let transfer = match check.state.as_str() {
+        // Where a person has settled it, there was no answer to take a reference from.
+        "done" => Ok(field("bank_reference", &check.id)),
+        "rejected" => Err(field("code", "it could not be checked")),
+        // It has a case, and is reported again when that is decided.
+        _ => return Ok(()),
+    };
+    shop.db.once(once("slip-checks", "", id), SlipChecked { order: check.order()?, transfer }).await
+}

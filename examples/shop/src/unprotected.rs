@@ -1,0 +1,85 @@
+//! The shop with Semel off, written as many are: it does what it is asked each time, calls providers
+//! after its commit, and tries again when one does not answer.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
+use semel::once::Once;
+use serde_json::Value;
+use tokio::time::timeout;
+
+use crate::Shop;
+use crate::db::{Message, Work};
+use crate::error::Error;
+use crate::outside::post;
+use crate::payments::SlipChecked;
+
+const PATIENCE: Duration = Duration::from_secs(2);
+const TRIES: usize = 3;
+
+/// Does `work` once for `key`, or with no key, as often as it is asked to.
+pub(crate) async fn unless_keyed<W: Work>(
+    shop: Arc<Shop>,
+    key: Option<Once>,
+    work: W,
+) -> Result<W::Result, Error> {
+    if let Some(key) = key {
+        return shop.db.once(key, work).await;
+    }
+    let (result, messages) = shop.db.every_time(work).await?;
+    tokio::spawn(send_all(shop, messages));
+    Ok(result)
+}
+
+async fn send_all(shop: Arc<Shop>, mut messages: Vec<Message>) {
+    while let Some((destination, payload)) = messages.pop() {
+        for _ in 0..TRIES {
+            if let Ok(Ok(further)) = timeout(PATIENCE, send(&shop, destination, &payload)).await {
+                messages.extend(further);
+                break;
+            }
+        }
+    }
+}
+
+async fn send(shop: &Shop, destination: &str, payload: &Value) -> Result<Vec<Message>> {
+    let text = |value: &Value| value.as_str().map(str::to_owned).context("a member is missing");
+    let outside = &shop.outside;
+    match destination {
+        "mail" => {
+            let mail = lettre::Message::builder()
+                .from("shop@example.com".parse()?)
+                .to(text(&payload["to"])?.parse()?);
+            let mail = mail.subject(text(&payload["subject"])?).body(text(&payload["text"])?)?;
+            let server = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous("127.0.0.1");
+            server
+                .port(outside.mailbox.address.port())
+                .build::<Tokio1Executor>()
+                .send(mail)
+                .await?;
+        }
+        "slips" => {
+            let (url, token) = (
+                format!("{}/api/v1/verify", outside.ppay.url()),
+                format!("Bearer {}", outside.ppay_token),
+            );
+            let check: Value = serde_json::from_slice(
+                &post(&url, &[("authorization", &token)], payload.to_string()).await?,
+            )?;
+            let transfer = match check["result"] == "valid" {
+                true => Ok(text(&check["slip"]["reference"])?),
+                false => Err(text(&check["code"])?),
+            };
+            let checked = shop
+                .db
+                .every_time(SlipChecked { order: text(&payload["reference"])?.parse()?, transfer });
+            return Ok(checked.await.map_err(|_| anyhow!("the check was not stored"))?.1);
+        }
+        _ => drop(
+            post(&format!("{}/{destination}", outside.cards.url), &[], payload.to_string()).await?,
+        ),
+    }
+    Ok(Vec::new())
+}

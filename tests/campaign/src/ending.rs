@@ -1,0 +1,103 @@
+//! Once the faults have stopped: waiting for the ledger to settle, and reading it and the app's log.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use axum::http::Request;
+use semel_checker::{Effect, Ending, Intent, Word};
+use serde::Deserialize;
+use tokio::time::sleep;
+
+use crate::cluster::{Cluster, SETTLE_AFTER, TIMEOUT, TOKEN};
+use crate::wire::call;
+use crate::{Run, app, load};
+
+/// What is still open after this long is the checker's to find.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+#[derive(Deserialize)]
+struct Page {
+    items: Vec<Record>,
+    next: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Record {
+    scope: String,
+    caller: Option<String>,
+    key: String,
+    state: String,
+    case: Option<String>,
+}
+
+async fn records(cluster: &Cluster, filter: &str, mut see: impl FnMut(Record)) -> Result<()> {
+    let mut after = String::new();
+    loop {
+        let url = format!(
+            "http://127.0.0.1:{}/v1/records?limit=200{filter}{after}",
+            cluster.nodes[0].admin
+        );
+        let request = Request::get(url).header("authorization", format!("Bearer {TOKEN}"));
+        let answer = call(request, String::new(), PATIENCE)
+            .await
+            .context("the ledger cannot be read")?
+            .into_body();
+        let Page { items, next } = serde_json::from_str(&answer).context(answer)?;
+        items.into_iter().for_each(&mut see);
+        let Some(next) = next else { return Ok(()) };
+        after = format!("&after={next}");
+    }
+}
+
+pub(crate) async fn collect(run: &Run, cluster: &Cluster) -> Result<()> {
+    // A record may move from one list to another while they are read, so it takes two quiet looks in a row.
+    let (started, mut quiet_looks) = (Instant::now(), 0);
+    sleep(TIMEOUT + SETTLE_AFTER).await;
+    while quiet_looks < 2 && started.elapsed() < PATIENCE {
+        let mut is_quiet = true;
+        for state in ["queued", "running", "unknown"] {
+            if is_quiet {
+                records(cluster, &format!("&state={state}"), |record| {
+                    is_quiet &= record.case.is_some()
+                })
+                .await?;
+            }
+        }
+        quiet_looks = if is_quiet { quiet_looks + 1 } else { 0 };
+        sleep(TIMEOUT).await;
+    }
+
+    let door_of =
+        |text: &str| load::DOORS.into_iter().chain([app::RECEIPTS]).find(|door| *door == text);
+    records(cluster, "", |Record { scope, caller, key, state, case }| {
+        let (door, key) = match scope.split_once(':') {
+            None => (key.rsplitn(3, '-').last().and_then(door_of), key),
+            Some(("destination", name)) => (door_of(name), key),
+            Some(("source", name)) => (door_of(name), format!("{name}:{key}")),
+            Some(_) => (None, key),
+        };
+        if let Some(door) = door {
+            let intent = Intent { door, caller: caller.unwrap_or_default(), key };
+            run.evidence.lock().of(&intent).ending =
+                Some(Ending { state, has_case: case.is_some() });
+        }
+    })
+    .await?;
+
+    let effects = app::effects(&cluster.store).await?;
+    let mut evidence = run.evidence.lock();
+    for (door, caller, key, receipt, at) in effects {
+        let intent = Intent { door: door_of(&door).context("no such door")?, caller, key };
+        evidence.of(&intent).effects.push(Effect { receipt, request: None, at: at as u64 });
+    }
+    // A receipt is owed exactly if its order's transaction committed.
+    let orders = evidence.0.iter().filter(|(intent, _)| intent.door == "once");
+    let receipts: Vec<_> = orders
+        .map(|(it, story)| (format!("{}-{}", it.caller, it.key), story.effects.is_empty()))
+        .collect();
+    for (key, was_undone) in receipts {
+        let word = if was_undone { Word::Never } else { Word::Taken };
+        evidence.of(&Intent { door: app::RECEIPTS, caller: String::new(), key }).words.push(word);
+    }
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! Three Semel nodes and an app, as real processes, under load through the gateway, `once`, the inbox and
+//! the relay, while they are killed, paused, cut off and starved of disk.
+//!
+//! Killing a process leaves the operating system's cache intact, so this does not test power loss.
+
+mod app;
+mod cluster;
+mod ending;
+mod faults;
+mod load;
+mod receiver;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Instant, UNIX_EPOCH};
+
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use semel_checker::Evidence;
+use tokio_util::sync::CancellationToken;
+
+use crate::cluster::Cluster;
+use crate::faults::Fault;
+
+#[derive(Parser)]
+struct Options {
+    /// For each store, the least number of Semel nodes to kill
+    #[arg(long, default_value_t = 500)]
+    kills: u64,
+    /// For each store, the least number of requests to have answered
+    #[arg(long, default_value_t = 500_000)]
+    requests: u64,
+    #[arg(long, default_value_t = 96)]
+    clients: usize,
+    #[arg(long, value_delimiter = ',', default_value = "sqlite,postgres")]
+    stores: Vec<Store>,
+    /// The binary [default: the one beside this]
+    #[arg(long)]
+    semel: Option<PathBuf>,
+    /// Be the app, on this port
+    #[arg(long, hide = true)]
+    app: Option<u16>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
+enum Store {
+    Sqlite,
+    Postgres,
+}
+
+/// What the parts of one campaign share.
+#[derive(Default)]
+struct Run {
+    evidence: Mutex<Evidence>,
+    /// Only what was seen to take effect.
+    fired: Mutex<BTreeMap<Fault, u64>>,
+    answered: AtomicU64,
+    calm: CancellationToken,
+}
+
+impl Run {
+    fn note(&self, fault: Fault, times: u64) {
+        *self.fired.lock().entry(fault).or_default() += times;
+    }
+
+    fn count(&self, fault: Fault) -> u64 {
+        self.fired.lock().get(&fault).copied().unwrap_or(0)
+    }
+}
+
+/// In microseconds, on a clock that all the processes share.
+fn now() -> u64 {
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let options = Options::parse();
+    if let Some(port) = options.app {
+        return app::serve(port).await;
+    }
+    for store in &options.stores {
+        campaign(&options, *store).await?;
+    }
+    Ok(())
+}
+
+async fn campaign(options: &Options, store: Store) -> Result<()> {
+    let (run, started) = (Arc::<Run>::default(), Instant::now());
+    let semel = options.semel.clone().unwrap_or(std::env::current_exe()?.with_file_name("semel"));
+
+    let cluster = Cluster::start(store, semel, run.clone()).await?;
+
+    let has_enough = || {
+        run.count(Fault::NodeKilled) >= options.kills
+            && run.answered.load(Ordering::Relaxed) >= options.requests
+    };
+    let faults = async {
+        let inflicted = faults::inflict(&run, &cluster, has_enough).await;
+        run.calm.cancel();
+        inflicted
+    };
+    let clients = (0..options.clients).map(|number| load::client(&run, &cluster, number));
+    tokio::join!(faults, join_all(clients)).0?;
+    ending::collect(&run, &cluster).await?;
+
+    let (evidence, mut tally) = (run.evidence.lock(), BTreeMap::<_, BTreeMap<_, u64>>::new());
+    for (intent, story) in &evidence.0 {
+        let state = story.ending.as_ref().map_or("not-done", |it| &it.state);
+        *tally.entry(intent.door).or_default().entry(state).or_default() += 1;
+    }
+    let effects: usize = evidence.0.values().map(|story| story.effects.len()).sum();
+    let (answered, took) = (run.answered.load(Ordering::Relaxed), started.elapsed().as_secs());
+    println!(
+        "{store:?}: {answered} requests answered and {effects} effects in {took} s\n  {:?}",
+        run.fired.lock()
+    );
+    tally.iter().for_each(|(door, endings)| println!("  {door}: {endings:?}"));
+
+    let findings = evidence.judge();
+    if !findings.is_empty() {
+        let kept = cluster.keep();
+        anyhow::bail!(
+            "{} breaches; the store and logs are in {kept}: {:#?}",
+            findings.len(),
+            &findings[..findings.len().min(10)]
+        );
+    }
+    for fault in Fault::ALL {
+        ensure!(run.count(fault) > 0, "{fault:?} was never seen to fire");
+    }
+    for door in load::DOORS.into_iter().chain([app::RECEIPTS]) {
+        ensure!(
+            tally.get(door).is_some_and(|it| it.contains_key("done")),
+            "nothing was done through {door}"
+        );
+    }
+    println!("  no breach");
+    Ok(())
+}
