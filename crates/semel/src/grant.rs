@@ -1,8 +1,8 @@
 //! The right to make one attempt. Only a claim that is on disk gives one.
 
-use semel_core::ledger::{Finish, Token};
+use semel_core::ledger::{Finish, Record, Token};
 use semel_core::time::Moment;
-use semel_core::{Id, Verdict};
+use semel_core::{Fingerprint, Id, Owner, Verdict};
 use tokio::time::Instant;
 
 use crate::store::Applied;
@@ -13,6 +13,7 @@ pub(crate) struct Grant {
     pub(crate) deadline: Instant,
     token: Token,
     started_at: Moment,
+    request: (Option<Owner>, Option<Fingerprint>),
 }
 
 impl Grant {
@@ -22,7 +23,13 @@ impl Grant {
         let record = applied.after.record.as_ref();
         let record = record.filter(|it| applied.refusal.is_none() && it.attempt.token == token)?;
         let deadline = asked_at + record.attempt.deadline.since(applied.after.now);
-        Some(Self { id, deadline, token, started_at: record.started_at })
+        let request = (record.request.owner, record.request.fingerprint.clone());
+        Some(Self { id, deadline, token, started_at: record.started_at, request })
+    }
+
+    /// Whether the key still stands for the request that this attempt sent.
+    pub(crate) fn is_for(&self, Record { request, .. }: &Record) -> bool {
+        (request.owner, &request.fingerprint) == (self.request.0, &self.request.1)
     }
 
     pub(crate) fn finish(&self, verdict: Verdict, detail: String) -> Finish {

@@ -204,3 +204,32 @@ async fn an_idempotent_route_sends_nothing_once_the_app_may_have_forgotten_the_k
     assert_eq!(semel.order("k").send().await.gist(), "409 outcome_unknown unknown");
     assert_eq!(app.writes(), 1);
 }
+
+#[tokio::test]
+async fn a_repeat_that_is_turned_away_after_the_first_attempt_succeeded_gets_that_answer() {
+    let gates = [(); 2].map(|()| std::sync::Arc::new(tokio::sync::Notify::new()));
+    let shared = gates.clone();
+    let slow = async move |headers: http::HeaderMap| {
+        let is_first = !headers.contains_key("x-again");
+        shared[usize::from(is_first)].notified().await;
+        if is_first {
+            (http::StatusCode::CREATED, "placed")
+        } else {
+            (http::StatusCode::TOO_MANY_REQUESTS, "busy")
+        }
+    };
+    let app = App::with(axum::Router::new().route("/orders", axum::routing::post(slow)), None);
+    let semel = Semel::start(
+        &app,
+        "timeout = '3s'\n[[gateway.route]]\nmatch = '/orders'\nidempotent = true",
+    )
+    .await;
+    assert_eq!(semel.order("k").send().await.status, 504);
+    let again = semel.order("k").header("x-again", "1").start();
+    app.has_writes(2).await;
+    gates[1].notify_one();
+    semel.logs("a late answer came").await;
+    gates[0].notify_one();
+    let answer = again.await.unwrap().unwrap();
+    assert_eq!((answer.gist().as_str(), answer.text()), ("201 done replayed", "placed"));
+}

@@ -297,3 +297,13 @@ fn no_change_to_a_signature_makes_it_fit_another_body() {
         }
     }
 }
+
+#[test]
+fn a_route_with_more_placeholders_than_the_router_takes_is_refused() {
+    for (segment, count, is_valid) in
+        [("/{a}", 25, true), ("/{a}", 26, false), ("/%7Ba%7D", 40, false)]
+    {
+        let routes = vec![gateway::Route::new(segment.repeat(count))];
+        assert_eq!(gateway::Settings { routes, ..Default::default() }.check().is_ok(), is_valid);
+    }
+}

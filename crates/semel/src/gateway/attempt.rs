@@ -10,11 +10,11 @@ use semel_core::ledger::{Event, Finish, State, StepKind};
 use semel_core::{Id, Verdict, judge_answer};
 use tokio::time::{Instant, timeout_at};
 
-use super::Gateway;
 use super::admission::{Client, Reply};
 use super::layer::App;
 use super::plan::Policy;
 use super::problem::{Code, Problem};
+use super::{Gateway, replay};
 use crate::Body;
 use crate::grant::Grant;
 use crate::ledger::CALL_TIMEOUT;
@@ -69,6 +69,13 @@ pub(super) async fn make(
     report(policy, id, verdict, &detail, &applied);
 
     let state = applied.after.state();
+    // Another attempt has settled the key meanwhile. This one's refusal or error is not its answer.
+    if state.is_replayed()
+        && state != verdict.into()
+        && let Some(record) = applied.after.record.as_ref().filter(|it| grant.is_for(it))
+    {
+        return client.tell(Box::pin(replay::of_another_attempt(gateway, record)).await);
+    }
     match ending {
         Ok(received) => {
             let (answer, rest) = received.into_response(state);

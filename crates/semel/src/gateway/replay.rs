@@ -34,6 +34,12 @@ pub(super) async fn load(
     Ok(answer.map(|answer| Answer { body: room.hold(answer.body), ..answer }))
 }
 
+pub(super) async fn of_another_attempt(gateway: &Gateway, record: &Record) -> Reply {
+    let id = record.name.id();
+    let kept = gateway.ledger.read(id).await.map_or(Kept::Nothing, |seen| seen.answer);
+    answer(gateway, record, kept).await.unwrap_or_else(|problem| Reply::Refused(problem.about(id)))
+}
+
 pub(super) async fn answer(
     gateway: &Gateway,
     record: &Record,

@@ -7,6 +7,8 @@ use matchit::{InsertError, Router};
 
 const GUARDED: [Method; 4] = [Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
 
+const MAX_PLACEHOLDERS: usize = 25;
+
 pub(super) fn is_guarded(method: &str) -> bool {
     GUARDED.iter().any(|guarded| guarded == method)
 }
@@ -34,11 +36,16 @@ impl<T> Routes<T> {
         if path.contains(['?', '#']) {
             return Err("a route matches a path, without its query".into());
         }
+        // The router would panic. A brace may have been escaped, so count them in the normal form.
+        let (written, path) = (path, normal(path));
+        if path.matches('{').count() > MAX_PLACEHOLDERS {
+            return Err(format!("a route has at most {MAX_PLACEHOLDERS} placeholders"));
+        }
         // Other routers' spellings would be taken as plain text here, and never match.
-        if path.split('/').any(|segment| segment.starts_with([':', '*', '<'])) {
+        if written.split('/').any(|segment| segment.starts_with([':', '*', '<'])) {
             return Err("write {name} for one segment, and {*rest} for all that remain".into());
         }
-        self.routers[router].insert(normal(path), route).map_err(|error| match error {
+        self.routers[router].insert(path, route).map_err(|error| match error {
             InsertError::Conflict { with } => format!("an earlier route already matches {with}"),
             other => other.to_string(),
         })

@@ -99,7 +99,7 @@ impl Sender {
                 }
             };
             send_by.map_or(Ok(()), SendBy::check)?;
-            connection.watch.begin(send_by.filter(|_| std::env::var("XOFF").is_err()));
+            connection.watch.begin(send_by);
             match connection.http.try_send_request(request).await {
                 Ok(response) => return Ok(response.map(|body| pool.lend(connection, body))),
                 Err(mut error) => match error.take_message() {

@@ -37,7 +37,7 @@ fn run(seed: u64, flaw: Option<Flaw>) -> World {
     let outside = Stepper::new();
     with(|world| world.outside = Some(outside.handle()));
     let mut nodes: Vec<_> = (0..NODES).map(node::Node::new).collect();
-    let clients = outside.handle().spawn(clients::act());
+    let clients = world::spawn(clients::act());
 
     let is_over = |world: &mut World| {
         world.now >= LATEST_END
@@ -94,8 +94,8 @@ fn a_seed_replays_exactly() {
         (&world.evidence, &world.fired, world.now, world.random.get_seed()).hash(&mut hasher);
         hasher.finish()
     };
-    let first: Vec<_> = (0..12).map(digest).collect();
-    assert_eq!(first, (0..12).map(digest).collect::<Vec<_>>());
+    let first: Vec<_> = (0..25).map(digest).collect();
+    assert_eq!(first, (0..25).map(digest).collect::<Vec<_>>());
     assert!(first.windows(2).all(|pair| pair[0] != pair[1]));
 }
 

@@ -130,6 +130,7 @@ impl Node {
         let chance = if is_busy { 0.02 } else { 0.001 };
         if strikes(Fault::NodeCrashes, chance) {
             stepper.stumble();
+            with(|world| world.announce_crash());
             drop(with(|world| world.doors[self.number].take()));
             self.process = None;
             self.wakes_at = now + with(|world| world.random.u64(..TIMEOUT));

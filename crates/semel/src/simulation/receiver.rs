@@ -13,7 +13,7 @@ use semel_checker::{Effect, Intent};
 use tokio::io::{DuplexStream, duplex};
 
 use super::clients::{DESTINATIONS, ROUTES};
-use super::world::{Fault, SETTLE_AFTER, TICK, TIMEOUT, linger, strikes, with};
+use super::world::{Fault, SETTLE_AFTER, TICK, TIMEOUT, linger, spawn, strikes, with};
 
 pub(crate) const HOST: &str = "simulation.invalid";
 
@@ -30,12 +30,12 @@ pub(crate) fn connect() -> io::Result<DuplexStream> {
     let (near, far) = duplex(4096);
     // Like most apps, these work on after their client has gone.
     let service = service_fn(|request| {
-        let work = tokio::spawn(receive(request));
+        let work = spawn(receive(request));
         async { work.await? }
     });
     let serving =
         http1::Builder::new().auto_date_header(false).serve_connection(TokioIo::new(far), service);
-    with(|world| world.outside.clone()).unwrap().spawn(serving);
+    spawn(serving);
     Ok(near)
 }
 

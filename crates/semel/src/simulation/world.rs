@@ -1,13 +1,16 @@
 //! All that one run shares: the time, the chance, the faults that have fired, and the evidence.
 
 use std::cell::RefCell;
+use std::future::poll_fn;
 use std::ops::Range;
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use fastrand::Rng;
 use semel_checker::Evidence;
 use semel_core::ledger::Token;
 use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
 
 use super::node::Door;
 use super::receiver::Receivers;
@@ -81,6 +84,8 @@ pub(super) struct World {
     pub(super) outside: Option<Handle>,
     /// `None` while that node is down.
     pub(super) doors: [Option<Door>; NODES],
+    /// Of the tasks outside that may wait for a node, in the order in which they began.
+    watchers: Vec<Waker>,
     /// Each seed leaves some faults out and makes others common, so that none hides the rest.
     weights: [f32; Fault::ALL.len()],
 }
@@ -102,6 +107,7 @@ pub(super) fn begin(seed: u64, flaw: Option<Flaw>) {
         receivers: Receivers::default(),
         outside: None,
         doors: Default::default(),
+        watchers: Vec::new(),
         weights,
     }));
 }
@@ -132,7 +138,20 @@ pub(super) async fn linger(millis: Range<u64>) {
     tokio::time::sleep(Duration::from_millis(with(|world| world.random.u64(millis)))).await;
 }
 
+/// Starts a task outside the nodes.
+pub(super) fn spawn<F: Future<Output: Send> + Send + 'static>(task: F) -> JoinHandle<F::Output> {
+    with(|world| world.outside.clone()).unwrap().spawn(async {
+        let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
+        with(|world| world.watchers.push(waker));
+        task.await
+    })
+}
+
 impl World {
+    /// A runtime drops its tasks in an order that no seed decides, so whatever that would wake is woken first.
+    pub(super) fn announce_crash(&self) {
+        self.watchers.iter().for_each(Waker::wake_by_ref);
+    }
     pub(super) fn strikes(&mut self, fault: Fault, chance: f32) -> bool {
         let strikes =
             self.now < FAULTS_END && self.random.f32() < chance * self.weights[fault as usize];

@@ -108,8 +108,8 @@ export function tellStories(start) {
     await shop.button("Pay by card", shop.row(1)).click();
     await shop.endsWith({ orders: 1, charges: 1, webhooks: 2, points: 12, mails: 1 });
 
-    await shop.flip("Turn Semel off");
     await shop.button("Start a new cart").click();
+    await shop.flip("Turn Semel off");
     await shop.order("Cup");
     await shop.button("Pay by card", shop.row(2)).click();
     await shop.endsWith({ orders: 2, charges: 2, webhooks: 4, points: 12 + 2 * 3, mails: 3 });

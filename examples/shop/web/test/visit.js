@@ -91,7 +91,7 @@ export async function visit(t, program, flags) {
       await page.getByRole("switch", { name, checked }).waitFor();
     },
     async order(product) {
-      await page.getByLabel(product).fill("1");
+      await page.getByRole("spinbutton", { name: product }).fill("1");
       await button("Order").click();
     },
     async payBySlip(id, text) {
