@@ -13,7 +13,7 @@ use crate::process::{Semel, Server, build};
 use crate::wrk::Run;
 use crate::{Options, print_comparison};
 
-const PEER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/restate");
+const PEER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers/restate");
 const INSIDE: &str = "SEMEL_BENCH_ISOLATED";
 
 pub(crate) fn run(options: &Options) -> Result<()> {

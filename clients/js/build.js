@@ -1,6 +1,6 @@
 // Compiles the modules for bundlers, and bundles the one file that a script tag loads.
 import { execFileSync } from "node:child_process";
-import { copyFileSync, rmSync } from "node:fs";
+import { copyFileSync, readdirSync, rmSync } from "node:fs";
 import { build } from "rolldown";
 
 process.chdir(import.meta.dirname);
@@ -10,6 +10,11 @@ await build({
   input: "dist/forms.js",
   output: { file: "dist/forms.js", format: "iife", minify: true },
 });
+// Only that bundle uses `navigate` and `unseen`, and only the entry points' types are public.
+const isPublic = /^(index|client|types|react|prompt)\.d\.ts$|^(?!navigate|unseen).*\.js$/;
+for (const file of readdirSync("dist").filter((name) => !isPublic.test(name))) {
+  rmSync(`dist/${file}`);
+}
 for (const licence of ["LICENSE-MIT", "LICENSE-APACHE"]) {
   copyFileSync(`../../${licence}`, `dist/${licence}`);
 }

@@ -4,13 +4,16 @@ use std::cell::OnceCell;
 
 use bytes::Bytes;
 use data_url::mime::Mime;
-use http::HeaderMap;
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, COOKIE, PROXY_AUTHORIZATION};
+use http::{HeaderMap, HeaderName};
 
 use crate::form::{self, Field};
 use crate::json::Json;
 use crate::{InvalidKey, Key, Selector, Source};
 
+/// The usual headers of a request that hold a credential.
+pub static CREDENTIAL_HEADERS: [HeaderName; 4] =
+    [AUTHORIZATION, PROXY_AUTHORIZATION, COOKIE, HeaderName::from_static("x-api-key")];
 /// How deep the arrays and objects of a guarded JSON body may nest.
 pub const MAX_JSON_DEPTH: usize = 128;
 /// How many fields a guarded form or query string may have.

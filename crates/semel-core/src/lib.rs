@@ -29,7 +29,7 @@ pub mod view;
 #[cfg(feature = "webhooks")]
 pub mod webhook;
 
-pub use content::{Content, MAX_FORM_FIELDS, MAX_JSON_DEPTH, TooComplex};
+pub use content::{CREDENTIAL_HEADERS, Content, MAX_FORM_FIELDS, MAX_JSON_DEPTH, TooComplex};
 pub use fingerprint::{Fingerprint, Owner, Target};
 pub use json::Pointer;
 pub use key::{InvalidKey, Key};

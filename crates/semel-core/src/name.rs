@@ -37,6 +37,14 @@ impl Scope {
         Ok(Self::Other(format!("source:{}", label(name)?)))
     }
 
+    pub fn is_once(&self) -> bool {
+        self.as_str().starts_with("once:")
+    }
+
+    pub fn is_destination(&self) -> bool {
+        self.as_str().starts_with("destination:")
+    }
+
     pub fn as_str(&self) -> &str {
         match self {
             Self::Gateway => "gateway",

@@ -24,7 +24,7 @@ pub struct Report {
 }
 
 pub fn is_report(name: &Name) -> bool {
-    name.scope.as_str().starts_with("destination:") && name.caller.is_some()
+    name.scope.is_destination() && name.caller.is_some()
 }
 
 pub(crate) fn is_of_case(name: &Name) -> bool {

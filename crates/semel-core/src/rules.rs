@@ -7,7 +7,7 @@ use http::header::RETRY_AFTER;
 use http::{HeaderName, StatusCode};
 use serde::Deserialize;
 
-use crate::json::Json;
+use crate::Fingerprint;
 use crate::ledger::State;
 use crate::text::matches_pattern;
 use crate::{Content, Invalid, Selector, one_or_many};
@@ -91,6 +91,23 @@ impl Rule {
     pub fn when(mut self, selector: Selector, pattern: impl Into<String>) -> Self {
         self.when.push((selector, vec![Scalar::Text(pattern.into())]));
         self
+    }
+
+    /// A file's rules are checked as they are read, and those made in code when they are put to use.
+    #[doc(hidden)]
+    pub fn check(rules: &[Self]) -> Result<(), Invalid> {
+        for Self { statuses, when, then } in rules {
+            if matches!(then, Verdict::NotDone | Verdict::Pause)
+                && statuses.is_empty()
+                && when.is_empty()
+            {
+                return Err(Invalid::new(
+                    "this would free the key after any answer; add status or when",
+                ));
+            }
+            when.iter().try_for_each(|(selector, _)| selector.clone().for_answer().map(drop))?;
+        }
+        Ok(())
     }
 
     #[doc(hidden)]
@@ -215,8 +232,7 @@ impl Scalar {
         match self {
             Self::Text(pattern) => matches_pattern(pattern, value),
             Self::Number(number) => {
-                let meaning = |text: &str| Json::parse(text.as_bytes())?.canonical(&[]).ok();
-                meaning(value) == meaning(&number.to_string())
+                Fingerprint::canonical(value) == Fingerprint::canonical(&number.to_string())
             }
             Self::Flag(flag) => value.parse() == Ok(*flag),
         }
@@ -259,23 +275,18 @@ impl Scalars {
     }
 }
 
+#[doc(hidden)]
 impl TryFrom<WrittenRule> for Rule {
     type Error = Invalid;
 
     fn try_from(written: WrittenRule) -> Result<Self, Invalid> {
-        let sends_again = matches!(written.then, Verdict::NotDone | Verdict::Pause);
-        if sends_again && written.status.is_none() && written.when.is_empty() {
-            return Err(Invalid::new(
-                "this would free the key after any answer; add status or when",
-            ));
-        }
         let mut rule = Self::new(written.then);
         for status in written.status.map(Scalars::listed).transpose()?.unwrap_or_default() {
             rule.statuses.push(status.statuses()?);
         }
         for (selector, patterns) in written.when {
-            rule.when.push((selector.parse::<Selector>()?.for_answer()?, patterns.listed()?));
+            rule.when.push((selector.parse()?, patterns.listed()?));
         }
-        Ok(rule)
+        Self::check(std::slice::from_ref(&rule)).map(|()| rule)
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use crate::Fingerprint;
 use crate::digest::Digest;
-use crate::json::Json;
 use crate::ledger::Record;
 use crate::time::duration;
 use crate::{Caller, Key, Name, Owner, Scope, one_or_many};
@@ -67,7 +67,7 @@ impl Similar {
             let value =
                 order.request.fields.get(name).map(|it| it.trim()).filter(|it| !it.is_empty())?;
             // So 500, 500.00 and "500.00" are one amount.
-            let meaning = Json::parse(value.as_bytes()).and_then(|json| json.canonical(&[]).ok());
+            let meaning = Fingerprint::canonical(value);
             digest.item(name).item(meaning.as_deref().unwrap_or(value));
         }
         Some(Name { scope: Scope::Mark, caller: None, key: Key::of_digest(&digest.finish::<32>()) })

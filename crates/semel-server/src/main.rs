@@ -1,6 +1,7 @@
 //! The `semel` command.
 
 mod admin;
+mod check;
 mod config;
 mod demo;
 mod desk;
@@ -19,9 +20,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
-use semel::internal::Inbox;
 
-use crate::config::{Config, GatewayConfig, ServeFlags, is_route};
+use crate::config::ServeFlags;
 
 /// A request's buffers are made on one thread and freed on another, which the system's allocator
 /// does slowly.
@@ -87,7 +87,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
     let result = runtime.block_on(async {
         match command {
             Command::Serve(flags) => serve::run(&flags).await,
-            Command::Check(flags) => check(&flags),
+            Command::Check(flags) => check::run(&flags),
             Command::Keys(command) => command.run().await,
             Command::Messages(command) => command.run().await,
             Command::Destinations(command) => command.run().await,
@@ -111,23 +111,4 @@ fn complete(shell: Shell) -> anyhow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "semel", &mut script);
     Ok(std::io::stdout().write_all(&script)?)
-}
-
-fn check(flags: &ServeFlags) -> anyhow::Result<()> {
-    let Config { listen, store, gateway, relay, similar, .. } = Config::load(flags)?;
-    let mut out = std::io::stdout();
-    writeln!(out, "The settings are valid.\nstore: {}", store.location)?;
-    if let Some(GatewayConfig { upstream, guard, .. }) = &gateway {
-        writeln!(out, "gateway: {listen} -> {upstream}\nroutes: {}", guard.routes.len())?;
-    }
-    for rule in similar {
-        let kind = |name| if is_route(gateway.as_ref(), name) { "route" } else { "once" };
-        let names: Vec<_> =
-            rule.among.iter().map(|name| format!("{} {name}", kind(name))).collect();
-        writeln!(out, "similar: {}", names.join(", "))?;
-    }
-    for (name, source) in &relay.sources {
-        writeln!(out, "source {name}: {listen}{}", Inbox::path(name, source))?;
-    }
-    Ok(writeln!(out, "destinations: {}", relay.destinations.len())?)
 }

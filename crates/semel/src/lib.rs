@@ -74,7 +74,11 @@ pub use ledger::Ledger;
 #[cfg(feature = "_http")]
 pub use lookup::Lookup;
 #[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
-pub use once::{bind, once, send, send_after, unbind};
+pub use once::{
+    bind::{bind, unbind},
+    once,
+    send::{send, send_after},
+};
 pub use semel_core::ledger::Options;
 pub use semel_core::{
     Caller, FieldSelector, Invalid, InvalidSettings, Rule, Selector, UrlTemplate, Verdict,
@@ -100,11 +104,13 @@ pub mod internal {
     #[cfg(feature = "_http")]
     pub use crate::sender::{SendError, Sender, drop_hop_by_hop};
     pub use crate::similar::appeals::{AppealError, Appeals};
+
     #[cfg(feature = "postgres")]
     pub use crate::store::postgres::Url;
     pub use crate::store::{Backlog, CaseFilter, Cursor, ERASED_BY, Filter, Tally};
     pub use crate::support::{
-        Choice, Desk, DeskError, Dossier, Erasure, Exhibit, MAX_NOTE, Seen, Standing, Subject, Word,
+        Choice, Desk, DeskError, Dossier, Erasure, Exhibit, MAX_NOTE, Seen, SeenPause, Standing,
+        Subject, Word,
     };
     pub use crate::tally::Stopped;
 }

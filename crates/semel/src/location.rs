@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use semel_core::Invalid;
 use semel_core::ledger::Options;
-use semel_core::{Invalid, Scope};
 
 #[cfg(feature = "postgres")]
 use crate::store::postgres;
@@ -52,11 +52,7 @@ impl Location {
     }
 
     pub async fn open(&self, missing: Missing, options: Options) -> Result<Ledger, StoreError> {
-        let Options { report_cases_to: cases, report_decisions_to: decisions, .. } = &options;
-        for (key, destination) in [("report_cases_to", cases), ("report_decisions_to", decisions)] {
-            let named = destination.as_deref().map(Scope::destination).transpose();
-            named.map_err(|error| StoreError::new(format!("{key}: {error}")))?;
-        }
+        options.check().map_err(StoreError::new)?;
         let for_store = options.clone();
         let opened: Result<Ledger, StoreError> = match self.clone() {
             #[cfg(feature = "sqlite")]

@@ -14,7 +14,7 @@ use tower::BoxError;
 
 use crate::receive::{Received, Receiver};
 use crate::sender::Sender;
-use crate::settings::{Checked, InvalidSettings, TIMEOUTS, require, secret_headers, within};
+use crate::settings::{Checked, InvalidSettings, TIMEOUTS, require, secret_headers, sound, within};
 use crate::{FieldSelector, Rule, UrlTemplate, Verdict};
 
 /// What a URL may use besides recorded fields.
@@ -93,6 +93,7 @@ pub(crate) struct Heard {
 impl Asker {
     pub(crate) fn new(lookup: &Lookup, url: &UrlTemplate, ca_file: Option<&Path>) -> Checked<Self> {
         within(TIMEOUTS, "timeout", lookup.timeout)?;
+        sound(&lookup.rules)?;
         let unnamed = "names no attempt, so every lookup would get one answer; add {id}";
         require(url.placeholders().any(|name| name != "caller"), "url", unnamed)?;
         Ok(Self { lookup: lookup.clone(), url: url.clone(), sender: sender_for(url, ca_file)? })

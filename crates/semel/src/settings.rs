@@ -9,6 +9,8 @@ pub(crate) use semel_core::settings::{Checked, InvalidSettings, require};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+pub(crate) const WRITES: [http::Method; 4] =
+    [http::Method::POST, http::Method::PUT, http::Method::PATCH, http::Method::DELETE];
 pub(crate) const MIB: usize = 1024 * 1024;
 /// The defaults that a route and a destination have in common.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
@@ -59,4 +61,8 @@ pub(crate) fn secret_headers<'de, D: Deserializer<'de>>(
         Ok((name, value))
     };
     BTreeMap::deserialize(deserializer)?.into_iter().map(header).collect()
+}
+
+pub(crate) fn sound(rules: &[crate::Rule]) -> Checked {
+    crate::Rule::check(rules).map_err(|fault| InvalidSettings::new("rules", fault))
 }

@@ -149,3 +149,12 @@ async fn routes_and_rules_can_be_written_in_code() {
     settings.routes.push(Route::new("GET /orders"));
     assert_eq!(settings.check().unwrap_err().key(), "route[0].match");
 }
+
+#[test]
+fn a_rule_made_in_code_cannot_free_every_key() {
+    let mut settings = semel::gateway::Settings::default();
+    settings.rules.push(semel::Rule::new(semel::Verdict::NotDone));
+    assert!(settings.check().unwrap_err().to_string().contains("would free the key"));
+    settings.rules = vec![semel::Rule::new(semel::Verdict::NotDone).status(409..=409)];
+    settings.check().unwrap();
+}

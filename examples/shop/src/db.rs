@@ -1,5 +1,7 @@
 //! The shop's database. An app that has only one kind calls sqlx and Semel directly, and needs none of this.
 
+use std::sync::Arc;
+
 use semel::once::Once;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -11,6 +13,7 @@ use sqlx::{
 };
 
 use crate::error::Error;
+use crate::{Shop, unprotected};
 
 /// An order is `unpaid`, `paying`, `paid`, `cancelled` or `refunded`.
 const TABLES: &str = "
@@ -64,6 +67,22 @@ pub(crate) struct Tx<'a> {
     db: Connection<'a>,
     /// With Semel off, messages gather here, to be sent after the commit.
     unsent: Option<&'a mut Vec<Message>>,
+}
+
+impl Shop {
+    /// Does `work` once for `key`. With Semel off there is no key, and it is done as often as it is asked for.
+    pub(crate) async fn perform<W: Work>(
+        self: Arc<Self>,
+        key: Option<Once>,
+        work: W,
+    ) -> Result<W::Result, Error> {
+        if let Some(key) = key {
+            return self.db.once(key, work).await;
+        }
+        let (result, messages) = self.db.every_time(work).await?;
+        tokio::spawn(unprotected::send_all(self, messages));
+        Ok(result)
+    }
 }
 
 impl Db {

@@ -13,10 +13,10 @@ use semel::webhook::Verifier;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::Shop;
 use crate::error::Error;
 use crate::orders::Cancel;
-use crate::payments::{Charged, SlipChecked};
-use crate::{Shop, unprotected};
+use crate::payments::{Charged, Refused, SlipChecked};
 
 fn verified<T: DeserializeOwned>(
     by: &Verifier,
@@ -45,7 +45,7 @@ pub(crate) async fn card_event(
     let CardEvent { id, order } = verified(&shop.card_events, &uri, &headers, body)?;
     // With Semel off, the provider calls here itself.
     let key = headers.contains_key("semel-source").then(|| once("card-events", "", id));
-    unprotected::unless_keyed(shop, key, Charged(order)).await
+    shop.perform(key, Charged(order)).await
 }
 
 #[derive(Deserialize)]
@@ -61,6 +61,7 @@ struct Report {
 struct Record {
     id: String,
     state: String,
+    destination: Option<String>,
     fields: HashMap<String, String>,
 }
 
@@ -88,16 +89,18 @@ pub(crate) async fn report(
         shop.db.once(once("cancellations", "", &duplicate.id), Cancel(duplicate.order()?)).await?;
     }
 
-    // Only the checks of slips report their outcomes.
-    let Some(check) = record.filter(|_| kind == "outcome") else { return Ok(()) };
-    let field =
-        |name, otherwise: &str| check.fields.get(name).map_or(otherwise, |it| it).to_owned();
-    let transfer = match check.state.as_str() {
+    let Some(call) = record.filter(|_| kind == "outcome") else { return Ok(()) };
+    let field = |name, otherwise: &str| call.fields.get(name).map_or(otherwise, |it| it).to_owned();
+    let (key, order) = (once("outcomes", "", id), call.order()?);
+    let transfer = match (call.destination.as_deref(), call.state.as_str()) {
         // Where a person has settled it, there was no answer to take a reference from.
-        "done" => Ok(field("bank_reference", &check.id)),
-        "rejected" => Err(field("code", "it could not be checked")),
-        // It has a case, and is reported again when that is decided.
+        (Some("slips"), "done") => Ok(field("bank_reference", &call.id)),
+        (Some("slips"), "rejected") => Err(field("code", "it could not be checked")),
+        (_, "rejected") => {
+            return shop.db.once(key, Refused(order, "The card was not charged.".into())).await;
+        }
+        // A charge is heard of by its webhook. The rest have a case, and are reported again when that is decided.
         _ => return Ok(()),
     };
-    shop.db.once(once("slip-checks", "", id), SlipChecked { order: check.order()?, transfer }).await
+    shop.db.once(key, SlipChecked { order, transfer }).await
 }

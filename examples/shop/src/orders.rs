@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::db::{Tx, Work};
 use crate::error::Error;
-use crate::{Shop, faults, unprotected};
+use crate::{Shop, faults};
 
 /// Each with its price in baht.
 pub(crate) const PRODUCTS: [(&str, i64); 3] = [("Teapot", 1200), ("Cup", 300), ("Oolong", 500)];
@@ -31,7 +31,7 @@ pub(crate) async fn place(
 ) -> Result<Json<Value>, Error> {
     faults::wait_for_database(&shop).await;
     let key = guarded_key("orders", &headers).map(|key| key.request(&checkout));
-    Ok(Json(unprotected::unless_keyed(shop, key, Place { customer, checkout }).await?))
+    Ok(Json(shop.perform(key, Place { customer, checkout }).await?))
 }
 
 /// The guard's id for this request, claimed as `guard.toml` expects. `None` with Semel off.

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use crate::db::{Tx, Work};
 use crate::error::Error;
 use crate::orders::{Order, guarded_key};
-use crate::{Shop, faults, unprotected};
+use crate::{Shop, faults};
 
 const BAHT_FOR_A_POINT: i64 = 100;
 
@@ -32,7 +32,7 @@ pub(crate) async fn by_slip(
         .ok_or(Error::invalid("Choose a slip of up to 2 MB."))?;
     faults::stall_provider(&shop);
     let start = Start { customer, order, slip: Some(STANDARD.encode(slip)) };
-    Ok(Json(unprotected::unless_keyed(shop, guarded_key("payments", &headers), start).await?))
+    Ok(Json(shop.perform(guarded_key("payments", &headers), start).await?))
 }
 
 pub(crate) async fn by_card(
@@ -42,7 +42,7 @@ pub(crate) async fn by_card(
     headers: HeaderMap,
 ) -> Result<Json<()>, Error> {
     let start = Start { customer, order, slip: None };
-    Ok(Json(unprotected::unless_keyed(shop, guarded_key("payments", &headers), start).await?))
+    Ok(Json(shop.perform(guarded_key("payments", &headers), start).await?))
 }
 
 struct Start {
@@ -93,16 +93,32 @@ impl Work for SlipChecked {
         let refusal = match self.transfer {
             // PPay may well notice a slip that it has seen. The shop does not rely on that.
             Ok(reference) if tx.bind_transfer(&reference, order.id).await? => {
-                return receive(&mut tx, &order, 0).await;
+                if order.state != "paid" && order.state != "refunded" {
+                    return receive(&mut tx, &order, 0).await;
+                }
+                // Support has sent a check again, after the order was paid in another way.
+                let refund = json!({ "order": order.id, "amount": order.total });
+                return tx
+                    .send("refunds", &format!("transfer-{reference}"), refund)
+                    .await
+                    .map(drop);
             }
             Ok(_) => "That slip has paid for another order.".into(),
             Err(code) => format!("The slip was refused: {code}."),
         };
-        if order.state == "paying" {
-            order.enter(&mut tx, "unpaid", &refusal).await
-        } else {
-            Ok(())
-        }
+        Refused(self.order, refusal).perform(tx).await
+    }
+}
+
+/// This order's payment has come to nothing, for this reason.
+pub(crate) struct Refused(pub(crate) i64, pub(crate) String);
+
+impl Work for Refused {
+    type Result = ();
+
+    async fn perform(self, mut tx: Tx<'_>) -> Result<(), Error> {
+        let order = Order::lock(&mut tx, self.0).await?;
+        if order.state == "paying" { order.enter(&mut tx, "unpaid", &self.1).await } else { Ok(()) }
     }
 }
 

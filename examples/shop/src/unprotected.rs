@@ -6,34 +6,19 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
-use semel::once::Once;
+
 use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::Shop;
-use crate::db::{Message, Work};
-use crate::error::Error;
+use crate::db::Message;
 use crate::outside::post;
 use crate::payments::SlipChecked;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const TRIES: usize = 3;
 
-/// Does `work` once for `key`, or with no key, as often as it is asked to.
-pub(crate) async fn unless_keyed<W: Work>(
-    shop: Arc<Shop>,
-    key: Option<Once>,
-    work: W,
-) -> Result<W::Result, Error> {
-    if let Some(key) = key {
-        return shop.db.once(key, work).await;
-    }
-    let (result, messages) = shop.db.every_time(work).await?;
-    tokio::spawn(send_all(shop, messages));
-    Ok(result)
-}
-
-async fn send_all(shop: Arc<Shop>, mut messages: Vec<Message>) {
+pub(crate) async fn send_all(shop: Arc<Shop>, mut messages: Vec<Message>) {
     while let Some((destination, payload)) = messages.pop() {
         for _ in 0..TRIES {
             if let Ok(Ok(further)) = timeout(PATIENCE, send(&shop, destination, &payload)).await {

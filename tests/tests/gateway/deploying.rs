@@ -96,6 +96,12 @@ async fn behind_nginx_a_repeat_is_replayed_across_a_killed_node_and_events_and_t
         ["https", "127.0.0.1, 127.0.0.1"]
     );
 
+    let put = said(curl("shop.example", "/carts/1", &["-X", "PUT", "-d", "sku=cup"])).await;
+    assert!(
+        put.starts_with("HTTP/1.1 201")
+            && (app.last().method.as_str(), &app.last().body[..]) == ("PUT", b"sku=cup")
+    );
+
     for is_killed in [false, false, true, true] {
         if is_killed && Call::new(one.admin, "GET", "/healthz").try_send().await.is_some() {
             one.signal(Signal::KILL);
@@ -103,7 +109,7 @@ async fn behind_nginx_a_repeat_is_replayed_across_a_killed_node_and_events_and_t
         }
         assert!(said(order()).await.contains("idempotent-replayed: true"));
     }
-    assert_eq!(app.orders(), 1);
+    assert_eq!(app.orders(), 2);
 
     let (origin, form) = (
         format!("Origin: https://semel.example:{}", address.port()),

@@ -31,6 +31,10 @@ use crate::{Verdict, report};
 const POLL_GAPS: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(60));
 
 impl Record {
+    /// Whether its receiver has ever started a job for it.
+    pub fn was_accepted(&self) -> bool {
+        self.delivery.as_ref().is_some_and(|delivery| delivery.accepted)
+    }
     /// Whether a message that reads as `state` may have had its effect. A person can give one up without
     /// knowing that it has not, and only then is it rejected with no answer.
     pub fn is_in_doubt(&self, state: State) -> bool {
@@ -122,7 +126,7 @@ impl Edit<'_> {
 
     pub(super) fn learn_of_delivery(&mut self, outcome: State, finding: &Finding) {
         // A job that is still pending after `job_timeout` stays unknown.
-        if outcome == Unknown || (outcome == Accepted && self.was_accepted()) {
+        if outcome == Unknown || (outcome == Accepted && self.record.was_accepted()) {
             return;
         }
         let terms = match finding.witness {
@@ -171,15 +175,11 @@ impl Edit<'_> {
 
     /// The provider retries a job by itself.
     fn has_tries_left(&self, terms: Terms) -> bool {
-        !self.was_accepted() && self.tries() < terms.retry.attempts
+        !self.record.was_accepted() && self.tries() < terms.retry.attempts
     }
 
     pub(super) fn tries(&self) -> u32 {
         self.record.delivery.as_ref().map_or(0, |delivery| delivery.tries)
-    }
-
-    pub(super) fn was_accepted(&self) -> bool {
-        self.record.delivery.as_ref().is_some_and(|delivery| delivery.accepted)
     }
 
     pub(super) fn with_delivery(&mut self, change: impl FnOnce(&mut Delivery)) {

@@ -245,7 +245,7 @@ impl<'a> Edit<'a> {
         let Options { keep_keys, keep_bodies, .. } = *self.options;
         let Record { state, expires_at, ref case, ref name, .. } = self.record;
         let keep_key = if name.source().is_some() { keep_keys.max(KEEP_EVENTS) } else { keep_keys };
-        let expires = !state.is_open() && state != Failed && case.is_none();
+        let expires = !state.is_lasting() && case.is_none();
         self.record.expires_at = expires.then(|| expires_at.unwrap_or(self.now + keep_key));
 
         let expiry = if expires { self.now + keep_bodies.min(keep_keys) } else { Moment::NEVER };

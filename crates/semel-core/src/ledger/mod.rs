@@ -4,6 +4,7 @@
 //! atomic step. No store holds a rule of its own.
 
 mod action;
+mod attempt;
 mod case;
 mod delivery;
 mod edit;

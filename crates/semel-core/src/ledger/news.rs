@@ -28,7 +28,7 @@ impl Edit<'_> {
             edit.keep_answer(STATUS, &news.fields);
         };
         match (self.record.state, said) {
-            (Unknown, Accepted) if !self.was_accepted() => take_in(&mut self),
+            (Unknown, Accepted) if !self.record.was_accepted() => take_in(&mut self),
             (_, Accepted) | (Done, Done) | (Rejected, Rejected) | (Failed, NotDone) => {
                 return Decision::Keep;
             }

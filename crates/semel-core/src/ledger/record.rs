@@ -6,8 +6,9 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use super::OpenCase;
+use crate::settings::{Checked, require};
 use crate::time::Moment;
-use crate::{Fingerprint, Invalid, Name, Owner, Verdict};
+use crate::{Fingerprint, Invalid, InvalidSettings, Name, Owner, Scope, Verdict};
 
 /// What is known of a key's effect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,9 +55,19 @@ impl State {
         }
     }
 
-    /// Whether the outcome is still to be learned. An open record never expires.
+    /// Whether the outcome is still to be learned.
     pub fn is_open(self) -> bool {
         matches!(self, Self::Queued | Self::Running | Self::Accepted | Self::Unknown)
+    }
+
+    /// Whether a record in this state never expires.
+    pub fn is_lasting(self) -> bool {
+        self.is_open() || self == Self::Failed
+    }
+
+    /// Whether the effect has happened, or still may.
+    pub fn may_happen(self) -> bool {
+        self.is_open() || self == Self::Done
     }
 
     /// Whether repeats get the first answer.
@@ -208,6 +219,32 @@ pub struct Options {
     /// The destination that hears each decision of a person. By default it is the one that the record's
     /// outcome is reported to.
     pub report_decisions_to: Option<String>,
+}
+
+impl Options {
+    /// Errors name the key as the `semel` command's file has it.
+    #[doc(hidden)]
+    pub fn check(&self) -> Checked {
+        require(
+            !self.keep_keys.is_zero(),
+            "keep_keys",
+            "must be above zero, or every repeat would run",
+        )?;
+        for (key, name) in [
+            ("cases.report_to", &self.report_cases_to),
+            ("cases.decisions_to", &self.report_decisions_to),
+        ] {
+            name.as_deref()
+                .map(Scope::destination)
+                .transpose()
+                .map_err(|rule| InvalidSettings::new(key, rule))?;
+        }
+        require(
+            self.group_cases_for <= Duration::from_secs(24 * 60 * 60),
+            "cases.group_for",
+            "must be at most 24 h",
+        )
+    }
 }
 
 impl Default for Options {

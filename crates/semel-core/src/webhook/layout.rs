@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::check::Check;
-use super::sieve::{Sieve, is_credential};
+use super::sieve::Sieve;
 use super::{Event, Posting, Refusal, Source};
 use crate::digest::Digest;
 use crate::json::{Json, Pointer};
@@ -50,7 +50,7 @@ impl Layout {
         for (key, selectors) in [("id", &id), ("type", &kind)] {
             for selector in selectors {
                 let is_secret = check.is_in(selector.source())
-                    || matches!(selector.source(), Origin::Header(name) if is_credential(name));
+                    || matches!(selector.source(), Origin::Header(name) if crate::CREDENTIAL_HEADERS.contains(name));
                 require(
                     !is_secret,
                     key,

@@ -104,11 +104,11 @@ pub enum Refusal {
     Unsigned(String),
     #[error("the signature or token does not match any secret")]
     Mismatch,
-    /// By how many seconds its time is off, either way.
+    /// By how much its time is off, either way.
     #[error(
-        "the signature is right, but its time is {0} s from now; it is a replay, or a clock is wrong"
+        "the signature is right, but its time is {} s from now; it is a replay, or a clock is wrong", .0.as_secs()
     )]
-    Stale(u64),
+    Stale(std::time::Duration),
     #[error("{0}")]
     Malformed(String),
     #[error("{0}")]
@@ -126,6 +126,7 @@ impl Refusal {
     }
 }
 
+#[doc(hidden)]
 impl From<crate::TooComplex> for Refusal {
     fn from(fault: crate::TooComplex) -> Self {
         Self::Malformed(fault.to_string())

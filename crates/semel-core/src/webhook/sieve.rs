@@ -2,7 +2,7 @@
 //! are: the others are unsigned, and may hold a proxy's or the sender's credentials.
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, PROXY_AUTHORIZATION, USER_AGENT};
+use http::header::{CONTENT_TYPE, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 
@@ -58,7 +58,7 @@ impl Sieve {
         let is_kept = |name: &HeaderName| {
             let text = name.as_str();
             self.headers.iter().any(|pattern| matches_pattern(pattern, text))
-                && !(is_credential(name)
+                && !(crate::CREDENTIAL_HEADERS.contains(name)
                     || OF_CONNECTION.contains(&text)
                     || text.starts_with("semel"))
         };
@@ -92,8 +92,4 @@ impl Sieve {
             !pair.is_empty() && is_listed == listed && !check.is_in(&Origin::Query(name))
         })
     }
-}
-
-pub(super) fn is_credential(name: &HeaderName) -> bool {
-    [AUTHORIZATION, PROXY_AUTHORIZATION, COOKIE].contains(name) || name == "x-api-key"
 }

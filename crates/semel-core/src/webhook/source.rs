@@ -53,6 +53,7 @@ pub struct Source {
     /// What the provider wants with its 200. Default: the provider's, or nothing.
     pub answer: Option<Answer>,
     /// For the inbox: where it listens. Default: `/.semel/webhooks/NAME`.
+    #[doc(hidden)]
     pub path: Option<String>,
     /// For the inbox: the destination that gets each event.
     pub deliver_to: Option<String>,

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use hmac::{Hmac, KeyInit, Mac};
-use serde::Deserialize;
+
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     /// An app: it hands over messages, and appeals for its customers.
     Send,
@@ -17,6 +16,22 @@ pub(crate) enum Role {
     /// Both, and erasure.
     Admin,
 }
+
+/// Its error quotes nothing, since a token's value may have been put in its place.
+impl std::str::FromStr for Role {
+    type Err = semel::Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "send" => Ok(Self::Send),
+            "support" => Ok(Self::Support),
+            "admin" => Ok(Self::Admin),
+            _ => Err(semel::Invalid::new("expected send, support or admin")),
+        }
+    }
+}
+
+semel_core::deserialize_from_str!(Role);
 
 impl Role {
     pub(super) fn holders(self) -> &'static str {

@@ -3,73 +3,33 @@
 mod admin;
 mod destinations;
 mod document;
+mod flags;
 mod gateway;
 mod similar;
 mod source;
 mod values;
 
-use std::fmt::Display;
-use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use jiff::tz::TimeZone;
 use semel::internal::Location;
 use semel::similar::Similar;
 use semel::{Options, relay};
+use semel_core::count;
 use semel_core::time::{duration, some_duration};
-use semel_core::{Scope, count};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use self::admin::ConsoleKeys;
 use self::document::Document;
+use self::flags::flag;
+pub(crate) use self::flags::{ServeFlags, StoreFlags};
 pub(crate) use self::gateway::GatewayConfig;
 pub(crate) use self::similar::is_route;
 pub(crate) use self::source::SourceConfig;
 pub(crate) use self::values::{Address, LogFormat, LogLevel, Network, Origin};
 use crate::admin::Tokens;
-
-// Flags are taken as text and parsed below, because clap's errors repeat the value, and a URL may
-// hold a password.
-
-#[derive(clap::Args, Default)]
-pub(crate) struct StoreFlags {
-    /// The settings file
-    #[arg(long, short, global = true, env = "SEMEL_CONFIG", value_name = "FILE")]
-    pub(crate) config: Option<PathBuf>,
-    /// The ledger: an SQLite file or a postgres:// URL [default, except for `run`: semel.db]
-    #[arg(
-        long,
-        global = true,
-        env = "SEMEL_STORE",
-        hide_env_values = true,
-        value_name = "PATH|URL"
-    )]
-    pub(crate) store: Option<String>,
-}
-
-#[derive(clap::Args, Default)]
-pub(crate) struct ServeFlags {
-    /// The app, such as http://127.0.0.1:3000
-    #[arg(long, env = "SEMEL_UPSTREAM", hide_env_values = true, value_name = "URL")]
-    pub(crate) upstream: Option<String>,
-    /// Where clients connect [default: 127.0.0.1:8080]
-    #[arg(long, env = "SEMEL_LISTEN", value_name = "ADDR")]
-    pub(crate) listen: Option<String>,
-    /// Where health, metrics, /v1 and the console are served [default: 127.0.0.1:8081]
-    #[arg(long, env = "SEMEL_ADMIN", value_name = "ADDR")]
-    pub(crate) admin: Option<String>,
-    #[command(flatten)]
-    pub(crate) store: StoreFlags,
-    /// error, warn, info or debug [default: info]
-    #[arg(long, env = "SEMEL_LOG_LEVEL", value_name = "LEVEL")]
-    pub(crate) log_level: Option<String>,
-    /// json or text [default: text on a terminal, otherwise json]
-    #[arg(long, env = "SEMEL_LOG_FORMAT", value_name = "FORMAT")]
-    pub(crate) log_format: Option<String>,
-}
 
 pub(crate) struct Config {
     pub(crate) listen: Address,
@@ -128,8 +88,6 @@ struct Top {
 /// The tables that hold secrets, which only `serve` and `check` read.
 const PARTS: [&str; 4] = ["gateway", "destination", "source", "token"];
 
-const MAX_GROUP_FOR: Duration = Duration::from_secs(24 * 60 * 60);
-
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields, expecting = "a table, [cases]")]
 struct CaseKeys {
@@ -175,10 +133,6 @@ impl Default for Top {
     }
 }
 
-fn flag<T: FromStr<Err: Display>>(name: &str, text: &Option<String>) -> Result<Option<T>> {
-    text.as_deref().map(str::parse).transpose().map_err(|error| anyhow!("--{name}: {error}"))
-}
-
 impl StoreConfig {
     /// Reads none of [`PARTS`], so a person needs none of their secrets to look at the ledger.
     pub(crate) fn load(flags: &StoreFlags) -> Result<Self> {
@@ -187,25 +141,12 @@ impl StoreConfig {
     }
 
     fn new(flags: &StoreFlags, document: &Document, top: &Top) -> Result<Self> {
-        if top.keep_keys.is_zero() {
-            return Err(
-                document.fault("keep_keys", "must be above zero, or every repeat would run")
-            );
-        }
         let mut options = Options::default();
         (options.keep_keys, options.keep_bodies) = (top.keep_keys, top.keep_bodies);
-        for (key, name) in top.cases.named() {
-            name.as_deref()
-                .map(Scope::destination)
-                .transpose()
-                .map_err(|rule| document.fault(&key, rule))?;
-        }
         options.report_cases_to.clone_from(&top.cases.report_to);
         options.report_decisions_to.clone_from(&top.cases.decisions_to);
         options.group_cases_for = top.cases.group_for.unwrap_or(options.group_cases_for);
-        if options.group_cases_for > MAX_GROUP_FOR {
-            return Err(document.fault("cases.group_for", "must be at most 24 h"));
-        }
+        options.check().map_err(|it| document.fault(it.key(), it.message()))?;
         options.console_url =
             top.console.url.as_ref().map(|url| url.0.to_string().trim_end_matches('/').into());
         // Beside the file: starting from another folder must not begin an empty ledger.

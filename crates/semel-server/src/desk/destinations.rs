@@ -1,7 +1,7 @@
 //! `semel destinations`: their backlogs, and stopping and resuming them for every relay.
 
 use anyhow::Result;
-use semel::internal::Desk;
+use semel::internal::{Desk, SeenPause};
 
 use super::{Common, Signature, print};
 
@@ -48,7 +48,7 @@ impl Action {
                 name
             }
             Self::Resume(Which { name, signature: Signature { by, note } }) => {
-                if !desk.resume(&name, None, by, &note).await? {
+                if !desk.resume(&name, SeenPause::Any, by, &note).await? {
                     eprintln!("It was not paused.");
                 }
                 name

@@ -160,7 +160,7 @@ pub(super) fn one(entry: &Entry, answer: Option<&Stored>, json: bool) -> Result<
     }
     row("status", &text(record.status))?;
     let body = answer.and_then(|answer| str::from_utf8(answer.parts().1).ok());
-    let body = body.filter(|body| body.len() <= MAX_SHOWN).map(str::to_owned);
+    let body = body.filter(|body| body.chars().count() <= MAX_SHOWN).map(str::to_owned);
     row("answer", &text(body.or(entry.answer_len().map(|len| format!("{len} bytes kept")))))?;
     row(
         "open case",

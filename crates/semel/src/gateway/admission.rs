@@ -34,6 +34,10 @@ impl Client {
         }
     }
 
+    pub(super) fn is_waiting(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub(super) fn refuse(&mut self, problem: Problem) {
         self.tell(Reply::Refused(problem));
     }

@@ -70,11 +70,12 @@ pub(super) async fn make(
 
     let state = applied.after.state();
     // Another attempt has settled the key meanwhile. This one's refusal or error is not its answer.
-    if state.is_replayed()
+    if client.is_waiting()
+        && state.is_replayed()
         && state != verdict.into()
         && let Some(record) = applied.after.record.as_ref().filter(|it| grant.is_for(it))
     {
-        return client.tell(Box::pin(replay::of_another_attempt(gateway, record)).await);
+        client.tell(Box::pin(replay::of_another_attempt(gateway, record)).await);
     }
     match ending {
         Ok(received) => {

@@ -16,7 +16,7 @@ use super::Gateway;
 use super::plan::Policy;
 use super::problem::{Code, Problem};
 use super::suspect::{Comparable, confirm_selectors};
-use super::upload::{MAX_INLINE_PARSE, discard};
+use super::upload::discard;
 use crate::Body;
 use crate::ledger::new_token;
 use crate::sender::{ID_HEADER, KEY_HEADER, drop_hop_by_hop};
@@ -203,18 +203,12 @@ impl Arrival<'_> {
         &mut self,
         read: fn(&Policy, &Parts, &Content<'_>) -> Result<T, TooComplex>,
     ) -> Result<T, Problem> {
-        let parse = move |policy: &Policy, head: &Parts, body: Option<&Bytes>| {
+        let (policy, head, body) = (self.policy.clone(), self.head.clone(), self.body.clone());
+        let parse = move || {
             let query = head.uri.query().unwrap_or_default();
-            read(policy, head, &Content::request(&head.headers, query, body))
+            read(&policy, &head, &Content::request(&head.headers, query, body.as_ref()))
         };
-        let Some(body) = self.body.as_ref().filter(|body| body.len() > MAX_INLINE_PARSE) else {
-            return Ok(parse(self.policy, &self.head, self.body.as_ref())?);
-        };
-        let (policy, head, body) = (self.policy.clone(), self.head.clone(), body.clone());
-        let _turn = self.gateway.parsers.acquire().await;
-        let parsing = tokio::task::spawn_blocking(move || parse(&policy, &head, Some(&body)));
-        let interrupted = |_| Problem::new(Code::Overloaded, "Semel was interrupted.");
-        Ok(parsing.await.map_err(interrupted)??)
+        Ok(self.gateway.uploads.parse(self.body.as_ref().map_or(0, Bytes::len), parse).await??)
     }
 
     fn into_request(mut self) -> Request<Body> {

@@ -22,8 +22,6 @@ use crate::receive::Receiver;
 use crate::similar::suspicions::keep_looking;
 use crate::{Body, InvalidSettings, Ledger};
 
-const MAX_PARSERS: usize = 2;
-
 /// The service behind the guard.
 pub(super) type App = Arc<
     dyn Fn(Request<Body>) -> BoxFuture<'static, Result<Response<Body>, BoxError>> + Send + Sync,
@@ -49,7 +47,7 @@ impl Guard {
             plan: Plan::new(settings)?,
             in_flight: Arc::new(Semaphore::new(settings.max_in_flight as usize)),
             waiters: Semaphore::new(settings.max_waiters as usize),
-            parsers: Semaphore::new(MAX_PARSERS),
+
             uploads: Uploads::new(settings.max_body, settings.body_timeout, settings.max_buffered),
             receiver: Receiver {
                 limit: settings.max_answer,

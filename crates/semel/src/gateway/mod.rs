@@ -49,6 +49,7 @@ mod admission;
 mod attempt;
 mod caller;
 mod client;
+mod code;
 mod cors;
 mod counters;
 mod flow;
@@ -87,8 +88,7 @@ struct Gateway {
     plan: plan::Plan,
     in_flight: std::sync::Arc<Semaphore>,
     waiters: Semaphore,
-    /// Large bodies are parsed on other threads, a few at a time.
-    parsers: Semaphore,
+
     uploads: upload::Uploads,
     receiver: Receiver,
     attempts: underway::Underway,

@@ -17,7 +17,7 @@ use super::{Route, Settings};
 use crate::lookup::{Asker, check_placeholders};
 use crate::recorder::{Recorder, require_storable};
 use crate::sender::KEY_HEADER;
-use crate::settings::{Checked, MIB, TIMEOUTS, WAITS, repeat_window, require, within};
+use crate::settings::{Checked, MIB, TIMEOUTS, WAITS, repeat_window, require, sound, within};
 use crate::similar::Similar;
 use crate::{FieldSelector, InvalidSettings, Lookup, Rule, Selector, UrlTemplate, Verdict};
 
@@ -176,6 +176,7 @@ fn rules_for(name: &str, route: &Route, all: &[Similar]) -> Checked<Vec<Similar>
 }
 
 fn check_rules(rules: &[Rule]) -> Checked {
+    sound(rules)?;
     let is_for_messages =
         |rule: &Rule| matches!(rule.verdict(), Verdict::Accepted | Verdict::Pause);
     require(!rules.iter().any(is_for_messages), "rules", "accepted and pause are for destinations")

@@ -36,8 +36,15 @@ pub(super) async fn load(
 
 pub(super) async fn of_another_attempt(gateway: &Gateway, record: &Record) -> Reply {
     let id = record.name.id();
-    let kept = gateway.ledger.read(id).await.map_or(Kept::Nothing, |seen| seen.answer);
-    answer(gateway, record, kept).await.unwrap_or_else(|problem| Reply::Refused(problem.about(id)))
+    let unread = |_| {
+        let detail =
+            "This key is settled, but its answer cannot be read now. Retry with the same key.";
+        Problem::new(Code::StoreUnavailable, detail).outcome(record.state)
+    };
+    let replay = async {
+        answer(gateway, record, gateway.ledger.read(id).await.map_err(unread)?.answer).await
+    };
+    replay.await.unwrap_or_else(|problem| Reply::Refused(problem.about(id)))
 }
 
 pub(super) async fn answer(

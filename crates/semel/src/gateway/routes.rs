@@ -2,20 +2,19 @@
 
 use std::borrow::Cow;
 
-use http::Method;
 use matchit::{InsertError, Router};
 
-const GUARDED: [Method; 4] = [Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
+use crate::settings::WRITES;
 
 const MAX_PLACEHOLDERS: usize = 25;
 
 pub(super) fn is_guarded(method: &str) -> bool {
-    GUARDED.iter().any(|guarded| guarded == method)
+    WRITES.iter().any(|guarded| guarded == method)
 }
 
 pub(super) struct Routes<T> {
     /// One for each guarded method, then one for the patterns that name none.
-    routers: [Router<T>; GUARDED.len() + 1],
+    routers: [Router<T>; WRITES.len() + 1],
     fallback: T,
 }
 
@@ -26,9 +25,9 @@ impl<T> Routes<T> {
 
     pub(super) fn add(&mut self, pattern: &str, route: T) -> Result<(), String> {
         let (router, path) = match *pattern.split_whitespace().collect::<Vec<_>>() {
-            [path] if path.starts_with('/') => (GUARDED.len(), path),
+            [path] if path.starts_with('/') => (WRITES.len(), path),
             [method, path] if path.starts_with('/') => {
-                let found = GUARDED.iter().position(|it| it.as_str().eq_ignore_ascii_case(method));
+                let found = WRITES.iter().position(|it| it.as_str().eq_ignore_ascii_case(method));
                 (found.ok_or("only POST, PUT, PATCH and DELETE are guarded")?, path)
             }
             _ => return Err(r#"expected a method and a path, such as "POST /orders""#.into()),
@@ -53,10 +52,9 @@ impl<T> Routes<T> {
 
     /// `None` for a method that is not guarded.
     pub(super) fn find(&self, method: &str, path: &str) -> Option<&T> {
-        let own = &self.routers[GUARDED.iter().position(|guarded| guarded == method)?];
+        let own = &self.routers[WRITES.iter().position(|guarded| guarded == method)?];
         let path = normal(path);
-        let found =
-            [own, &self.routers[GUARDED.len()]].into_iter().find_map(|it| it.at(&path).ok());
+        let found = [own, &self.routers[WRITES.len()]].into_iter().find_map(|it| it.at(&path).ok());
         Some(found.map_or(&self.fallback, |found| found.value))
     }
 }

@@ -8,6 +8,7 @@ use http::request::Parts;
 use http_body::Body as _;
 use semel_core::Content;
 use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::problem::{Code, Problem};
@@ -15,7 +16,8 @@ use crate::Body;
 use crate::buffer::{Budget, Buffer};
 
 /// A larger body is parsed on another thread, where it cannot hold up other requests.
-pub(crate) const MAX_INLINE_PARSE: usize = 64 * 1024;
+const MAX_INLINE_PARSE: usize = 64 * 1024;
+const MAX_PARSERS: usize = 2;
 
 const MAX_SMALL_TIME: Duration = Duration::from_secs(10);
 /// How long the rest of a refused body is read and thrown away.
@@ -25,11 +27,31 @@ pub struct Uploads {
     max_size: usize,
     max_time: Duration,
     budget: Budget,
+    parsers: Semaphore,
 }
 
 impl Uploads {
     pub fn new(max_size: usize, max_time: Duration, max_buffered: usize) -> Self {
-        Self { max_size, max_time, budget: Budget::new(max_buffered) }
+        Self {
+            max_size,
+            max_time,
+            budget: Budget::new(max_buffered),
+            parsers: Semaphore::new(MAX_PARSERS),
+        }
+    }
+
+    /// Runs `parse`, which reads a body of `len` bytes.
+    pub(crate) async fn parse<T: Send + 'static>(
+        &self,
+        len: usize,
+        parse: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Problem> {
+        if len <= MAX_INLINE_PARSE {
+            return Ok(parse());
+        }
+        let _turn = self.parsers.acquire().await;
+        let interrupted = |_| Problem::new(Code::Overloaded, "Semel was interrupted.");
+        tokio::task::spawn_blocking(parse).await.map_err(interrupted)
     }
 
     /// After an error, [`discard`] the body.
@@ -82,8 +104,7 @@ pub async fn read_json<T: DeserializeOwned>(
     if !Content::request(&head.headers, "", None).is_declared_json() {
         return Err(Problem::new(Code::RequestInvalid, "Send the body as application/json."));
     }
-    serde_json::from_slice(&body)
-        .map_err(|why| Problem::new(Code::RequestInvalid, format!("Refused: {why}.")))
+    serde_json::from_slice(&body).map_err(|why| Problem::refused(Code::RequestInvalid, why))
 }
 
 /// Reads away a refused body. Closing on a client that is still writing resets the connection, and

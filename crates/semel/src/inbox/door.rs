@@ -16,7 +16,7 @@ use semel_core::{Name, Scope};
 use super::Shared;
 use super::settler::Settler;
 use crate::gateway::problem::{Code, Problem};
-use crate::gateway::upload::{MAX_INLINE_PARSE, discard};
+use crate::gateway::upload::discard;
 use crate::ledger::new_token;
 use crate::relay::Settings;
 use crate::relay::sources::payload_of;
@@ -138,14 +138,9 @@ impl Door {
     }
 
     async fn verify(&self, shared: &Shared, head: Parts, body: Bytes) -> Result<Verified, Problem> {
-        let (is_small, verifier) = (body.len() <= MAX_INLINE_PARSE, self.verifier.clone());
+        let (len, verifier) = (body.len(), self.verifier.clone());
         let verify = move || verifier.verify(&head.uri, &head.headers, body).map_err(problem);
-        if is_small {
-            return verify();
-        }
-        let _turn = shared.parsers.acquire().await;
-        let interrupted = |_| Problem::new(Code::Overloaded, "Semel was interrupted.");
-        tokio::task::spawn_blocking(verify).await.map_err(interrupted)?
+        shared.uploads.parse(len, verify).await?
     }
 
     async fn keep(&self, ledger: &Ledger, event: Event) -> Result<()> {
@@ -198,5 +193,5 @@ fn problem(refusal: Refusal) -> Problem {
         Refusal::TooLarge(_) => Code::BodyTooLarge,
         _ => Code::SignatureInvalid,
     };
-    Problem::new(code, format!("Refused: {refusal}."))
+    Problem::refused(code, refusal)
 }

@@ -28,7 +28,6 @@ use crate::{Body, InvalidSettings, Ledger};
 const MAX_IN_FLIGHT: usize = 4096;
 const MAX_UPLOAD_TIME: Duration = Duration::from_secs(30);
 const MAX_BUFFERED: usize = 32 * MIB;
-const MAX_PARSERS: usize = 2;
 
 pub struct Inbox {
     /// By their paths' normal forms. A spelling that missed its source would reach the app unguarded.
@@ -41,8 +40,6 @@ struct Shared {
     ledger: Ledger,
     uploads: Uploads,
     in_flight: Arc<Semaphore>,
-    /// Large bodies are verified on other threads, a few at a time.
-    parsers: Semaphore,
 }
 
 impl Inbox {
@@ -51,7 +48,6 @@ impl Inbox {
             ledger,
             uploads: Uploads::new(MAX_PAYLOAD, MAX_UPLOAD_TIME, MAX_BUFFERED),
             in_flight: Semaphore::new(MAX_IN_FLIGHT).into(),
-            parsers: Semaphore::new(MAX_PARSERS),
         };
         Ok(Self { doors: doors(settings)?, shared: shared.into() })
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::StatusCode;
-use http::header::CONTENT_TYPE;
+
 use semel_core::ledger::{self, News, Terms};
 use semel_core::{Content, Verdict, judge_lookup};
 
@@ -48,8 +48,7 @@ impl Settler {
         let name = key.and_then(|key| message_name(destination, &key).ok());
         let applied = match &name {
             Some(name) => {
-                let kept = event.headers().iter().filter(|(name, _)| *name == CONTENT_TYPE);
-                let answer = Some(Answer::new(kept, event.body().clone()));
+                let answer = Some(Answer::typed(event.headers(), event.body().clone()));
                 Some(ledger.apply(name.id(), Arc::new(ledger::Event::Hear(news)), answer).await?)
             }
             None => None,

@@ -3,15 +3,16 @@
 //! The key commits together with the effect or not at all, so the outcome is never unknown. A
 //! duplicate waits for the first transaction, and then gets its value, or takes over if it rolled
 //! back. Only what is inside the transaction is covered: hand a mail or an API call to
-//! [`send`], and a relay makes it after the commit.
+//! [`send`](crate::send), and a relay makes it after the commit.
 //!
 //! Start with [`once()`]. Semel's tables must be in the same database: [`Ledger::open`](crate::Ledger)
 //! makes them, as does `semel migrate`.
 
+pub(crate) mod bind;
 mod error;
 #[cfg(feature = "once-postgres")]
 mod postgres;
-mod send;
+pub(crate) mod send;
 #[cfg(feature = "once-sqlite")]
 mod sqlite;
 
@@ -25,11 +26,8 @@ use sqlx::{Connection, Pool, Transaction};
 
 pub use self::error::Error;
 use self::sealed::Claim;
-pub use self::send::{send, send_after};
 
-const MAX_BOUND_LEN: usize = 255;
-
-/// A database that [`once()`], [`bind`] and [`send`] work on: `sqlx::Postgres` or `sqlx::Sqlite`.
+/// A database that [`once()`], [`bind`](crate::bind) and [`send`](crate::send) work on: `sqlx::Postgres` or `sqlx::Sqlite`.
 pub trait Database: sealed::Backend {}
 
 mod sealed {
@@ -201,31 +199,4 @@ where
     };
     transaction.commit().await.map_err(Error::from)?;
     Ok(outcome)
-}
-
-/// Binds `value` to `owner` unless it has an owner, and gives the owner that it has.
-///
-/// Use it where one thing may serve once, such as a bank's reference paying for one order. A
-/// binding never expires. `name`, `value` and `owner` are each 1 to 255 bytes.
-pub async fn bind<C>(db: &mut C, name: &str, value: &str, owner: &str) -> Result<String, Error>
-where
-    C: Connection<Database: Database<Connection = C>>,
-{
-    <C::Database as sealed::Backend>::bind(db, binding([name, value, owner])?).await
-}
-
-/// Frees `value` if `owner` has it, and says whether it did.
-pub async fn unbind<C>(db: &mut C, name: &str, value: &str, owner: &str) -> Result<bool, Error>
-where
-    C: Connection<Database: Database<Connection = C>>,
-{
-    <C::Database as sealed::Backend>::unbind(db, binding([name, value, owner])?).await
-}
-
-fn binding(parts: [&str; 3]) -> Result<[&str; 3], Error> {
-    if parts.iter().all(|part| (1..=MAX_BOUND_LEN).contains(&part.len())) {
-        return Ok(parts);
-    }
-    let rule = format!("a binding's name, value and owner are each 1 to {MAX_BOUND_LEN} bytes");
-    Err(Error::Invalid(Invalid::new(rule)))
 }

@@ -17,8 +17,7 @@ use crate::store::{Applied, Kept, Payload, Pending, Result, StoreError};
 
 /// Whether taking the record as it was read could start an attempt.
 pub(super) fn may_send(plan: &Plan, record: &Record) -> bool {
-    let was_accepted = record.delivery.as_ref().is_some_and(|delivery| delivery.accepted);
-    record.state == State::Queued || (plan.terms.idempotent_for.is_some() && !was_accepted)
+    record.state == State::Queued || (plan.terms.idempotent_for.is_some() && !record.was_accepted())
 }
 
 pub(super) async fn see_to(

@@ -15,9 +15,9 @@ use super::courier::{Plan, Transport};
 use super::ending::Ending;
 use super::sources::Sources;
 use super::{Destination, SigningSecret};
-use crate::lookup::{check_placeholders, sender_for, url_for};
+use crate::lookup::{sender_for, url_for};
 use crate::sender::{ID_HEADER, KEY_HEADER, SendBy, Sender};
-use crate::settings::{Checked, require};
+use crate::settings::{Checked, WRITES, require};
 use crate::store::Payload;
 use crate::{Body, UrlTemplate};
 
@@ -46,15 +46,9 @@ impl Caller {
         {
             require(!is_set, key, "is for mail, and this url is HTTP")?;
         }
-        check_placeholders(url, &settings.record, false)?;
-        require(
-            url.placeholders().all(|name| name != "caller"),
-            "url",
-            "a message has no {caller}",
-        )?;
+        settings.check_url(url, false)?;
         let method = settings.method.clone().unwrap_or(Method::POST);
-        let writes = [Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
-        require(writes.contains(&method), "method", "expected POST, PUT, PATCH or DELETE")?;
+        require(WRITES.contains(&method), "method", "expected POST, PUT, PATCH or DELETE")?;
         let signed = [WEBHOOK_ID, WEBHOOK_TIMESTAMP, WEBHOOK_SIGNATURE];
         for own in [KEY_HEADER, ID_HEADER, CONTENT_LENGTH, TRANSFER_ENCODING, CONNECTION]
             .iter()

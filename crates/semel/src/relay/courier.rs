@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
-use semel_core::Scope;
+use http::header::SET_COOKIE;
 use semel_core::ledger::{Record, Terms};
+use semel_core::{CREDENTIAL_HEADERS, Scope};
 use tokio::time::Instant;
 
 use super::call::Caller;
@@ -18,9 +18,9 @@ use crate::buffer::Budget;
 use crate::lookup::{Asker, check_placeholders};
 use crate::receive::Receiver;
 use crate::recorder::Recorder;
-use crate::settings::{Checked, DAY, MIB, TIMEOUTS, WAITS, repeat_window, require, within};
+use crate::settings::{Checked, DAY, MIB, TIMEOUTS, WAITS, repeat_window, require, sound, within};
 use crate::store::Payload;
-use crate::{InvalidSettings, Ledger, Lookup, Rule, Verdict};
+use crate::{InvalidSettings, Ledger, Lookup, Rule, UrlTemplate, Verdict};
 
 const MAX_CONCURRENCY: u32 = 1024;
 const MAX_JOB_TIMEOUT: Duration = DAY.saturating_mul(30);
@@ -85,6 +85,7 @@ impl Plan {
         require((1..=MAX_CONCURRENCY).contains(concurrency), "concurrency", range)?;
         let reported = report_to.as_deref().map(Scope::destination).transpose();
         reported.map_err(|rule| InvalidSettings::new("report_to", rule))?;
+        sound(rules)?;
         let starts_jobs = rules.iter().any(|rule| rule.verdict() == Verdict::Accepted);
         let unfollowed = "a rule says accepted, and there is no lookup to learn how the job ends";
         require(!starts_jobs || settings.lookup.is_some(), "rules", unfollowed)?;
@@ -121,8 +122,13 @@ impl Plan {
 }
 
 impl Destination {
+    /// `answered` is whether it is used after an answer.
+    pub(super) fn check_url(&self, url: &UrlTemplate, answered: bool) -> Checked {
+        check_placeholders(url, &self.record, answered)?;
+        require(url.placeholders().all(|name| name != "caller"), "url", "a message has no {caller}")
+    }
     pub(crate) fn recorder(&self) -> Checked<Recorder> {
-        Recorder::new(&self.record, &[AUTHORIZATION, COOKIE, SET_COOKIE])
+        Recorder::new(&self.record, &[&CREDENTIAL_HEADERS[..], &[SET_COOKIE]].concat())
     }
 
     pub(crate) fn terms(&self) -> Checked<Terms> {
@@ -150,7 +156,6 @@ fn prepare(lookup: &Lookup, settings: &Destination) -> Checked<(Asker, Duration)
             "a destination's lookup needs url, unless a source settles it, and takes no once",
         ));
     };
-    check_placeholders(url, &settings.record, true)?;
-    require(url.placeholders().all(|name| name != "caller"), "url", "a message has no {caller}")?;
+    settings.check_url(url, true)?;
     Ok((Asker::new(lookup, url, settings.ca_file.as_deref())?, lookup.give_up_after))
 }

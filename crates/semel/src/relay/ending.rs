@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 use std::time::{Duration, SystemTime};
 
 use http::StatusCode;
-use http::header::CONTENT_TYPE;
+
 use semel_core::ledger::Fields;
 use semel_core::{Judgement, Verdict, retry_after};
 use tokio::time::sleep;
@@ -63,12 +63,8 @@ impl Ending {
         // Providers quote the token that they refuse.
         let may_quote_secret =
             judgement.verdict == Verdict::Pause || status == StatusCode::UNAUTHORIZED;
-        let answer = (received.more.is_none() && !may_quote_secret).then(|| {
-            Answer::new(
-                headers.iter().filter(|(name, _)| *name == CONTENT_TYPE),
-                received.start.clone(),
-            )
-        });
+        let answer = (received.more.is_none() && !may_quote_secret)
+            .then(|| Answer::typed(headers, received.start.clone()));
         Self {
             judgement,
             status: Some(status.as_u16()),

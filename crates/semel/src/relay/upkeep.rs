@@ -63,13 +63,13 @@ async fn set_gauges(ledger: &Ledger, shown: &mut BTreeSet<String>) -> Result<()>
     let (backlogs, now) = ledger.store().backlogs().await?;
     shown.extend(backlogs.iter().map(|backlog| backlog.destination.clone()));
     for name in &*shown {
-        let own = || backlogs.iter().filter(|backlog| backlog.destination == *name);
-        for state in Backlog::STATES {
-            let count = own().find(|backlog| backlog.state == state).map_or(0, |it| it.count);
+        let own: Vec<_> =
+            backlogs.iter().filter(|backlog| backlog.destination == *name).cloned().collect();
+        for (state, count) in Backlog::counts(&own) {
             metrics::gauge!("semel_relay_backlog", "destination" => name.clone(), "state" => state.as_str())
                 .set(count as f64);
         }
-        let oldest = own().filter(|backlog| backlog.state.is_open()).map(|it| it.oldest).min();
+        let oldest = Backlog::oldest(&own);
         metrics::gauge!("semel_relay_oldest_message_seconds", "destination" => name.clone())
             .set(oldest.map(|oldest| now.since(oldest)).unwrap_or_default());
     }

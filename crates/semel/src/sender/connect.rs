@@ -44,15 +44,21 @@ impl Connector {
 
     pub(super) async fn connect(&self, by: Option<Instant>) -> Result<Connection, BoxError> {
         let connect = async {
+            let watch = Watch::default();
             #[cfg(all(test, feature = "gateway", feature = "relay"))]
             if self.host == crate::simulation::HOST {
-                return handshake(crate::simulation::connect()?).await;
+                return handshake(Punctual(crate::simulation::connect()?, watch.clone()), watch)
+                    .await;
             }
             let stream = TcpStream::connect((self.host.as_str(), self.port)).await?;
             stream.set_nodelay(true)?;
+            // Below TLS, which holds bytes back while the socket is full.
+            let stream = Punctual(stream, watch.clone());
             match &self.tls {
-                Some((tls, name)) => handshake(tls.connect(name.clone(), stream).await?).await,
-                None => handshake(stream).await,
+                Some((tls, name)) => {
+                    handshake(tls.connect(name.clone(), stream).await?, watch).await
+                }
+                None => handshake(stream, watch).await,
             }
         };
         let latest = Instant::now() + CONNECT_TIMEOUT;
@@ -63,9 +69,8 @@ impl Connector {
 
 async fn handshake(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    watch: Watch,
 ) -> Result<Connection, BoxError> {
-    let watch = Watch::default();
-    let stream = Punctual(stream, watch.clone());
     let (http, connection) =
         http1::Builder::new().max_buf_size(MAX_BUFFER).handshake(TokioIo::new(stream)).await?;
     // Its errors reach the request that they concern.

@@ -158,7 +158,7 @@ pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
         listed.flat_map(|list| list.split(',')).filter_map(|name| name.trim().parse().ok()),
     );
     // Whoever it was meant for, a request that loses its key can run twice.
-    names.retain(|name| name != "idempotency-key");
+    names.retain(|name| name != KEY_HEADER);
     // A length beside a transfer coding did not frame this message, and must not frame the next.
     if headers.contains_key(header::TRANSFER_ENCODING) {
         names.push(header::CONTENT_LENGTH);

@@ -113,7 +113,7 @@ impl Comparison<'_> {
         let found = try_join_all(others.into_iter().map(read)).await?.into_iter();
         let mut listed: Vec<_> =
             found.filter_map(|it| Some(Entry::new(it.record?, it.now))).collect();
-        listed.retain(|it| it.state == State::Done || it.state.is_open());
+        listed.retain(|it| it.state.may_happen());
         listed.sort_by_key(|it| it.record.started_at);
         let token = record.map(|record| record.attempt.token);
         Ok(Reading { rule, mark, token, listed, lists_order: !own.is_empty() })

@@ -51,7 +51,7 @@ pub(crate) async fn keep_looking(ledger: &Ledger) {
 
 pub(crate) async fn look(ledger: &Ledger, suspicion: &Record) -> Result<()> {
     let orders = cited_orders(ledger, suspicion).await?;
-    let may_happen = |order: &Entry| order.state == State::Done || order.state.is_open();
+    let may_happen = |order: &Entry| order.state.may_happen();
     let found = match &orders[..] {
         [earlier, later] if may_happen(earlier) && may_happen(later) => {
             match orders.iter().any(|order| order.state == State::Running) {

@@ -40,6 +40,11 @@ impl Answer {
         Self { headers: lines.into(), body }
     }
 
+    /// With no header but its type.
+    pub(crate) fn typed(headers: &HeaderMap, body: Bytes) -> Self {
+        Self::new(headers.iter().filter(|(name, _)| *name == http::header::CONTENT_TYPE), body)
+    }
+
     pub(crate) fn json(body: impl Into<Bytes>) -> Self {
         Self { headers: Bytes::from_static(JSON_HEADERS), body: body.into() }
     }

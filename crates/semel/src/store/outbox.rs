@@ -83,6 +83,18 @@ pub struct Backlog {
 impl Backlog {
     pub const STATES: [State; 5] =
         [State::Queued, State::Running, State::Accepted, State::Unknown, State::Failed];
+
+    /// How many messages these have in each state that is not settled.
+    pub(crate) fn counts(all: &[Self]) -> [(State, u64); 5] {
+        Self::STATES.map(|state| {
+            (state, all.iter().filter(|it| it.state == state).map(|it| it.count).sum())
+        })
+    }
+
+    /// When the oldest of their messages without an outcome was first due.
+    pub(crate) fn oldest(all: &[Self]) -> Option<Moment> {
+        all.iter().filter(|it| it.state.is_open()).map(|it| it.oldest).min()
+    }
 }
 
 /// Which cases to list. Every part that is set must hold.

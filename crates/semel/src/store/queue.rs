@@ -3,6 +3,7 @@
 //! Waking that thread costs more than a call does. So it is woken once a few calls are waiting, or when
 //! the runtime has nothing else to do: an idle node adds no delay, and on a busy one both threads work.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tokio::sync::mpsc;
@@ -16,8 +17,12 @@ const WAKE_AT: usize = 12;
 pub(super) struct Queue<T> {
     /// `None` asks the thread to end.
     calls: mpsc::Sender<Option<T>>,
-    bell: mpsc::Sender<()>,
-    /// Calls since the bell last rang.
+    bell: Arc<Bell>,
+}
+
+struct Bell {
+    wire: mpsc::Sender<()>,
+    /// Calls since it last rang.
     unannounced: AtomicUsize,
 }
 
@@ -29,29 +34,39 @@ pub(super) struct Calls<T> {
 }
 
 pub(super) fn queue<T>() -> (Queue<T>, Calls<T>) {
-    let ((send, calls), (ring, bell)) = (mpsc::channel(MAX_QUEUED), mpsc::channel(1));
-    (Queue { calls: send, bell: ring, unannounced: 0.into() }, Calls { calls, bell, is_open: true })
+    let ((send, calls), (wire, bell)) = (mpsc::channel(MAX_QUEUED), mpsc::channel(1));
+    let queue = Queue { calls: send, bell: Bell { wire, unannounced: 0.into() }.into() };
+    (queue, Calls { calls, bell, is_open: true })
 }
 
-/// Rings when it is dropped, so that a caller who gives up leaves no other waiting.
-struct Ring<'a, T>(&'a Queue<T>);
+impl Bell {
+    fn ring(&self) {
+        self.unannounced.swap(0, Ordering::SeqCst);
+        _ = self.wire.try_send(());
+    }
+}
 
-impl<T> Drop for Ring<'_, T> {
+/// Rings when it is dropped, so that a runtime which ends leaves no other's calls waiting.
+struct Ringer(Arc<Bell>);
+
+impl Drop for Ringer {
     fn drop(&mut self) {
-        self.0.unannounced.swap(0, Ordering::SeqCst);
-        _ = self.0.bell.try_send(());
+        self.0.ring();
     }
 }
 
 impl<T> Queue<T> {
     pub(super) async fn push(&self, call: T) -> Result<()> {
         self.calls.send(Some(call)).await.map_err(|_| StoreError::closed())?;
-        match self.unannounced.fetch_add(1, Ordering::SeqCst) + 1 {
+        match self.bell.unannounced.fetch_add(1, Ordering::SeqCst) + 1 {
             1 => {
-                let _ring = Ring(self);
-                yield_now().await;
+                let ringer = Ringer(self.bell.clone());
+                tokio::spawn(async move {
+                    yield_now().await;
+                    drop(ringer);
+                });
             }
-            WAKE_AT.. => drop(Ring(self)),
+            WAKE_AT.. => self.bell.ring(),
             _ => {}
         }
         Ok(())
@@ -60,7 +75,7 @@ impl<T> Queue<T> {
     /// Returns once the thread has served the calls before this one, and has dropped its end.
     pub(super) async fn close(&self) {
         _ = self.calls.send(None).await;
-        drop(Ring(self));
+        self.bell.ring();
         self.calls.closed().await;
     }
 }

@@ -68,7 +68,7 @@ impl Filter {
     }
 
     fn is_for_lasting(&self) -> bool {
-        self.state.is_some_and(|state| state.is_open() || state == State::Failed)
+        self.state.is_some_and(State::is_lasting)
     }
 }
 

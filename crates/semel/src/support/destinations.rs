@@ -22,6 +22,15 @@ pub struct Standing {
     backlogs: Vec<Backlog>,
 }
 
+/// The pause that a person saw before they resumed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SeenPause {
+    /// They did not say.
+    Any,
+    None,
+    Case(Id),
+}
+
 impl Standing {
     pub fn state(&self) -> &'static str {
         match self {
@@ -34,14 +43,12 @@ impl Standing {
 
     /// How many messages it has in each state that is not settled.
     pub fn backlog(&self) -> [(State, u64); 5] {
-        let count =
-            |state| self.backlogs.iter().find(|it| it.state == state).map_or(0, |it| it.count);
-        Backlog::STATES.map(|state| (state, count(state)))
+        Backlog::counts(&self.backlogs)
     }
 
     /// When the oldest message without an outcome was first due.
     pub fn oldest(&self) -> Option<Moment> {
-        self.backlogs.iter().filter(|it| it.state.is_open()).map(|it| it.oldest).min()
+        Backlog::oldest(&self.backlogs)
     }
 }
 
@@ -73,12 +80,12 @@ impl Desk {
         Ok(Cases(self.0.clone()).pause(name, Some(by), &reason(note)?).await?)
     }
 
-    /// Also ends any wait that the destination asked for. Gives `false` if it was not paused. With the
-    /// `case` that the person saw, a later pause is not ended.
+    /// Also ends any wait that the destination asked for. Gives `false` if it was not paused. A pause other
+    /// than the one that was `seen` is not ended.
     pub async fn resume(
         &self,
         name: &str,
-        case: Option<Id>,
+        seen: SeenPause,
         by: String,
         note: &str,
     ) -> Result<bool, DeskError> {
@@ -89,7 +96,9 @@ impl Desk {
         self.destination(name).await?;
         let (mut open, now) = cases.open(Cause::Paused, Some(name)).await?;
         let paused = open.pop();
-        if paused.as_ref().zip(case).is_some_and(|(paused, seen)| paused.opened.case.id != seen) {
+        if seen != SeenPause::Any
+            && paused.as_ref().is_some_and(|it| seen != SeenPause::Case(it.opened.case.id))
+        {
             return Err(DeskError::Changed);
         }
         self.0.store().hold(name.into(), None).await?;

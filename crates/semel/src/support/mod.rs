@@ -13,7 +13,7 @@ use semel_core::ledger::State;
 use semel_core::time::Moment;
 
 pub use self::decision::{Choice, Seen, Word};
-pub use self::destinations::Standing;
+pub use self::destinations::{SeenPause, Standing};
 pub use self::dossier::{Dossier, Exhibit};
 pub use self::erasure::Erasure;
 pub use self::subject::Subject;

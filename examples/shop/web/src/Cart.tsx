@@ -15,7 +15,8 @@ function describe({
 }: NonNullable<Form<unknown>["outcome"]>): string {
   if (state === "unknown") return "Your order may have gone through. We are finding out.";
   if (state !== "done") return "Your order was not placed.";
-  const order = `Order ${(body as { order: number }).order}`;
+  const id = (body as { order?: number } | undefined)?.order;
+  const order = id ? `Order ${id}` : "Your order";
   if (edited) return `${order} had already been placed, without your changes.`;
   return duplicate ? `${order} had already been placed.` : `${order} is placed.`;
 }

@@ -79,7 +79,7 @@ impl Check for Signed {
             let then = self.scheme.timestamp_format.read(timestamp).ok_or_else(unread)?;
             let apart = now.since(then).max(then.since(now));
             if apart > self.tolerance {
-                return Err(Refusal::Stale(apart.as_secs()));
+                return Err(Refusal::Stale(apart));
             }
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use semel::internal::Desk;
+use semel::internal::{Desk, SeenPause};
 use semel_core::Id;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -77,6 +77,7 @@ pub(super) async fn resume(
     InPath(name): InPath<String>,
     InBody(Resume { note, case }): InBody<Resume>,
 ) -> Reply<DestinationView> {
-    desk.resume(&name, case, token.name.clone(), &note).await?;
+    desk.resume(&name, case.map_or(SeenPause::Any, SeenPause::Case), token.name.clone(), &note)
+        .await?;
     Ok(Json(DestinationView::from(&desk.destination(&name).await?)))
 }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query, Request, State};
+use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use http::header::CONTENT_TYPE;
@@ -26,6 +25,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Refusal;
+use super::input::{InPath, InQuery};
 use crate::view::{Whole, json_line};
 
 const MAX_WAIT: Duration = Duration::from_secs(60);
@@ -86,14 +86,14 @@ pub(super) fn routes(ledger: Ledger, stop: CancellationToken) -> OpenApiRouter<D
 )]
 async fn hand_over(
     State(api): State<Arc<Api>>,
-    path: Result<Path<String>, PathRejection>,
-    query: Result<Query<Handing>, QueryRejection>,
+    path: Result<InPath<String>, Refusal>,
+    query: Result<InQuery<Handing>, Refusal>,
     request: Request,
 ) -> Result<Response, Refusal> {
     let (head, mut body) = request.map(Body::new).into_parts();
     let payload = api.uploads.read(&head, &mut body).await.inspect_err(|_| discard(&head, body))?;
-    let (Path(destination), Query(Handing { delay, wait })) =
-        (path.map_err(invalid)?, query.map_err(invalid)?);
+    // Only now, so that a client which is still sending sees the refusal.
+    let (InPath(destination), InQuery(Handing { delay, wait })) = (path?, query?);
     let (key, wait) = (key(&head)?, bounded(wait)?);
 
     let messages = Messages(api.ledger.clone());
@@ -119,11 +119,10 @@ async fn hand_over(
 )]
 async fn read(
     State(api): State<Arc<Api>>,
-    path: Result<Path<Vec<String>>, PathRejection>,
-    query: Result<Query<Asking>, QueryRejection>,
+    InPath(path): InPath<Vec<String>>,
+    InQuery(Asking { wait }): InQuery<Asking>,
 ) -> Result<Response, Refusal> {
-    let (Path(path), Query(Asking { wait })) = (path.map_err(invalid)?, query.map_err(invalid)?);
-    let id = message_name(&path[0], &path[1..].join("/")).map_err(invalid)?.id();
+    let id = message_name(&path[0], &path[1..].join("/")).map_err(Refusal::invalid)?.id();
     let found = api.look(id, bounded(wait)?).await.map_err(|_| store_unavailable())?;
     let detail = "This destination has no message with this key, or it has expired.";
     let missing = || Problem::new(Code::MessageMissing, detail).outcome(ledger::State::NotDone);
@@ -153,17 +152,17 @@ fn key(head: &Parts) -> Result<Key, Problem> {
     let place: Vec<_> = "header:Idempotency-Key".parse().into_iter().collect();
     match Content::request(&head.headers, "", None).key(&place) {
         Ok(Some(Ok(key))) => Ok(key),
-        Ok(Some(Err(fault))) => Err(Problem::new(Code::KeyInvalid, format!("Refused: {fault}."))),
+        Ok(Some(Err(fault))) => Err(Problem::refused(Code::KeyInvalid, fault)),
         _ => Err(Problem::new(Code::KeyMissing, "A message needs an Idempotency-Key header.")),
     }
 }
 
-fn bounded(wait: Duration) -> Result<Duration, Problem> {
-    if wait <= MAX_WAIT { Ok(wait) } else { Err(invalid(format!("wait is at most {MAX_WAIT:?}"))) }
-}
-
-fn invalid(why: impl std::fmt::Display) -> Problem {
-    Problem::new(Code::RequestInvalid, format!("Refused: {why}."))
+fn bounded(wait: Duration) -> Result<Duration, Refusal> {
+    if wait <= MAX_WAIT {
+        Ok(wait)
+    } else {
+        Err(Refusal::invalid(format!("wait is at most {MAX_WAIT:?}")))
+    }
 }
 
 fn store_unavailable() -> Problem {
@@ -173,7 +172,7 @@ fn store_unavailable() -> Problem {
 impl From<HandoverError> for Refusal {
     fn from(error: HandoverError) -> Self {
         Self::from(match error {
-            HandoverError::Invalid(why) => invalid(why),
+            HandoverError::Invalid(why) => return Self::invalid(why),
             HandoverError::TooComplex(why) => why.into(),
             HandoverError::KeyReused(earlier) => Problem::key_reused(earlier),
             HandoverError::Store(_) => store_unavailable(),

@@ -54,6 +54,9 @@ pub(super) fn routes(tokens: &Tokens, ledger: Ledger, stop: CancellationToken) -
     let missing = async || Refusal::new(Code::RouteMissing, "/v1/openapi.json lists the routes");
     router
         .route("/v1/openapi.json", get(Json(document::around(paths))))
+        .method_not_allowed_fallback(async || {
+            Refusal::new(Code::MethodNotAllowed, "/v1/openapi.json lists the methods")
+        })
         .route("/v1/{*rest}", axum::routing::any(missing))
 }
 

@@ -59,11 +59,11 @@ pub(super) async fn show(visit: Visit, Asked(query): Asked<Query>) -> Page {
         .desk
         .cases(CaseFilter { cause, closed_too, after, limit: PAGE, ..CaseFilter::default() })
         .await?;
-    let (frame, counts) =
-        (visit.frame("cases", "Cases").await?, visit.desk.count_open_cases().await?);
+    let frame = visit.frame("cases", "Cases").await?;
     let tab = |own: Option<Cause>| Tab {
         title: own.map_or("All", |cause| words::of_cause(cause).0),
-        open: counts
+        open: frame
+            .open_by_cause
             .iter()
             .filter(|(it, _)| own.is_none_or(|own| own == *it))
             .map(|(_, count)| count)

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use axum::extract::Path;
-use semel::internal::MAX_NOTE;
+use semel::internal::{MAX_NOTE, SeenPause};
 use semel_core::Id;
 use serde::Deserialize;
 
@@ -42,8 +42,11 @@ pub(super) async fn show(visit: Visit, Path(name): Path<String>) -> Page {
 pub(super) async fn steer(Path(name): Path<String>, Posted(visit, form): Posted<Steering>) -> Page {
     let (desk, by, Steering { resume, case, note }) = (&visit.desk, visit.token.name.clone(), form);
     let has_changed = match resume {
-        // Ending a hold names no case. No pause has this id, so one that began meanwhile stays.
-        true => desk.resume(&name, case.or(Some(Id([0; 16]))), by, &note).await? || case.is_none(),
+        // Ending a hold names no case.
+        true => {
+            desk.resume(&name, case.map_or(SeenPause::None, SeenPause::Case), by, &note).await?
+                || case.is_none()
+        }
         false => desk.pause(&name, by, &note).await?,
     };
     back_to(&format!("/console/destinations/{name}"), has_changed)

@@ -6,7 +6,7 @@ use http::StatusCode;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 
 use super::Page;
-use super::frame::Fault;
+use super::fault::Fault;
 
 pub(super) fn json(name: &str, view: &impl serde::Serialize) -> Page {
     file(

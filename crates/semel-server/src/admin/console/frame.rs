@@ -1,14 +1,15 @@
-//! What surrounds every page, and the page of a refusal.
+//! What surrounds every page.
 
 use askama::Template;
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{Html, IntoResponse};
 use http::StatusCode;
+use semel_core::ledger::Cause;
 use serde::Deserialize;
 
 use super::Page;
+use super::fault::Fault;
 use super::session::Visit;
 use crate::admin::Role;
-use crate::admin::refusal::Refusal;
 
 #[derive(Default)]
 pub(super) struct Frame {
@@ -22,6 +23,7 @@ pub(super) struct Frame {
     pub(super) here: String,
     pub(super) zone: String,
     pub(super) open_cases: u64,
+    pub(super) open_by_cause: Vec<(Cause, u64)>,
     /// What the form that led here did.
     pub(super) news: &'static str,
 }
@@ -42,6 +44,7 @@ impl Visit {
         let query =
             self.here.split_once('?').and_then(|(_, query)| serde_html_form::from_str(query).ok());
         let Query { said } = query.unwrap_or_default();
+        let open_by_cause = self.desk.count_open_cases().await?;
         Ok(Frame {
             title: title.into(),
             section,
@@ -56,7 +59,8 @@ impl Visit {
                 .trim_end_matches(['?', '&'])
                 .into(),
             zone: self.zone.iana_name().unwrap_or("UTC").into(),
-            open_cases: self.desk.count_open_cases().await?.iter().map(|(_, count)| count).sum(),
+            open_cases: open_by_cause.iter().map(|(_, count)| count).sum(),
+            open_by_cause,
             news: match said.as_str() {
                 "made" => "Your decision is recorded.",
                 "already" => "That had been done already, so nothing changed.",
@@ -77,37 +81,4 @@ pub(super) fn render(page: impl Template) -> Page {
     let broken =
         |error| Fault::new(StatusCode::INTERNAL_SERVER_ERROR, "This page cannot be shown", error);
     Ok(Html(page.render().map_err(broken)?).into_response())
-}
-
-pub(super) struct Fault {
-    status: StatusCode,
-    title: &'static str,
-    detail: String,
-}
-
-#[derive(Template)]
-#[template(path = "fault.html")]
-struct FaultPage {
-    frame: Frame,
-    detail: String,
-}
-
-impl Fault {
-    pub(super) fn new(status: StatusCode, title: &'static str, detail: impl ToString) -> Self {
-        Self { status, title, detail: detail.to_string() }
-    }
-}
-
-impl<T: Into<Refusal>> From<T> for Fault {
-    fn from(error: T) -> Self {
-        let Refusal(problem) = error.into();
-        Self::new(problem.code.status(), problem.code.title(), problem.detail)
-    }
-}
-
-impl IntoResponse for Fault {
-    fn into_response(self) -> Response {
-        let page = FaultPage { frame: Frame::outside(self.title), detail: self.detail };
-        (self.status, Html(page.render().unwrap_or_default())).into_response()
-    }
 }

@@ -7,7 +7,9 @@ mod decide;
 mod destination;
 mod download;
 mod erase;
+mod fault;
 mod frame;
+mod login;
 mod overview;
 mod panel;
 mod parts;
@@ -31,7 +33,7 @@ use semel::Ledger;
 use semel::internal::{Code, Desk};
 use tower_http::csrf::CsrfLayer;
 
-use self::frame::Fault;
+use self::fault::Fault;
 use super::Tokens;
 use super::refusal::Refusal;
 
@@ -56,8 +58,8 @@ pub(super) fn routes(tokens: Tokens, zone: TimeZone, ledger: Ledger) -> Router {
         .route("/console/", get(Redirect::to(HOME)))
         .route("/console/style.css", file("text/css; charset=utf-8", include_str!("style.css")))
         .route("/console/icon.svg", file("image/svg+xml", include_str!("icon.svg")))
-        .route("/console/login", get(session::ask).post(session::log_in))
-        .route("/console/logout", post(session::log_out))
+        .route("/console/login", get(login::ask).post(login::log_in))
+        .route("/console/logout", post(login::log_out))
         .route("/console/records", get(search::show))
         .route("/console/records.csv", get(search::download))
         .route("/console/records/{id}", get(record::show))

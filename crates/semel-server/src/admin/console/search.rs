@@ -6,7 +6,8 @@ use semel::internal::{self, Backlog, Cursor, Entry, Filter, Keys};
 use semel_core::ledger::{Action, State, Version};
 use serde::Deserialize;
 
-use super::frame::{Fault, Frame, render};
+use super::fault::Fault;
+use super::frame::{Frame, render};
 use super::panel::Bulk;
 use super::parts::{Badge, Text, When};
 use super::session::{Asked, Visit};

@@ -10,7 +10,7 @@ mod jwt;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, Uri, header};
 use semel_core::similar::Customer;
-use semel_core::{Caller, Id, Owner, deserialize_parsed};
+use semel_core::{CREDENTIAL_HEADERS, Caller, Id, Owner, deserialize_parsed};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
@@ -110,13 +110,13 @@ impl Callers {
 
     /// The headers that can carry a credential, in either direction.
     pub(super) fn secret_headers(&self) -> Vec<HeaderName> {
-        let mut credentials = [&self.credentials[..], &Credential::defaults()].concat();
+        let mut credentials = self.credentials.clone();
         #[cfg(feature = "jwt")]
         if let Some(Source::Jwt(verifier)) = &self.source {
             credentials.push(verifier.credential().clone());
         }
         let headers = credentials.iter().map(|credential| credential.header().clone());
-        headers.chain([header::SET_COOKIE, header::PROXY_AUTHORIZATION]).collect()
+        headers.chain(CREDENTIAL_HEADERS.clone()).chain([header::SET_COOKIE]).collect()
     }
 
     pub(super) async fn identify(&self, head: &Parts, anonymous: bool) -> Result<Visitor, Problem> {

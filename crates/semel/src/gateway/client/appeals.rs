@@ -35,10 +35,8 @@ fn shown(status: StatusCode, appeal: &AppealView) -> Response<Body> {
 impl From<AppealError> for Problem {
     fn from(error: AppealError) -> Self {
         let problem = match error {
-            AppealError::Invalid(_) => {
-                Self::new(Code::RequestInvalid, format!("Refused: {error}."))
-            }
-            AppealError::NoOrder(_) => Self::new(Code::OrderMissing, format!("Refused: {error}.")),
+            AppealError::Invalid(_) => Self::refused(Code::RequestInvalid, error),
+            AppealError::NoOrder(_) => Self::refused(Code::OrderMissing, error),
             AppealError::Store(_) => {
                 Self::new(Code::StoreUnavailable, "The ledger cannot be used. Try again shortly.")
             }

@@ -139,6 +139,6 @@ fn keys(texts: Vec<String>, most: usize) -> Result<Vec<Key>, Problem> {
     } else if texts.len() > most {
         return Err(Problem::new(Code::RequestInvalid, format!("Name no more keys than {most}.")));
     }
-    let invalid = |fault| Problem::new(Code::KeyInvalid, format!("Refused: {fault}."));
+    let invalid = |fault| Problem::refused(Code::KeyInvalid, fault);
     texts.iter().map(|text| text.parse().map_err(invalid)).collect()
 }

@@ -299,3 +299,22 @@ pub(super) async fn a_closed_store_fails_and_does_not_hang(database: Database) {
     assert!(ledger.store().probe().await.is_err());
     assert!(ledger.store().read(id("k")).await.is_err());
 }
+
+pub(super) async fn a_busy_node_grants_no_key_that_another_has_used(database: Database) {
+    let (busy, other) = (database.open().await, database.open().await);
+    for round in 0..10 {
+        other.run(&format!("{round}-5"), Verdict::Done, Some(answer(3))).await;
+    }
+    for round in 0..20 {
+        let keys: Vec<_> =
+            (0..8).map(|key| format!("{}-{key}", round / 2 + 20 * (1 - round % 2))).collect();
+        for (key, applied) in
+            keys.iter().zip(join_all(keys.iter().map(|key| busy.claim(claim(key, 2)))).await)
+        {
+            let is_used = round % 2 == 1 && key.ends_with("-5");
+            let expected =
+                if is_used { (Done, Kept::Small(answer(3))) } else { (Running, Kept::Nothing) };
+            assert_eq!((applied.after.state(), applied.after.answer), expected);
+        }
+    }
+}

@@ -189,7 +189,12 @@ pub(super) async fn a_hold_or_a_pause_stops_a_destination_for_every_process(data
     assert_eq!(paused.into_iter().filter(|paused| *paused.as_ref().unwrap()).count(), 1);
     one.store().hold("app".into(), None).await.unwrap();
     assert!(!other.is_ready().await);
-    assert!(Desk(one).resume("app", None, "support".into(), "why").await.unwrap());
+    assert!(
+        Desk(one)
+            .resume("app", crate::support::SeenPause::Any, "support".into(), "why")
+            .await
+            .unwrap()
+    );
     assert!(other.is_ready().await);
 }
 

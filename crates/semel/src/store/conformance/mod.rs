@@ -61,6 +61,7 @@ macro_rules! suite {
         suite!($store: $database;
             every_part_of_a_record_survives_reopening
             of_many_claims_from_several_processes_exactly_one_is_granted
+            a_busy_node_grants_no_key_that_another_has_used
             a_claim_or_an_outcome_that_is_sent_twice_counts_once
             a_refused_claim_brings_the_answer_and_changes_nothing
             keys_are_compared_byte_for_byte_and_by_caller

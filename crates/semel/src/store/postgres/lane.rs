@@ -3,14 +3,20 @@
 //! The first reads their records. The second writes what was decided, each change on condition that
 //! its record is still as it was read; a call that loses that race goes round again. No lock is
 //! held between the two, so a node that is paused holds up no other.
+//!
+//! A busy lane leaves out the first where it can guess what that would find: a new key has no record,
+//! and an attempt's record is as this node left it. A guess only ever leads to a write, which fails if
+//! it was wrong.
 
 use std::collections::{HashMap, HashSet};
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use semel_core::Id;
 use semel_core::ledger::{Decision, Event, Options, State, decide};
+use semel_core::time::Moment;
 use tokio::runtime::Builder;
 use tokio::sync::oneshot;
 
@@ -24,6 +30,10 @@ use crate::store::{Answer, Applied, Result, SMALL_ANSWER, StoreError};
 const MAX_BATCH: usize = 256;
 /// A batch takes no further call once its bodies come to this.
 const MAX_BATCH_BYTES: usize = 4 * 1024 * 1024;
+/// How long the database's clock is told from the last write. It also bounds how far ahead that can be.
+const CLOCK_LASTS: Duration = Duration::from_millis(50);
+/// A lane is busy with this many calls at once.
+const BUSY_FROM: usize = 4;
 const MAX_RECENT: usize = 4096;
 
 /// Records that this node has just read or written, and is about to change. They save a read, and
@@ -50,6 +60,8 @@ struct Call {
     /// `None` only reads.
     event: Option<Arc<Event>>,
     body: Option<Answer>,
+    /// Whether it has come round again.
+    must_read: bool,
     reply: oneshot::Sender<Result<Applied>>,
 }
 
@@ -59,13 +71,16 @@ struct Server {
     recent: Arc<Recent>,
     /// Counts up from a random start, so that no two nodes give out the same one.
     revision: i64,
+    /// When the last write was sent, and the database's time just after that. `None` unless all of its
+    /// batch was written, since guesses are then likely to fail.
+    clock: Option<(Instant, Moment)>,
 }
 
 impl Lane {
     pub(super) fn start(link: Link, options: Arc<Options>, recent: Arc<Recent>) -> Result<Self> {
         let (queue, calls) = queue();
         let revision = (u128::from_be_bytes(new_token()?.0) >> 66) as i64;
-        let server = Server { link, options, recent, revision };
+        let server = Server { link, options, recent, revision, clock: None };
         // On the callers' runtime each statement would wait behind the requests that the last one woke,
         // with the database idle.
         let (started, has_started) = std::sync::mpsc::channel();
@@ -89,7 +104,7 @@ impl Lane {
         body: Option<Answer>,
     ) -> Result<Applied> {
         let (reply, replied) = oneshot::channel();
-        self.queue.push(Call { id, event, body, reply }).await?;
+        self.queue.push(Call { id, event, body, must_read: false, reply }).await?;
         replied.await.map_err(|_| StoreError::closed())?
     }
 
@@ -116,6 +131,7 @@ impl Server {
             batch.retain(|call| !call.reply.is_closed());
             if !batch.is_empty() {
                 batch = self.turn(batch).await;
+                batch.iter_mut().for_each(|call| call.must_read = true);
             }
         }
     }
@@ -129,13 +145,19 @@ impl Server {
                 .map(|call| call.event.as_ref().and_then(|_| recent.remove(&call.id)))
                 .collect()
         };
-        let unknown = batch.iter().zip(&known).filter(|(_, known)| known.is_none());
-        let ids: Vec<_> = unknown.map(|(call, _)| call.id).collect();
-        let reading = match Reading::of(&mut self.link, &ids, SMALL_ANSWER).await {
-            Ok(reading) => reading,
-            Err(error) => return fail(batch, &error),
+        let reading = match self.guess(&batch, &known) {
+            Some(reading) => reading,
+            None => {
+                let unknown = batch.iter().zip(&known).filter(|(_, known)| known.is_none());
+                let ids: Vec<_> = unknown.map(|(call, _)| call.id).collect();
+                match Reading::of(&mut self.link, &ids, SMALL_ANSWER).await {
+                    Ok(reading) => reading,
+                    Err(error) => return fail(batch, &error),
+                }
+            }
         };
 
+        let count = batch.len();
         let (mut planned, mut later, mut taken) = (Vec::new(), Vec::new(), HashSet::new());
         for (call, known) in batch.into_iter().zip(known) {
             match self.plan(&call, known.as_ref(), &reading) {
@@ -155,10 +177,12 @@ impl Server {
         let (calls, writes): (Vec<_>, Vec<_>) = planned.into_iter().unzip();
         let base = self.revision;
         self.revision += writes.len() as i64;
-        let written: HashSet<_> = match write(&mut self.link, &writes, base, &self.options).await {
-            Ok(written) => written.into_iter().collect(),
+        let sent_at = Instant::now();
+        let (now, written) = match write(&mut self.link, &writes, base, &self.options).await {
+            Ok((now, written)) => (now, written.into_iter().collect::<HashSet<_>>()),
             Err(error) => return fail(calls.into_iter().chain(later), &error),
         };
+        self.clock = (written.len() == count).then_some((sent_at, now));
 
         let mut again = Vec::new();
         for (place, (call, write)) in (1..).zip(calls.into_iter().zip(writes)) {
@@ -178,6 +202,24 @@ impl Server {
         }
         again.extend(later);
         again
+    }
+
+    /// Its time is never behind the database's, so no holder of a claim outlasts its stored deadline. Being
+    /// a little ahead does these events no harm; it would to one that believes "not found".
+    fn guess(&mut self, batch: &[Call], known: &[Option<Found>]) -> Option<Reading> {
+        let (sent_at, then) = self.clock.take().filter(|_| batch.len() >= BUSY_FROM)?;
+        let can_guess =
+            |(call, known): (&Call, &Option<Found>)| match (call.event.as_deref(), known) {
+                _ if call.must_read => false,
+                (Some(Event::Claim(_) | Event::Enqueue(_)), None)
+                | (Some(Event::Finish(_)), Some(_)) => true,
+                (Some(Event::Take(_)), Some(found)) => found.record.state == State::Queued,
+                _ => false,
+            };
+        let since = sent_at.elapsed();
+        // A millisecond more for each of the two that are rounded down.
+        (since < CLOCK_LASTS && batch.iter().zip(known).all(can_guess))
+            .then(|| Reading::assumed(then + since + Duration::from_millis(2)))
     }
 
     /// The call's result if the reading gives it, and otherwise what has to be written first.

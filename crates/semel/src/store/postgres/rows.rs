@@ -28,6 +28,10 @@ pub(super) struct Reading {
 }
 
 impl Reading {
+    /// One that was not made, and has found nothing.
+    pub(super) fn assumed(now: Moment) -> Self {
+        Self { found: HashMap::new(), now }
+    }
     /// A body longer than `max_body` is measured and not read.
     pub(super) async fn of(link: &mut Link, ids: &[Id], max_body: usize) -> Result<Self> {
         let ids: Vec<&[u8]> = ids.iter().map(|id| &id.0[..]).collect();

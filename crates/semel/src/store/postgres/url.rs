@@ -11,7 +11,7 @@ use tokio_postgres::config::{Host, SslMode};
 
 use super::trust::Trust;
 
-const DEFAULT_POOL_SIZE: usize = 5;
+const DEFAULT_POOL_SIZE: usize = 4;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a connection to a server that has vanished without a word is kept.
 const SILENCE: Duration = Duration::from_secs(10);

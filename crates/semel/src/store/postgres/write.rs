@@ -6,16 +6,18 @@ use std::time::SystemTime;
 use semel_core::Id;
 use semel_core::ledger::{Bodies, CaseStep, Change, Options, Record, Step};
 use semel_core::report::Report;
+use semel_core::time::Moment;
 use serde_json::{Value, json};
 use tokio_postgres::types::{Json, ToSql, Type};
 
 use super::link::Link;
+use super::rows;
 use crate::store::{Answer, Result, reports};
 
 const ARGUMENTS: usize = 39;
 static SQL: LazyLock<String> = LazyLock::new(|| {
     let arguments: Vec<_> = (1..=ARGUMENTS).map(|number| format!("${number}")).collect();
-    format!("SELECT semel._write({})", arguments.join(", "))
+    format!("SELECT clock_timestamp() AS now, semel._write({}) AS written", arguments.join(", "))
 });
 
 pub(super) struct Write {
@@ -59,13 +61,13 @@ impl Write {
     }
 }
 
-/// Gives the places that were written, from 1. The one at place `n` now has revision `base + n`.
+/// Gives the database's time, and the places that were written, from 1. The one at place `n` now has revision `base + n`.
 pub(super) async fn write(
     link: &mut Link,
     writes: &[Write],
     base: i64,
     options: &Options,
-) -> Result<Vec<i32>> {
+) -> Result<(Moment, Vec<i32>)> {
     let new_count = writes.iter().filter(|write| write.was.is_none()).count() as i32;
     let (history, notices) = history_and_notices(writes, options)?;
     let columns = columns(writes);
@@ -77,7 +79,7 @@ pub(super) async fn write(
     // The driver returns only after the commit, and fails if that does.
     let row = link.query_one(&SQL, &arguments).await?;
     metrics::counter!("semel_store_commits_total").increment(1);
-    Ok(row.try_get(0)?)
+    Ok((rows::moment(&row, "now")?, row.try_get("written")?))
 }
 
 type Column<'a> = (Box<dyn ToSql + Send + Sync + 'a>, Type);

@@ -29,12 +29,11 @@ pub(super) struct Batcher {
 }
 
 impl Batcher {
-    /// Replies are handed out on the runtime that this is called in.
     pub(super) fn start(name: &str, connection: Connection, file: Identity) -> Result<Self> {
         connection.busy_timeout(LOCK_WAIT)?;
         let (queue, jobs) = queue();
         let db = Db { connection, ids: RefCell::default() };
-        let worker = Worker { db, file, runtime: Handle::current() };
+        let worker = Worker { db, file };
         let thread = std::thread::Builder::new().name(name.into()).spawn(|| worker.serve(jobs));
         thread.map(|_| Self { queue }).map_err(StoreError::new)
     }
@@ -62,7 +61,8 @@ impl Batcher {
         work: impl Fn(&Db, Moment, Access) -> Result<Option<T>> + Send + 'static,
     ) -> Result<T> {
         let (reply, replied) = oneshot::channel();
-        let job = Box::new(Call { read_first, work, result: None, reply });
+        let job =
+            Box::new(Call { read_first, work, result: None, reply, runtime: Handle::current() });
         self.queue.push(job).await?;
         replied.await.map_err(|_| StoreError::closed())?
     }
@@ -95,7 +95,6 @@ impl Deref for Db {
 struct Worker {
     db: Db,
     file: Identity,
-    runtime: Handle,
 }
 
 enum Failure {
@@ -118,21 +117,14 @@ impl Worker {
             }
             while let Some(mut batch) = self.run(Access::Read, &mut reads, MAX_READS) {
                 writes.extend(batch.extract_if(.., |job| !job.has_result()));
-                self.reply(batch);
+                Replies(batch).send();
             }
             if let Some(batch) = self.run(Access::Write, &mut writes, MAX_BATCH) {
-                self.reply(batch);
+                Replies(batch).send();
             }
         }
         // Before `jobs`, so that `close` returns only when the file has been let go.
         drop(self);
-    }
-
-    /// Waking the runtime costs more than most calls do, so it is woken once for them all.
-    fn reply(&self, batch: Vec<Box<dyn Job>>) {
-        if !batch.is_empty() {
-            self.runtime.spawn(async { batch.into_iter().for_each(Job::reply) });
-        }
     }
 
     /// Runs the first `limit` jobs and takes them out. `None` if there are none, or they must wait.
@@ -188,7 +180,26 @@ impl Worker {
     }
 }
 
+/// They are handed out when this is dropped, so that none depends on a runtime that may have ended.
+struct Replies(Vec<Box<dyn Job>>);
+
+impl Replies {
+    /// Waking a runtime costs more than most calls do, so one is woken once for them all.
+    fn send(self) {
+        if let Some(runtime) = self.0.first().map(|job| job.runtime().clone()) {
+            runtime.spawn(async move { drop(self) });
+        }
+    }
+}
+
+impl Drop for Replies {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(Job::reply);
+    }
+}
+
 trait Job: Send {
+    fn runtime(&self) -> &Handle;
     fn reads_first(&self) -> bool;
     fn is_awaited(&self) -> bool;
     fn has_result(&self) -> bool;
@@ -202,9 +213,14 @@ struct Call<T, F> {
     work: F,
     result: Option<Result<T>>,
     reply: oneshot::Sender<Result<T>>,
+    runtime: Handle,
 }
 
 impl<T: Send, F: Fn(&Db, Moment, Access) -> Result<Option<T>> + Send> Job for Call<T, F> {
+    fn runtime(&self) -> &Handle {
+        &self.runtime
+    }
+
     fn reads_first(&self) -> bool {
         self.read_first
     }

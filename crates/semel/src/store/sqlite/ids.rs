@@ -59,7 +59,7 @@ impl Ids {
         seq: Option<Seq>,
     ) -> Result<()> {
         // `once` and `send` run on the app's connections, which have no mirror.
-        if ["once:", "destination:"].iter().any(|kind| scope.as_str().starts_with(kind)) {
+        if scope.is_once() || scope.is_destination() {
             return index(db, id, seq);
         }
         self.catch_up(db)?;

@@ -6,6 +6,7 @@
 
 mod batcher;
 mod cases;
+mod expiry;
 mod file;
 mod ids;
 mod outbox;
@@ -196,13 +197,13 @@ impl Store for Sqlite {
 
     async fn keep_longer(&self, ids: Vec<Id>, duration: Duration) -> Result<()> {
         let write = move |db: &Db, now: Moment| {
-            ids.iter().try_for_each(|id| rows::keep_until(db, *id, now, now + duration))
+            ids.iter().try_for_each(|id| expiry::keep_until(db, *id, now, now + duration))
         };
         self.writer.write(write).await
     }
 
     async fn sweep(&self, limit: u32) -> Result<usize> {
-        self.writer.write(move |db, now| rows::remove_expired(db, now, limit)).await
+        self.writer.write(move |db, now| expiry::remove_expired(db, now, limit)).await
     }
 
     async fn probe(&self) -> Result<()> {

@@ -232,44 +232,9 @@ pub(super) fn remove(db: &Db, seq: Seq) -> Result<()> {
     remove_bodies(db, seq)
 }
 
-fn remove_bodies(db: &Db, seq: Seq) -> Result<()> {
+pub(super) fn remove_bodies(db: &Db, seq: Seq) -> Result<()> {
     db.prepare_cached("DELETE FROM semel_payloads WHERE record = ?")?.execute([seq.0])?;
     db.prepare_cached("DELETE FROM semel_answers WHERE record = ?")?.execute([seq.0])?;
-    Ok(())
-}
-
-pub(super) fn remove_expired(db: &Db, now: Moment, limit: u32) -> Result<usize> {
-    let expired = |sql| -> Result<Vec<Seq>> {
-        let mut statement = db.prepare_cached(sql)?;
-        let rows =
-            statement.query_map(params![now.unix_millis(), limit], |row| row.get(0).map(Seq))?;
-        Ok(rows.collect::<Result<_, _>>()?)
-    };
-    let answers = expired("SELECT record FROM semel_answers WHERE expires_at <= ? LIMIT ?")?;
-    answers.iter().try_for_each(|seq| remove_bodies(db, *seq))?;
-    let records = expired("SELECT seq FROM semel_records WHERE expires_at <= ? LIMIT ?")?;
-    records.iter().try_for_each(|seq| remove(db, *seq))?;
-    let cases = expired("SELECT seq FROM semel_cases WHERE expires_at <= ? LIMIT ?")?;
-    for seq in &cases {
-        let notes =
-            "DELETE FROM semel_notes WHERE case_id = (SELECT id FROM semel_cases WHERE seq = ?)";
-        db.prepare_cached(notes)?.execute([seq.0])?;
-        db.prepare_cached("DELETE FROM semel_cases WHERE seq = ?")?.execute([seq.0])?;
-    }
-    let sql = "DELETE FROM semel_unseen
-               WHERE seq IN (SELECT seq FROM semel_unseen ORDER BY seq LIMIT ?2) AND at <= ?1 - 86400000";
-    let unseen = db.prepare_cached(sql)?.execute(params![now.unix_millis(), limit])?;
-    Ok(answers.len().max(records.len()).max(cases.len()).max(unseen))
-}
-
-pub(super) fn keep_until(db: &Db, id: Id, now: Moment, until: Moment) -> Result<()> {
-    let Some((seq, _)) = find(db, id)? else { return Ok(()) };
-    for sql in [
-        "UPDATE semel_records SET expires_at = ?3 WHERE seq = ?1 AND expires_at > ?2 AND expires_at < ?3",
-        "UPDATE semel_answers SET expires_at = ?3 WHERE record = ?1 AND expires_at > ?2 AND expires_at < ?3",
-    ] {
-        db.prepare_cached(sql)?.execute([seq.0, now.unix_millis(), until.unix_millis()])?;
-    }
     Ok(())
 }
 

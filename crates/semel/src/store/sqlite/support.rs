@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rusqlite::params;
 use semel_core::Id;
-use semel_core::ledger::{Fields, Note, State};
+use semel_core::ledger::{Fields, Note};
 use semel_core::report::Report;
 use semel_core::time::Moment;
 
@@ -122,7 +122,7 @@ impl Support for Sqlite {
 
 fn erase(db: &Db, id: Id, by: &str) -> Result<bool> {
     let Some(old @ (seq, record)) = &rows::find(db, id)? else { return Ok(true) };
-    if record.state.is_open() || record.state == State::Failed || record.case.is_some() {
+    if record.state.is_lasting() || record.case.is_some() {
         return Ok(false);
     }
     let mut erased = record.clone();
@@ -130,7 +130,7 @@ fn erase(db: &Db, id: Id, by: &str) -> Result<bool> {
     erased.request.path.clear();
     rows::save_record(db, id, Some(old), &erased)?;
     // `once` takes a key that has no result for one that is still being worked on.
-    let answer = match record.name.scope.as_str().starts_with("once:") {
+    let answer = match record.name.scope.is_once() {
         true => "UPDATE semel_answers SET body = CAST('null' AS BLOB) WHERE record = ?",
         false => "DELETE FROM semel_answers WHERE record = ?",
     };

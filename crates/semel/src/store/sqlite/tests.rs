@@ -123,3 +123,23 @@ async fn every_process_finds_each_record_through_merges_of_the_id_log() {
             < 16
     );
 }
+
+#[test]
+fn a_ledger_outlives_the_runtime_that_opened_it() {
+    let ((path, _folder), runtime) = (empty(), || tokio::runtime::Runtime::new().unwrap());
+    let ledger = runtime().block_on(Ledger::open(&path)).unwrap();
+    runtime().block_on(ledger.check()).unwrap();
+}
+
+#[tokio::test]
+async fn a_ledger_that_would_keep_no_key_is_refused() {
+    let ((path, _folder), mut options) = (empty(), Options::default());
+    options.keep_keys = Duration::ZERO;
+    assert!(
+        Ledger::open_with(&path, options)
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("every repeat would run")
+    );
+}
