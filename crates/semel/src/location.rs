@@ -53,6 +53,14 @@ impl Location {
 
     pub async fn open(&self, missing: Missing, options: Options) -> Result<Ledger, StoreError> {
         options.check().map_err(StoreError::new)?;
+        self.connect(missing, options).await
+    }
+
+    pub(crate) async fn connect(
+        &self,
+        missing: Missing,
+        options: Options,
+    ) -> Result<Ledger, StoreError> {
         let for_store = options.clone();
         let opened: Result<Ledger, StoreError> = match self.clone() {
             #[cfg(feature = "sqlite")]

@@ -18,6 +18,7 @@ use self::messages::*;
 use self::support::*;
 use super::{Answer, Applied, Filter};
 use crate::Ledger;
+use crate::location::{Location, Missing};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -35,7 +36,8 @@ impl Database {
     async fn open_keeping(&self, keys: Duration, bodies: Duration) -> Ledger {
         let mut options = Options::default();
         (options.keep_keys, options.keep_bodies) = (keys, bodies);
-        Ledger::open_with(&self.location, options).await.unwrap()
+        // No user may keep keys for no time.
+        self.location.parse::<Location>().unwrap().connect(Missing::Create, options).await.unwrap()
     }
 }
 
