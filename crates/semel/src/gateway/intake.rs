@@ -127,7 +127,9 @@ impl Held {
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         for (name, value) in [(KEY_HEADER, &*self.key.to_header()), (ID_HEADER, &id.to_string())] {
             // Both are printable ASCII.
-            headers.extend(HeaderValue::from_str(value).map(|value| (name, value)));
+            if let Ok(value) = HeaderValue::from_str(value) {
+                headers.insert(name, value);
+            }
         }
         request
     }
