@@ -294,6 +294,16 @@ fn a_success_after_the_key_was_freed_is_never_dropped() {
 }
 
 #[test]
+fn a_key_that_was_given_up_can_be_settled_as_done_once_a_success_contradicts_that() {
+    let mut ledger = Ledger::unknown();
+    assert_eq!(ledger.by_hand(1, Verdict::Rejected), Ok(Rejected));
+    assert_eq!(ledger.by_hand(1, Verdict::Done), Err(Refusal::WrongState));
+    assert_eq!(ledger.finish(1, Verdict::Done), Ok(Rejected));
+    assert_eq!(ledger.by_hand(1, Verdict::NotDone), Err(Refusal::WrongState));
+    assert_eq!((ledger.by_hand(1, Verdict::Done), ledger.case()), (Ok(Done), None));
+}
+
+#[test]
 fn only_a_free_key_can_be_abandoned_and_then_it_cannot_run() {
     assert_eq!(Ledger::unknown().abandon(), Err(Refusal::WrongState));
     let mut ledger = Ledger::new();

@@ -60,6 +60,7 @@ struct Report {
 #[derive(Deserialize)]
 struct Record {
     id: String,
+    key: String,
     state: String,
     destination: Option<String>,
     fields: HashMap<String, String>,
@@ -91,7 +92,10 @@ pub(crate) async fn report(
 
     let Some(call) = record.filter(|_| kind == "outcome") else { return Ok(()) };
     let field = |name, otherwise: &str| call.fields.get(name).map_or(otherwise, |it| it).to_owned();
-    let (key, order) = (once("outcomes", "", id), call.order()?);
+    // A message that was never sent has no recorded fields, so the order is read from its key.
+    let mut parts = call.key.split('-').skip(1);
+    let order = parts.next().and_then(|it| it.parse().ok()).context("the key names no order")?;
+    let (key, file) = (once("outcomes", "", id), parts.next().map(str::to_owned));
     let transfer = match (call.destination.as_deref(), call.state.as_str()) {
         // Where a person has settled it, there was no answer to take a reference from.
         (Some("slips"), "done") => Ok(field("bank_reference", &call.id)),
@@ -102,5 +106,5 @@ pub(crate) async fn report(
         // A charge is heard of by its webhook. The rest have a case, and are reported again when that is decided.
         _ => return Ok(()),
     };
-    shop.db.once(key, SlipChecked { order, transfer }).await
+    shop.db.once(key, SlipChecked { order, file, transfer }).await
 }

@@ -81,6 +81,8 @@ impl Work for Start {
 /// What PPay has found.
 pub(crate) struct SlipChecked {
     pub(crate) order: i64,
+    /// The slip's digest. It is all that there is to know a slip by when a person has approved it.
+    pub(crate) file: Option<String>,
     /// The bank's reference, or else PPay's code for why it refused.
     pub(crate) transfer: Result<String, String>,
 }
@@ -90,9 +92,13 @@ impl Work for SlipChecked {
 
     async fn perform(self, mut tx: Tx<'_>) -> Result<(), Error> {
         let order = Order::lock(&mut tx, self.order).await?;
+        let is_unused = match (&self.transfer, &self.file) {
+            (Ok(_), Some(file)) => tx.bind_transfer(file, order.id).await?,
+            _ => true,
+        };
         let refusal = match self.transfer {
             // PPay may well notice a slip that it has seen. The shop does not rely on that.
-            Ok(reference) if tx.bind_transfer(&reference, order.id).await? => {
+            Ok(reference) if is_unused && tx.bind_transfer(&reference, order.id).await? => {
                 if order.state != "paid" && order.state != "refunded" {
                     return receive(&mut tx, &order, 0).await;
                 }

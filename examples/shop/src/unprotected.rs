@@ -57,9 +57,11 @@ async fn send(shop: &Shop, destination: &str, payload: &Value) -> Result<Vec<Mes
                 true => Ok(text(&check["slip"]["reference"])?),
                 false => Err(text(&check["code"])?),
             };
-            let checked = shop
-                .db
-                .every_time(SlipChecked { order: text(&payload["reference"])?.parse()?, transfer });
+            let checked = shop.db.every_time(SlipChecked {
+                order: text(&payload["reference"])?.parse()?,
+                file: None,
+                transfer,
+            });
             return Ok(checked.await.map_err(|_| anyhow!("the check was not stored"))?.1);
         }
         _ => drop(

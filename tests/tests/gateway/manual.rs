@@ -8,6 +8,7 @@ use semel_tests::{App, Semel, run};
 fn pages() -> Vec<String> {
     let docs = Path::new(ROOT).join("docs").read_dir().unwrap();
     let docs = docs.map(|file| format!("docs/{}", file.unwrap().file_name().display()));
+    let docs = docs.filter(|name| name.ends_with(".md"));
     docs.chain(["README.md".into(), "examples/shop/README.md".into()]).collect()
 }
 

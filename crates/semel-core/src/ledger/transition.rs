@@ -10,6 +10,7 @@
 //! | unknown | a lookup or a person says it did not, after `settle_after` | not-done |
 //! | unknown | claim, while the receiver drops repeats | running |
 //! | not-done | the attempt that was ruled out reports success after all | done |
+//! | rejected | a success contradicts it, and a person says it happened | done |
 //! | not-done | the client abandons the key | void |
 //! | done, rejected, void | retention ends | not-done |
 //!
@@ -20,7 +21,9 @@ use std::time::Duration;
 
 use super::State::{Accepted, Done, Failed, NotDone, Queued, Rejected, Running, Unknown, Void};
 use super::edit::Edit;
-use super::{Change, Claim, Event, Options, Record, State, Token, Version, Witness, suspicion};
+use super::{
+    Cause, Change, Claim, Event, Options, Record, State, Token, Version, Witness, suspicion,
+};
 use crate::Scope;
 use crate::time::Moment;
 
@@ -114,6 +117,9 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
                 (Accepted, _) if !by_hand || verdict.is_replayed() => edit(record).settle(finding),
                 // A person gives a message up, or has done its work in some other way.
                 (Queued | Failed, Done | Rejected) if by_hand => edit(record).settle(finding),
+                (Rejected, Done) if by_hand && may_be_corrected(record) => {
+                    edit(record).settle(finding)
+                }
                 (Failed, NotDone) => Decision::Keep,
                 _ if state != verdict => Decision::Refuse(Refusal::WrongState),
                 _ if by_hand && record.case.is_some() => edit(record).confirm(finding),
@@ -185,6 +191,12 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
         }
         _ => Decision::Refuse(Refusal::WrongState),
     }
+}
+
+/// Whether a rejection has been contradicted, and is not an app's own answer, which clients have had replayed.
+fn may_be_corrected(record: &Record) -> bool {
+    record.case.as_ref().is_some_and(|case| case.cause == Cause::Contradiction)
+        && (record.delivery.is_some() || record.status.is_none())
 }
 
 /// The owner comes first, so that a stranger cannot test guesses at another's request.

@@ -101,6 +101,33 @@ export function tellStories(start) {
     await shop.endsWith({ orders: 1, checks: 1, mails: 1 });
   });
 
+  test("a person's word does not let one file pay for a second order", async (t) => {
+    const shop = await start(t);
+    await shop.order("Teapot");
+    await shop.payBySlip(1, "transfer 1");
+    await shop.is(1, "paid");
+    await shop.failNextCheck("answer-lost");
+    await shop.order("Cup");
+    await shop.payBySlip(2, "transfer 1");
+    await decide(await shop.inConsole(), /unknown/i, "It happened…");
+    await shop.sees("That slip has paid for another order.", shop.row(2));
+    await shop.endsWith({ orders: 2, checks: 2, mails: 1 });
+  });
+
+  test("a charge that is given up before it is sent leaves its order to be paid in another way", async (t) => {
+    const shop = await start(t);
+    await shop.api("/v1/destinations/charges/pause", {});
+    await shop.order("Teapot");
+    await shop.button("Pay by card", shop.row(1)).click();
+    await shop.is(1, "paying");
+    const [{ id }] = (await shop.api("/v1/records?destination=charges")).items;
+    const { version } = await shop.api(`/v1/records/${id}`);
+    await shop.api("/v1/decisions", { as: "rejected", records: [{ id, version }] });
+    await shop.sees("The card was not charged.", shop.row(1));
+    await shop.payBySlip(1, "transfer 1");
+    await shop.endsWith({ orders: 1, checks: 1, mails: 1 });
+  });
+
   test("a webhook that comes twice gives points and a receipt once, and with Semel off twice", async (t) => {
     const shop = await start(t);
     await shop.flip("Send the webhook twice");

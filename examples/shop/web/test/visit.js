@@ -83,6 +83,13 @@ export async function visit(t, program, flags) {
     button,
     row,
     inConsole,
+    async api(path, body) {
+      const headers = { Authorization: `Bearer ${said.Token}`, "Content-Type": "application/json" };
+      const sent = body && { method: "POST", body: JSON.stringify(body) };
+      const answer = await fetch(new URL(path, said.Console), { headers, ...sent });
+      assert.ok(answer.ok, await answer.clone().text());
+      return answer.json();
+    },
     sees: (text, within = page) => within.getByText(text).first().waitFor(),
     is: (id, state) => row(id).getByText(state, { exact: true }).waitFor(),
     failNextCheck: (fault) => context.request.post(`${said.PPay}/faults`, { data: [fault] }),
