@@ -22,8 +22,8 @@ fn expire(count: u64, seconds: u32) -> String {
     format!(
         "WITH oldest AS (
              UPDATE semel.records SET expires_at = clock_timestamp() + random() * interval '{seconds} s'
-             WHERE id = ANY (ARRAY (SELECT id FROM semel.records ORDER BY made_at LIMIT {count})) RETURNING id, expires_at)
-         UPDATE semel.answers a SET expires_at = oldest.expires_at FROM oldest WHERE a.id = oldest.id"
+             WHERE seq = ANY (ARRAY (SELECT seq FROM semel.records ORDER BY seq LIMIT {count})) RETURNING seq, expires_at)
+         UPDATE semel.answers a SET expires_at = oldest.expires_at FROM oldest WHERE a.record = oldest.seq"
     )
 }
 

@@ -103,7 +103,7 @@ impl Bench<'_> {
     async fn drain(&mut self, messages: i64) -> Result<(f64, f64)> {
         self.empty_ledger().await?;
         query(SEND).bind("order-").bind(messages).execute(&mut self.db).await?;
-        for sql in ["VACUUM ANALYZE semel.records, semel.payloads", "CHECKPOINT"] {
+        for sql in ["VACUUM ANALYZE", "CHECKPOINT"] {
             raw_sql(sql).execute(&mut self.db).await?;
         }
         let receiver = Receiver::start(self.database.folder.path())?;

@@ -228,7 +228,8 @@ async fn the_printed_schema_serves_a_role_with_only_the_documented_grants() {
     assert_eq!(Call::new(semel.admin, "GET", "/readyz").send().await.status, 200);
     semel.order("k").header("x-status", "500").send().await;
     semel.keys(&["settle", "k", "--as", "done"]).await.ok();
-    let left = "SELECT (SELECT count(*) FROM semel.records) + (SELECT count(*) FROM semel.history)";
+    let left = "SELECT count(*) FROM (
+        SELECT FROM semel.ids UNION ALL SELECT FROM semel.records UNION ALL SELECT FROM semel.history) rows";
     until("the key is swept", async || psql(&url, left).await == "0").await;
     assert_eq!((semel.metric("semel_store_errors_total").await, app.orders()), (0.0, 1));
 }

@@ -101,3 +101,26 @@ async fn a_commit_whose_acknowledgement_is_lost_is_a_duplicate_on_retry() {
     assert!(matches!(&lost, Err(Failure::Semel(error)) if error.is_retryable()), "{lost:?}");
     assert_eq!((shop.order("", "k", 2).await, shop.orders().await), ((1, true), 1));
 }
+
+#[tokio::test]
+async fn keys_are_swept_in_a_database_that_publishes_all_its_tables() {
+    let shop = Shop::open().await;
+    psql(&shop.url, "DROP TABLE orders; CREATE PUBLICATION everything FOR ALL TABLES").await;
+    let tables =
+        psql(&shop.url, "SELECT tablename FROM pg_tables WHERE schemaname = 'semel'").await;
+    for table in tables.lines() {
+        psql(&shop.url, &format!("DELETE FROM semel.{table} WHERE false")).await;
+    }
+    let claim = "SELECT semel.claim('orders', '7', 'k', keep => '1 ms'); SELECT semel.finish('orders', '7', 'k')";
+    psql(&shop.url, claim).await;
+    until("the key is swept", async || psql(&shop.url, "SELECT semel.sweep()").await == "1").await;
+}
+
+#[tokio::test]
+async fn a_message_whose_row_was_deleted_by_hand_is_refused_and_not_taken_for_a_repeat() {
+    let shop = Shop::open().await;
+    let send = "SELECT semel.send('mail', 'k', '{}')";
+    psql(&shop.url, &format!("{send}; DELETE FROM semel.records")).await;
+    let error = query(send).execute(&shop.pool).await.unwrap_err();
+    assert!(error.to_string().contains("the ledger is damaged"), "{error}");
+}

@@ -179,24 +179,23 @@ impl Server {
         self.revision += writes.len() as i64;
         let sent_at = Instant::now();
         let (now, written) = match write(&mut self.link, &writes, base, &self.options).await {
-            Ok((now, written)) => (now, written.into_iter().collect::<HashSet<_>>()),
+            Ok(written) => written,
             Err(error) => return fail(calls.into_iter().chain(later), &error),
         };
         self.clock = (written.len() == count).then_some((sent_at, now));
 
         let mut again = Vec::new();
         for (place, (call, write)) in (1..).zip(calls.into_iter().zip(writes)) {
+            let Some(&version) = written.get(&place) else {
+                again.push(call);
+                continue;
+            };
             let change = match write.what {
-                _ if !written.contains(&place) => {
-                    again.push(call);
-                    continue;
-                }
                 What::Change(change) => Some(*change),
                 What::Removal(_) => None,
             };
             if let Some(change) = change.as_ref().filter(|it| it.record.state == State::Running) {
-                let revision = base + i64::from(place);
-                self.recent.note(call.id, Found { record: change.record.clone(), revision });
+                self.recent.note(call.id, Found { record: change.record.clone(), version });
             }
             _ = call.reply.send(Ok(Applied::written(change, reading.now)));
         }
@@ -240,7 +239,7 @@ impl Server {
             (Some(Decision::Refuse(refusal)), _) => return read(Some(refusal)),
             _ => return read(None),
         };
-        Ok(Err(Write { id: *id, was: found.map(|found| found.revision), what, body: body.clone() }))
+        Ok(Err(Write { id: *id, was: found.map(|found| found.version), what, body: body.clone() }))
     }
 }
 

@@ -108,7 +108,8 @@ impl Store for Postgres {
         if steps == 0 {
             return Ok((seen, Vec::new()));
         }
-        let sql = "SELECT * FROM semel.history WHERE id = $1 AND step <= $2 ORDER BY step";
+        let sql = "SELECT * FROM semel.history
+                   WHERE record = (SELECT record FROM semel.ids WHERE id = $1) AND step <= $2 ORDER BY step";
         let rows = self
             .side()
             .await?

@@ -27,6 +27,7 @@ CREATE TABLE semel.unseen (
     id bytea       NOT NULL
 );
 
+ALTER TABLE semel.unseen REPLICA IDENTITY FULL;
 CREATE INDEX unseen_order ON semel.unseen (at);
 CREATE INDEX unseen_id ON semel.unseen (id);
 

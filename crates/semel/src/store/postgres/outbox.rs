@@ -49,7 +49,8 @@ impl Outbox for Postgres {
     }
 
     async fn payload(&self, id: Id) -> Result<Option<Payload>> {
-        let sql = "SELECT *, octet_length(body) AS body_length FROM semel.payloads WHERE id = $1";
+        let sql = "SELECT *, octet_length(body) AS body_length FROM semel.payloads
+                   WHERE record = (SELECT record FROM semel.ids WHERE id = $1)";
         let found = borrow(&self.bulk).await?.query(sql, &[(&&id.0[..], Type::BYTEA)]).await?;
         Ok(found.first().map(rows::kept).transpose()?.and_then(|kept| kept.small()))
     }

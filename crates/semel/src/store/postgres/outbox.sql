@@ -7,24 +7,23 @@ RETURNS boolean LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     scope   text := 'destination:' || destination;
     id      bytea := semel._id(scope, caller, key);
+    seq     bigint;
     earlier record;
 BEGIN
     LOOP
-        INSERT INTO semel.records (
-            revision, id, scope, caller, key, state, fingerprint, route, method, path, token, attempts, is_repeat,
-            deadline, settles_at, started_at, changed_at, due_at, steps, destination, queued_at, tries, accepted)
-        VALUES (
-            txid_current(), id, scope, caller, key, 'queued', fingerprint, destination, '', '', id, 0, false,
-            now(), now(), now(), now(), due, 0, destination, due, 0, false)
-        ON CONFLICT ON CONSTRAINT records_pkey DO NOTHING;
+        INSERT INTO semel.ids AS i (id) VALUES (id) ON CONFLICT ON CONSTRAINT ids_pkey DO NOTHING RETURNING i.record INTO seq;
         EXIT WHEN FOUND;
 
-        SELECT r.fingerprint, r.expires_at INTO earlier FROM semel.records r WHERE r.id = id;
+        SELECT r.seq, r.fingerprint, r.expires_at INTO earlier
+        FROM semel.ids i LEFT JOIN LATERAL (SELECT * FROM semel.records r WHERE r.seq = i.record LIMIT 1) r ON true
+        WHERE i.id = id;
         -- Swept since the insert.
         CONTINUE WHEN NOT FOUND;
-        IF earlier.expires_at <= now() THEN
+        IF earlier.seq IS NULL THEN
+            RAISE 'the ledger is damaged: this key is in semel.ids and not in semel.records' USING ERRCODE = 'data_corrupted';
+        ELSIF earlier.expires_at <= now() THEN
             PERFORM semel._remove(ARRAY (
-                SELECT r.id FROM semel.records r WHERE r.id = id AND r.expires_at <= now() FOR UPDATE));
+                SELECT r.seq FROM semel.records r WHERE r.seq = earlier.seq AND r.expires_at <= now() FOR UPDATE));
         ELSIF earlier.fingerprint <> fingerprint THEN
             RAISE 'this key was used for a different payload' USING ERRCODE = 'SE002',
                 HINT = 'A repeat must have the same payload; a new message needs a new key.';
@@ -32,8 +31,14 @@ BEGIN
             RETURN false;
         END IF;
     END LOOP;
-    INSERT INTO semel.payloads (id, headers, body)
-    VALUES (id, convert_to(E'content-type:application/json\n', 'UTF8'), convert_to(payload, 'UTF8'));
+    INSERT INTO semel.records (
+        seq, revision, id, scope, caller, key, state, fingerprint, route, method, path, token, attempts, is_repeat,
+        deadline, settles_at, started_at, changed_at, due_at, steps, destination, queued_at, tries, accepted)
+    VALUES (
+        seq, txid_current(), id, scope, caller, key, 'queued', fingerprint, destination, '', '', id, 0, false,
+        now(), now(), now(), now(), due, 0, destination, due, 0, false);
+    INSERT INTO semel.payloads (record, headers, body)
+    VALUES (seq, convert_to(E'content-type:application/json\n', 'UTF8'), convert_to(payload, 'UTF8'));
     RETURN true;
 END $$;
 
@@ -104,12 +109,12 @@ BEGIN
     SELECT due.r, p.headers, octet_length(p.body), CASE WHEN octet_length(p.body) <= max_body THEN p.body END
     FROM unnest(states) wanted
     CROSS JOIN LATERAL (
-        SELECT r, r.id FROM semel.records r
+        SELECT r, r.seq FROM semel.records r
         WHERE r.expires_at IS NULL AND r.destination = name AND r.state = wanted
           AND r.due_at BETWEEN coalesce(queued_from, '-infinity') AND now() AND r.id <> ALL (skip)
         ORDER BY r.due_at LIMIT most
     ) due
-    LEFT JOIN LATERAL (SELECT p.headers, p.body FROM semel.payloads p WHERE p.id = due.id LIMIT 1) p ON true
+    LEFT JOIN LATERAL (SELECT p.headers, p.body FROM semel.payloads p WHERE p.record = due.seq LIMIT 1) p ON true
     LIMIT most;
 END $$;
 

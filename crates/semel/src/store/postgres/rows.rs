@@ -17,6 +17,13 @@ use crate::store::{Kept, Result, Snapshot, StoreError};
 /// A record as it was read, with what a write must find unchanged.
 pub(super) struct Found {
     pub(super) record: Record,
+    pub(super) version: Version,
+}
+
+/// A record's number, and one state of its row.
+#[derive(Clone, Copy)]
+pub(super) struct Version {
+    pub(super) seq: i64,
     pub(super) revision: i64,
 }
 
@@ -65,7 +72,8 @@ impl Reading {
 
 impl Found {
     pub(super) fn in_row(row: &Row) -> Result<Self> {
-        Ok(Self { record: record(row)?, revision: row.try_get("revision")? })
+        let version = Version { seq: row.try_get("seq")?, revision: row.try_get("revision")? };
+        Ok(Self { record: record(row)?, version })
     }
 }
 

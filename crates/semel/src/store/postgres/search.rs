@@ -21,16 +21,22 @@ const CLAIMS: &str = "(
 
 /// `OFFSET 0` and `LIMIT 1` keep the planner from merging a subquery, and so from choosing another index.
 fn sql(lead: Lead, table: &str) -> String {
+    let is_claim = table == CLAIMS;
     let (source, place) = match lead {
         Lead::Key => {
-            (format!("(SELECT * FROM {table} r WHERE id BETWEEN $9 AND $10 OFFSET 0) r"), "r")
+            let has_key = match is_claim {
+                true => "id BETWEEN $9 AND $10",
+                false => {
+                    "seq = ANY (ARRAY (SELECT record FROM semel.ids WHERE id BETWEEN $9 AND $10))"
+                }
+            };
+            (format!("(SELECT * FROM {table} r WHERE {has_key} OFFSET 0) r"), "r")
         }
         Lead::Field => {
-            let is_claim = table == CLAIMS;
             let source = format!(
                 "(SELECT made_at, id FROM semel.terms
                   WHERE term = semel._term($5) AND is_claim = {is_claim} AND (field = $4) IS NOT FALSE) t
-                 CROSS JOIN LATERAL (SELECT * FROM {table} r WHERE id = t.id LIMIT 1) r"
+                 CROSS JOIN LATERAL (SELECT * FROM {table} r WHERE made_at = t.made_at AND id = t.id LIMIT 1) r"
             );
             (source, "t")
         }
@@ -40,7 +46,7 @@ fn sql(lead: Lead, table: &str) -> String {
                       SELECT made_at, id FROM {table} WHERE expires_at IS NULL AND state IN ($6, 'running')
                         AND ($7 IS NULL OR destination <> '' AND $7 IN ('', destination)) OFFSET 0
                   ) lasting ORDER BY made_at DESC, id DESC OFFSET 0) t
-                 CROSS JOIN LATERAL (SELECT * FROM {table} r WHERE id = t.id LIMIT 1) r"
+                 CROSS JOIN LATERAL (SELECT * FROM {table} r WHERE made_at = t.made_at AND id = t.id LIMIT 1) r"
             );
             (source, "t")
         }

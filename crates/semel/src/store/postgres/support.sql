@@ -118,17 +118,19 @@ END $$;
 CREATE FUNCTION semel._erase(ids bytea[], marker jsonb) RETURNS integer
 LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    erased bytea[] := ARRAY (
-        SELECT id FROM semel.records
-        WHERE id = ANY (ids) AND case_id IS NULL AND state = ANY ('{done,rejected,not-done,void}') ORDER BY id FOR UPDATE);
+    named      bigint[] := semel._seqs(ids);
+    erased     bigint[] := ARRAY (
+        SELECT seq FROM semel.records
+        WHERE seq = ANY (named) AND case_id IS NULL AND state = ANY ('{done,rejected,not-done,void}') ORDER BY seq FOR UPDATE);
+    erased_ids bytea[] := ARRAY (SELECT id FROM semel.records WHERE seq = ANY (erased));
 BEGIN
-    UPDATE semel.records SET fields = marker, path = '', revision = txid_current() WHERE id = ANY (erased);
-    DELETE FROM semel.answers WHERE id = ANY (erased);
-    UPDATE semel.history SET detail = 'erased' WHERE id = ANY (erased);
-    DELETE FROM semel.notes WHERE case_id = ANY (ARRAY (SELECT id FROM semel.cases WHERE record = ANY (erased)));
-    UPDATE semel.cases SET summary = 'Erased', resolution = 'Erased' WHERE record = ANY (erased);
+    UPDATE semel.records SET fields = marker, path = '', revision = txid_current() WHERE seq = ANY (erased);
+    DELETE FROM semel.answers WHERE record = ANY (erased);
+    UPDATE semel.history SET detail = 'erased' WHERE record = ANY (erased);
+    DELETE FROM semel.notes WHERE case_id = ANY (ARRAY (SELECT id FROM semel.cases WHERE record = ANY (erased_ids)));
+    UPDATE semel.cases SET summary = 'Erased', resolution = 'Erased' WHERE record = ANY (erased_ids);
     PERFORM semel._index(true, claimed_at, id, fields, marker)
     FROM (SELECT * FROM semel.claims WHERE id = ANY (ids) ORDER BY id FOR UPDATE) locked;
     UPDATE semel.claims SET fields = marker, result = 'null' WHERE id = ANY (ids);
-    RETURN cardinality(ids) + cardinality(erased) - (SELECT count(*) FROM semel.records WHERE id = ANY (ids));
+    RETURN cardinality(ids) + cardinality(erased) - cardinality(semel._seqs(ids));
 END $$;

@@ -1,6 +1,14 @@
 CREATE SCHEMA IF NOT EXISTS semel;
 
+-- Ids are digests, so each use of an index on them takes a random page. This is the only such index, and
+-- is written only when a record is made or removed. All else goes by the record's number.
+CREATE TABLE semel.ids (
+    record bigint GENERATED ALWAYS AS IDENTITY,
+    id     bytea  PRIMARY KEY
+);
+
 CREATE TABLE semel.records (
+    seq            bigint      PRIMARY KEY,
     made_at        timestamptz NOT NULL DEFAULT clock_timestamp(),
     -- A write is conditional on this, and gives it a value that no record with this id has had.
     revision       bigint      NOT NULL,
@@ -17,7 +25,7 @@ CREATE TABLE semel.records (
     status         integer,
     is_repeat      boolean     NOT NULL,
     accepted       boolean,
-    id             bytea       PRIMARY KEY,
+    id             bytea       NOT NULL,
     -- Empty for a record that is no message.
     destination    text        COLLATE "C" NOT NULL,
     state          text        COLLATE "C" NOT NULL,
@@ -45,12 +53,12 @@ CREATE INDEX records_expiry ON semel.records (expires_at) WHERE expires_at IS NO
 CREATE INDEX records_order ON semel.records (made_at);
 CREATE INDEX records_caller ON semel.records (caller, made_at) WHERE caller <> '';
 
--- These three have no foreign key, which would cost a query for each row. `_remove` stands in for it.
+-- These three and `ids` have no foreign key, which would cost a query for each row. `_remove` stands in for it.
 
 -- A row with no body only says when the record's payload expires.
 CREATE TABLE semel.answers (
+    record     bigint      PRIMARY KEY,
     expires_at timestamptz NOT NULL,
-    id         bytea       PRIMARY KEY,
     headers    bytea,
     body       bytea
 );
@@ -58,20 +66,20 @@ CREATE TABLE semel.answers (
 CREATE INDEX answers_expiry ON semel.answers (expires_at);
 
 CREATE TABLE semel.payloads (
-    id      bytea PRIMARY KEY,
-    headers bytea NOT NULL,
-    body    bytea NOT NULL
+    record  bigint PRIMARY KEY,
+    headers bytea  NOT NULL,
+    body    bytea  NOT NULL
 );
 
 CREATE TABLE semel.history (
+    record bigint      NOT NULL,
     step   bigint      NOT NULL,
     at     timestamptz NOT NULL,
-    id     bytea       NOT NULL,
     kind   text        NOT NULL,
     state  text        NOT NULL,
     person text,
     detail text        NOT NULL,
-    PRIMARY KEY (id, step)
+    PRIMARY KEY (record, step)
 );
 
 CREATE TABLE semel.cases (
@@ -118,4 +126,6 @@ CREATE TABLE semel.schema_version (
     probes         bigint  NOT NULL DEFAULT 0
 );
 
+-- In a database that publishes all its tables, one with no primary key can change only with this.
+ALTER TABLE semel.schema_version REPLICA IDENTITY FULL;
 INSERT INTO semel.schema_version (version, usable_from, oldest_release) VALUES (1, 1, '0.1.0');

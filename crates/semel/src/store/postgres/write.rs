@@ -1,5 +1,6 @@
 //! A batch of changes as the arguments of `semel._write`.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
@@ -11,19 +12,19 @@ use serde_json::{Value, json};
 use tokio_postgres::types::{Json, ToSql, Type};
 
 use super::link::Link;
-use super::rows;
+use super::rows::{self, Version};
 use crate::store::{Answer, Result, reports};
 
-const ARGUMENTS: usize = 39;
+const ARGUMENTS: usize = 40;
 static SQL: LazyLock<String> = LazyLock::new(|| {
     let arguments: Vec<_> = (1..=ARGUMENTS).map(|number| format!("${number}")).collect();
-    format!("SELECT clock_timestamp() AS now, semel._write({}) AS written", arguments.join(", "))
+    format!("SELECT * FROM semel._write({})", arguments.join(", "))
 });
 
 pub(super) struct Write {
     pub(super) id: Id,
-    /// The revision that was read. `None` for a record that is new.
-    pub(super) was: Option<i64>,
+    /// What was read. `None` for a record that is new.
+    pub(super) was: Option<Version>,
     pub(super) what: What,
     pub(super) body: Option<Answer>,
 }
@@ -61,13 +62,14 @@ impl Write {
     }
 }
 
-/// Gives the database's time, and the places that were written, from 1. The one at place `n` now has revision `base + n`.
+/// Gives the database's time, and the places that were written, from 1, with their new versions. The
+/// revisions count up from `base`.
 pub(super) async fn write(
     link: &mut Link,
     writes: &[Write],
     base: i64,
     options: &Options,
-) -> Result<(Moment, Vec<i32>)> {
+) -> Result<(Moment, HashMap<i32, Version>)> {
     let new_count = writes.iter().filter(|write| write.was.is_none()).count() as i32;
     let (history, notices) = history_and_notices(writes, options)?;
     let columns = columns(writes);
@@ -79,7 +81,9 @@ pub(super) async fn write(
     // The driver returns only after the commit, and fails if that does.
     let row = link.query_one(&SQL, &arguments).await?;
     metrics::counter!("semel_store_commits_total").increment(1);
-    Ok((rows::moment(&row, "now")?, row.try_get("written")?))
+    let (places, seqs): (Vec<i32>, Vec<i64>) = (row.try_get("places")?, row.try_get("seqs")?);
+    let version = |(place, seq)| (place, Version { seq, revision: base + i64::from(place) });
+    Ok((rows::moment(&row, "began_at")?, places.into_iter().zip(seqs).map(version).collect()))
 }
 
 type Column<'a> = (Box<dyn ToSql + Send + Sync + 'a>, Type);
@@ -96,7 +100,8 @@ fn columns(writes: &[Write]) -> Vec<Column<'_>> {
     }
     let time = SystemTime::from;
     columns![write, record;
-        INT8_ARRAY write.was,
+        INT8_ARRAY write.was.map(|it| it.seq),
+        INT8_ARRAY write.was.map(|it| it.revision),
         BYTEA_ARRAY &write.id.0[..],
         TEXT_ARRAY record.name.scope.as_str(),
         TEXT_ARRAY record.name.caller_text(),
