@@ -3,6 +3,7 @@
 //! Each round measures nginx and then Semel under each load, and a ratio is taken within its round,
 //! so that a machine whose speed drifts treats both alike.
 
+use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Instant;
@@ -49,6 +50,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             let peer = Run::against(nginx.address, options.seconds, &load)?;
             if *name == SWEEPING {
                 old.spread(last_count, options.seconds)?;
+            }
+            if *metric == REPLAYED {
+                // Some virtual machines drop cached pages that have been idle for a minute.
+                std::io::copy(&mut File::open(&store)?, &mut std::io::sink())?;
             }
             let before = semel.metric(metric)?;
             let own = Run::against(semel.server.address, options.seconds, &load)?;

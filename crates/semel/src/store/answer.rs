@@ -61,7 +61,12 @@ impl Answer {
             let value = HeaderValue::from_maybe_shared(self.headers.slice_ref(&value[1..])).ok()?;
             Some((HeaderName::from_bytes(name).ok()?, value))
         };
-        self.headers.split(|&byte| byte == b'\n').filter_map(header).collect()
+        // With room for a usual answer's, and for those that Semel adds.
+        let mut headers = HeaderMap::with_capacity(12);
+        for (name, value) in self.headers.split(|&byte| byte == b'\n').filter_map(header) {
+            headers.append(name, value);
+        }
+        headers
     }
 }
 

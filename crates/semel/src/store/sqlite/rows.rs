@@ -116,10 +116,14 @@ pub(super) fn save(
                 params![seq.0, headers, body],
             )?
         }
-        Bodies::Answer(expiry) => run(
-            "INSERT OR REPLACE INTO semel_answers VALUES (?, ?, ?, ?)",
-            params![seq.0, expiry.unix_millis(), headers, body],
-        )?,
+        Bodies::Answer(expiry) => {
+            let values = params![seq.0, expiry.unix_millis(), headers, body];
+            // `OR REPLACE` would first copy each page that it writes to a journal.
+            match run("INSERT OR IGNORE INTO semel_answers VALUES (?, ?, ?, ?)", values)? {
+                0 => run("INSERT OR REPLACE INTO semel_answers VALUES (?, ?, ?, ?)", values)?,
+                added => added,
+            }
+        }
         Bodies::Retimed(expiry) => run(
             "UPDATE semel_answers SET expires_at = ? WHERE record = ?",
             params![expiry.unix_millis(), seq.0],
