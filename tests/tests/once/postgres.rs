@@ -104,16 +104,16 @@ async fn a_commit_whose_acknowledgement_is_lost_is_a_duplicate_on_retry() {
 
 #[tokio::test]
 async fn keys_are_swept_in_a_database_that_publishes_all_its_tables() {
-    let shop = Shop::open().await;
-    psql(&shop.url, "DROP TABLE orders; CREATE PUBLICATION everything FOR ALL TABLES").await;
-    let tables =
-        psql(&shop.url, "SELECT tablename FROM pg_tables WHERE schemaname = 'semel'").await;
+    let url = semel_tests::new_database().await;
+    semel::Ledger::open(&url).await.unwrap().close().await;
+    psql(&url, "CREATE PUBLICATION everything FOR ALL TABLES").await;
+    let tables = psql(&url, "SELECT tablename FROM pg_tables WHERE schemaname = 'semel'").await;
     for table in tables.lines() {
-        psql(&shop.url, &format!("DELETE FROM semel.{table} WHERE false")).await;
+        psql(&url, &format!("DELETE FROM semel.{table} WHERE false")).await;
     }
     let claim = "SELECT semel.claim('orders', '7', 'k', keep => '1 ms'); SELECT semel.finish('orders', '7', 'k')";
-    psql(&shop.url, claim).await;
-    until("the key is swept", async || psql(&shop.url, "SELECT semel.sweep()").await == "1").await;
+    psql(&url, claim).await;
+    until("the key is swept", async || psql(&url, "SELECT semel.sweep()").await == "1").await;
 }
 
 #[tokio::test]
