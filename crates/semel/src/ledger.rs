@@ -105,7 +105,14 @@ impl Ledger {
 
     /// Also finds a key that an app claimed in its own transaction, and takes longer.
     pub(crate) async fn read_any(&self, id: Id) -> Result<Snapshot> {
-        Ok(self.bounded(self.store().history(id)).await?.0)
+        match self.read(id).await? {
+            Snapshot { record: None, .. } => self.read_claim(id).await,
+            seen => Ok(seen),
+        }
+    }
+
+    pub(crate) async fn read_claim(&self, id: Id) -> Result<Snapshot> {
+        self.bounded(self.store().read_claim(id)).await
     }
 
     /// After an error, the event may or may not have been applied.

@@ -12,8 +12,8 @@ use crate::cluster::{Cluster, SETTLE_AFTER, TIMEOUT, TOKEN};
 use crate::wire::call;
 use crate::{Run, app, load};
 
-/// What is still open after this long is the checker's to find.
-const PATIENCE: Duration = Duration::from_secs(180);
+/// What is still open after this long is the checker's to find. Lookups can be five minutes apart.
+const PATIENCE: Duration = Duration::from_secs(420);
 
 #[derive(Deserialize)]
 struct Page {

@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use semel_tests::{App, Call, Postgres, Semel, new_database, psql, run, until};
@@ -99,12 +100,13 @@ async fn while_the_database_is_down_nothing_is_sent_and_when_it_is_back_nothing_
     assert_eq!((semel.order("new").send().await.gist().as_str(), app.writes()), ("201 done", 3));
 }
 
-/// A way to the database that, once `armed`, lets one write commit and loses its acknowledgement.
-async fn losing_an_acknowledgement(url: &str, armed: Arc<AtomicBool>) -> String {
+/// A way to the database that holds back each answer for `lag`. Once `armed`, it lets one write commit
+/// and loses its acknowledgement.
+async fn poor_line(url: &str, lag: Duration, armed: Arc<AtomicBool>) -> String {
     let server = url.split(['@', '/']).nth(3).unwrap().to_owned();
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
     let through = url.replace(&server, &listener.local_addr().unwrap().to_string());
-    let carry = async |mut client: TcpStream, server: String, armed: Arc<AtomicBool>| {
+    let carry = move |mut client: TcpStream, server: String, armed: Arc<AtomicBool>| async move {
         let mut server = TcpStream::connect(server).await.ok()?;
         let (mut up, mut down, mut losing) = (Vec::new(), Vec::new(), false);
         loop {
@@ -117,6 +119,7 @@ async fn losing_an_acknowledgement(url: &str, armed: Arc<AtomicBool>) -> String 
                 read = server.read_buf(&mut down) => {
                     read.ok().filter(|count| *count > 0)?;
                     if !losing {
+                        tokio::time::sleep(lag).await;
                         client.write_all(&std::mem::take(&mut down)).await.ok()?;
                     } else if down.ends_with(b"Z\0\0\0\x05I") {
                         // ReadyForQuery, outside any transaction: the write has committed.
@@ -137,7 +140,7 @@ async fn losing_an_acknowledgement(url: &str, armed: Arc<AtomicBool>) -> String 
 #[tokio::test]
 async fn a_claim_or_an_outcome_whose_acknowledgement_is_lost_counts_once_and_its_owner_goes_on() {
     let (app, armed) = (App::start(), Arc::new(AtomicBool::new(false)));
-    let url = losing_an_acknowledgement(&new_database().await, armed.clone()).await;
+    let url = poor_line(&new_database().await, Duration::ZERO, armed.clone()).await;
     let semel = node(&app, &url, "wait = '0s'").await;
 
     armed.store(true, SeqCst);
@@ -147,6 +150,29 @@ async fn a_claim_or_an_outcome_whose_acknowledgement_is_lost_counts_once_and_its
     app.release();
     assert_eq!(first.await.unwrap().unwrap().gist(), "201 done");
     assert_eq!((semel.metric("semel_store_errors_total").await, app.orders()), (2.0, 1));
+}
+
+#[tokio::test]
+async fn the_lookups_after_an_outage_do_not_queue_for_a_distant_database() {
+    let (app, url) = (App::start(), new_database().await);
+    migrate(&url).await.unwrap();
+    psql(&url, "SELECT semel.claim('orders', '', 'k'); SELECT semel.finish('orders', '', 'k')")
+        .await;
+    let distant = poor_line(&url, Duration::from_millis(40), Arc::default()).await;
+    let route = "timeout = '3s'\nsettle_after = '0s'\n\
+                 [[gateway.route]]\nmatch = '/orders'\nlookup.once = 'orders'";
+    let semel = node(&app, &distant, route).await;
+
+    let orders: Vec<_> = (0..100).map(|key| semel.order(&key.to_string())).collect();
+    let failing: Vec<_> = orders.iter().map(|it| it.clone().header("x-refuse", "500")).collect();
+    join_all(failing.iter().map(Call::send)).await;
+    until("all have been freed and have run", async || {
+        join_all(orders.iter().map(Call::send)).await.iter().all(|it| it.status == 201)
+    })
+    .await;
+    let failed = "SELECT count(*) FROM semel.history WHERE detail LIKE 'the lookup failed%'";
+    assert_eq!((psql(&url, failed).await.as_str(), app.orders()), ("0", 100));
+    assert_eq!(semel.metric("semel_store_errors_total").await, 0.0);
 }
 
 #[tokio::test]

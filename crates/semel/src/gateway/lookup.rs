@@ -1,24 +1,49 @@
 //! Finding out what became of an unknown attempt, from the app or from what it committed.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::StatusCode;
 use semel_core::ledger::{self, Event, Fields, Finding, Record, State};
 use semel_core::time::Moment;
 use semel_core::{Content, Key, Name, Scope, Verdict, judge_answer};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
 use tower::BoxError;
 
 use super::Gateway;
 use super::plan::Policy;
-use crate::Lookup;
 use crate::lookup::{Asker, Heard};
 use crate::store::{Answer, Kept};
+use crate::{Ledger, Lookup, StoreError};
+
+const SIGHTING_LASTS: Duration = Duration::from_secs(1);
 
 /// Whom a lookup asks.
 pub(super) enum Witness {
     App(Box<Asker>),
-    /// The keys that the app claims in its own transactions.
-    Ledger(Scope),
+    Ledger(Claims),
+}
+
+/// The keys that the app claims under one name, in its own transactions.
+pub(super) struct Claims {
+    scope: Scope,
+    last_seen: Mutex<Option<Instant>>,
+}
+
+impl Claims {
+    pub(super) fn new(scope: Scope) -> Self {
+        Self { scope, last_seen: Mutex::default() }
+    }
+
+    /// The lookups that an outage leaves behind come all at once, so they share a recent yes.
+    async fn exist(&self, ledger: &Ledger) -> Result<bool, StoreError> {
+        let mut last_seen = self.last_seen.lock().await;
+        if last_seen.is_none_or(|at| at.elapsed() > SIGHTING_LASTS) {
+            *last_seen = ledger.store().has_scope(self.scope.clone()).await?.then(Instant::now);
+        }
+        Ok(last_seen.is_some())
+    }
 }
 
 struct Learned {
@@ -41,7 +66,7 @@ pub(super) async fn ask(gateway: &Gateway, policy: &Policy, record: &Record, see
 
     let learned = match witness {
         Witness::App(asker) => ask_app(gateway, asker, record).await,
-        Witness::Ledger(scope) => read_claim(gateway, lookup, scope, record).await,
+        Witness::Ledger(claims) => read_claim(gateway, lookup, claims, record).await,
     };
     let Learned { verdict, status, answer, detail } = learned.unwrap_or_else(|error| {
         let detail = format!("the lookup failed: {error}");
@@ -79,16 +104,16 @@ async fn ask_app(gateway: &Gateway, asker: &Asker, record: &Record) -> Result<Le
 async fn read_claim(
     gateway: &Gateway,
     lookup: &Lookup,
-    scope: &Scope,
+    claims: &Claims,
     record: &Record,
 ) -> Result<Learned, BoxError> {
-    let (ledger, name) = (&gateway.ledger, scope.as_str());
+    let (ledger, name) = (&gateway.ledger, claims.scope.as_str());
     let key = Key::new(record.name.id().to_string())?;
-    let id = Name { scope: scope.clone(), caller: None, key }.id();
-    let seen = ledger.read_any(id).await?;
+    let id = Name { scope: claims.scope.clone(), caller: None, key }.id();
+    let seen = ledger.read_claim(id).await?;
     let Some(claim) = seen.record else {
         // So it is with a mistyped name, and an app that claims with a caller or in another database.
-        let in_use = ledger.bounded(ledger.store().has_scope(scope.clone())).await?;
+        let in_use = ledger.bounded(claims.exist(ledger)).await?;
         let (verdict, detail) = match in_use {
             true => (Verdict::NotDone, format!("the app committed nothing for it under {name}")),
             false => {

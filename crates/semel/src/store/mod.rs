@@ -45,6 +45,11 @@ pub(crate) trait Store: Outbox + Support + Send + Sync + 'static {
     /// It need not find a key that an app claimed in its own transaction. `history` does.
     async fn read(&self, id: Id) -> Result<Snapshot>;
 
+    /// It need find only a key that an app claimed in its own transaction.
+    async fn read_claim(&self, id: Id) -> Result<Snapshot> {
+        self.read(id).await
+    }
+
     /// The whole of a [`Kept::Large`] answer, if the record still belongs to that attempt.
     async fn answer(&self, id: Id, token: Token) -> Result<Option<Answer>>;
 

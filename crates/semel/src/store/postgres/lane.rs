@@ -9,7 +9,6 @@
 //! it was wrong.
 
 use std::collections::{HashMap, HashSet};
-
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,12 +19,13 @@ use semel_core::time::Moment;
 use tokio::runtime::Builder;
 use tokio::sync::oneshot;
 
+use super::claims::Claims;
 use super::link::Link;
 use super::rows::{Found, Reading};
 use super::write::{What, Write, write};
 use crate::ledger::new_token;
 use crate::store::queue::{Calls, Queue, queue};
-use crate::store::{Answer, Applied, Result, SMALL_ANSWER, StoreError};
+use crate::store::{Answer, Applied, Result, SMALL_ANSWER, Snapshot, StoreError};
 
 const MAX_BATCH: usize = 256;
 /// A batch takes no further call once its bodies come to this.
@@ -52,7 +52,13 @@ impl Recent {
 }
 
 pub(super) struct Lane {
-    queue: Queue<Call>,
+    queue: Queue<Job>,
+}
+
+enum Job {
+    Call(Call),
+    /// A read of a key that an app may have claimed. Those that are waiting share a statement of their own.
+    Claim(Id, oneshot::Sender<Result<Snapshot>>),
 }
 
 struct Call {
@@ -104,7 +110,13 @@ impl Lane {
         body: Option<Answer>,
     ) -> Result<Applied> {
         let (reply, replied) = oneshot::channel();
-        self.queue.push(Call { id, event, body, must_read: false, reply }).await?;
+        self.queue.push(Job::Call(Call { id, event, body, must_read: false, reply })).await?;
+        replied.await.map_err(|_| StoreError::closed())?
+    }
+
+    pub(super) async fn read_claim(&self, id: Id) -> Result<Snapshot> {
+        let (reply, replied) = oneshot::channel();
+        self.queue.push(Job::Claim(id, reply)).await?;
         replied.await.map_err(|_| StoreError::closed())?
     }
 
@@ -114,19 +126,33 @@ impl Lane {
 }
 
 impl Server {
-    async fn serve(mut self, mut calls: Calls<Call>) {
+    async fn serve(mut self, mut calls: Calls<Job>) {
         let mut batch = Vec::new();
         while calls.is_open || !batch.is_empty() {
             if batch.is_empty() {
                 calls.wait().await;
             }
-            let mut bytes = 0;
-            while batch.len() < MAX_BATCH
+            let (mut bytes, mut claims) = (0, Vec::new());
+            while batch.len() + claims.len() < MAX_BATCH
                 && bytes < MAX_BATCH_BYTES
-                && let Some(call) = calls.take()
+                && let Some(job) = calls.take()
             {
-                bytes += call.body.as_ref().map_or(0, |it| it.body.len());
-                batch.push(call);
+                match job {
+                    Job::Call(call) => {
+                        bytes += call.body.as_ref().map_or(0, |it| it.body.len());
+                        batch.push(call);
+                    }
+                    Job::Claim(_, reply) if reply.is_closed() => {}
+                    Job::Claim(id, reply) => claims.push((id, reply)),
+                }
+            }
+            if !claims.is_empty() {
+                let ids: Vec<_> = claims.iter().map(|(id, _)| *id).collect();
+                let found = Claims::of(&mut self.link, &ids, SMALL_ANSWER).await;
+                for (id, reply) in claims {
+                    _ = reply
+                        .send(found.as_ref().map_err(Clone::clone).and_then(|it| it.snapshot(id)));
+                }
             }
             batch.retain(|call| !call.reply.is_closed());
             if !batch.is_empty() {

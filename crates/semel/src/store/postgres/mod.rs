@@ -26,6 +26,7 @@ use semel_core::{Id, Scope};
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio_postgres::types::Type;
 
+use self::claims::Claims;
 use self::lane::{Lane, Recent};
 use self::link::Link;
 use self::rows::Reading;
@@ -76,7 +77,9 @@ impl Postgres {
     async fn read_any(&self, id: Id, max_body: usize) -> Result<Snapshot> {
         let mut link = self.side().await?;
         match Reading::of(&mut link, &[id], max_body).await?.snapshot(id)? {
-            Snapshot { record: None, .. } => claims::read(&mut link, id, max_body).await,
+            Snapshot { record: None, .. } => {
+                Claims::of(&mut link, &[id], max_body).await?.snapshot(id)
+            }
             seen => Ok(seen),
         }
     }
@@ -94,6 +97,10 @@ impl Store for Postgres {
 
     async fn read(&self, id: Id) -> Result<Snapshot> {
         Ok(self.lane(id).call(id, None, None).await?.after)
+    }
+
+    async fn read_claim(&self, id: Id) -> Result<Snapshot> {
+        self.lane(id).read_claim(id).await
     }
 
     async fn answer(&self, id: Id, token: Token) -> Result<Option<Answer>> {
