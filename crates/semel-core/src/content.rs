@@ -59,8 +59,14 @@ impl<'a> Content<'a> {
 
     /// The value that `selector` names, unless it is absent or given more than once.
     pub fn value(&self, selector: &Selector) -> Option<String> {
-        let [value] = self.first_two(selector).ok()?.try_into().ok()?;
-        Some(value)
+        let mut sole = None;
+        self.each(selector, |value| sole = Some(sole.is_none().then(|| value.to_owned()))).ok()?;
+        sole?
+    }
+
+    pub fn has(&self, selector: &Selector) -> Result<bool, TooComplex> {
+        let mut has = false;
+        self.each(selector, |_| has = true).map(|()| has)
     }
 
     /// Every value that `selector` names.
@@ -75,10 +81,12 @@ impl<'a> Content<'a> {
         selectors: &[Selector],
     ) -> Result<Option<Result<Key, InvalidKey>>, TooComplex> {
         for selector in selectors {
-            match self.first_two(selector)?.as_slice() {
-                [] => {}
-                [text] => return Ok(Some(text.parse())),
-                _ => return Ok(Some(Err(InvalidKey::Repeated))),
+            let mut key = None;
+            self.each(selector, |text| {
+                key = Some(if key.is_none() { text.parse() } else { Err(InvalidKey::Repeated) });
+            })?;
+            if key.is_some() {
+                return Ok(key);
             }
         }
         // An app may read more than Semel does, and find a key that would then have gone unguarded.
@@ -103,16 +111,6 @@ impl<'a> Content<'a> {
                 Source::Form(_) => encoded() || matches!(self.form(), Ok(None)),
                 _ => false,
             }
-    }
-
-    fn first_two(&self, selector: &Selector) -> Result<Vec<String>, TooComplex> {
-        let mut values = Vec::new();
-        self.each(selector, |value| {
-            if values.len() < 2 {
-                values.push(value.to_owned());
-            }
-        })?;
-        Ok(values)
     }
 
     /// Gives `found` every value that `selector` names.

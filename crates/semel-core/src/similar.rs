@@ -57,7 +57,7 @@ impl Similar {
     /// The name that all orders like this one share. `None` if the rule is not about it.
     #[doc(hidden)]
     pub fn mark(&self, customer: &Customer, order: &Record) -> Option<Name> {
-        self.among.contains(&order.request.route).then_some(())?;
+        self.among.iter().any(|name| *name == order.request.route).then_some(())?;
         let mut digest = customer.digest("semel mark");
         digest.item(self.within.as_millis().to_string()).count(self.among.len());
         for name in &self.among {

@@ -87,9 +87,11 @@ impl RecordView {
                 Some(it) => {
                     Kind::Message { destination: it.destination, queued_at: it.queued_at, due_at }
                 }
-                None => {
-                    Kind::Other { route: request.route, method: request.method, path: request.path }
-                }
+                None => Kind::Other {
+                    route: request.route.into(),
+                    method: request.method.into(),
+                    path: request.path.into(),
+                },
             },
         }
     }

@@ -23,13 +23,14 @@ impl<'a> Reader<'a> {
             None => 0,
             Some(b'[' | b']' | b'{' | b'}' | b',' | b':') => 1,
             Some(b'"') => {
-                let mut escaped = false;
-                let inside = self.rest.bytes().skip(1).take_while(|&byte| {
-                    let ends = byte == b'"' && !escaped;
-                    escaped = byte == b'\\' && !escaped;
-                    !ends
-                });
-                inside.count() + 2
+                let (bytes, mut end) = (self.rest.as_bytes(), 1);
+                loop {
+                    match bytes[end] {
+                        b'"' => break end + 1,
+                        b'\\' => end += 2,
+                        _ => end += 1,
+                    }
+                }
             }
             Some(_) => {
                 let in_scalar = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);

@@ -45,7 +45,7 @@ impl Record {
 impl Edit<'_> {
     pub(super) fn enqueue(mut self, message: &Enqueue) -> Decision {
         self.record.request.fingerprint = message.fingerprint.clone();
-        self.record.request.route = message.destination.clone();
+        self.record.request.route = message.destination.as_str().into();
         self.queue(message.destination.clone(), self.now + message.delay);
         self.bodies = Bodies::Payload;
         self.write()

@@ -6,6 +6,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use super::OpenCase;
+use compact_str::CompactString;
+
 use crate::settings::{Checked, require};
 use crate::time::Moment;
 use crate::{Fingerprint, Invalid, InvalidSettings, Name, Owner, Scope, Verdict};
@@ -116,9 +118,9 @@ pub struct Request {
     /// `None` where the caller is part of the record's name, which already keeps others out.
     pub owner: Option<Owner>,
     /// A label for people. Nothing is decided by it.
-    pub route: String,
-    pub method: String,
-    pub path: String,
+    pub route: CompactString,
+    pub method: CompactString,
+    pub path: CompactString,
     pub fields: Fields,
     /// The destination that is told of the outcome.
     pub report_to: Option<String>,

@@ -4,6 +4,7 @@
 //! guard's own headers dropped by naming them in `Connection`. The back half sends it to the app.
 
 mod forwarded;
+mod stall;
 mod websocket;
 
 use std::fmt;
@@ -20,9 +21,9 @@ use semel::internal::{Inbox, Problem, SendError, Sender, drop_hop_by_hop};
 use semel::{Body, Invalid};
 use tokio::sync::OwnedSemaphorePermit;
 use tower::{Layer, ServiceExt};
-use tower_http::timeout::TimeoutBody;
 
 use self::forwarded::Forwarded;
+use self::stall::Impatient;
 use self::websocket::Handshake;
 use crate::config::{GatewayConfig, Network, Origin};
 
@@ -141,7 +142,7 @@ impl Front {
         let tunnel = request.method() == Method::CONNECT;
         let request = request.map(|body| match body.is_end_stream() {
             true => Body::default(),
-            false => Body::new(TimeoutBody::new(self.idle_timeout, body)),
+            false => Body::new(Impatient::new(body, self.idle_timeout)),
         });
         let Doors { inbox, guarded } = self.doors.clone();
         async move {

@@ -46,7 +46,7 @@ pub(super) struct Held {
 /// `false` if the head alone shows that there is no key.
 pub(super) fn may_have_key(policy: &Policy, request: &Request<Body>) -> bool {
     let head = Content::request(request.headers(), request.uri().query().unwrap_or_default(), None);
-    key_needs_body(policy, &head) || !matches!(head.key(&policy.key), Ok(None))
+    key_needs_body(policy, &head) || policy.key.iter().any(|it| head.has(it) != Ok(false))
 }
 
 fn key_needs_body(policy: &Policy, head: &Content<'_>) -> bool {
@@ -95,9 +95,9 @@ pub(super) async fn take_in(
     let summary = ledger::Request {
         fingerprint: Some(fingerprint),
         owner: gateway.plan.callers.owner(&visitor, id, &arrival.head.headers),
-        route: policy.name.to_string(),
-        method: arrival.head.method.to_string(),
-        path: arrival.head.uri.path().to_owned(),
+        route: (*policy.name).into(),
+        method: arrival.head.method.as_str().into(),
+        path: arrival.head.uri.path().into(),
         fields,
         report_to: policy.report_to.clone(),
     };

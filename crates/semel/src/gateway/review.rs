@@ -47,7 +47,7 @@ async fn review(gateway: &Gateway, record: Record) {
     };
     let Some(taken) = &seen.record else { return };
     if record.state == State::Running {
-        tracing::warn!(%id, route = request.route, "an attempt passed its deadline, and is unknown");
+        tracing::warn!(%id, route = %request.route, "an attempt passed its deadline, and is unknown");
     }
     if let Some(policy) = policy {
         lookup::ask(gateway, policy, taken, seen.now).await;

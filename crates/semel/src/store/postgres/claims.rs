@@ -46,8 +46,8 @@ pub(super) const UNSEEN: &str = "
     ) c ORDER BY u.at LIMIT $1";
 
 pub(super) fn record(row: &Row) -> Result<Record> {
-    let (route, at) = (row.try_get::<_, String>("name")?, rows::moment(row, "claimed_at")?);
-    let scope = Scope::once(&route).map_err(StoreError::damaged)?;
+    let (route, at) = (row.try_get::<_, &str>("name")?, rows::moment(row, "claimed_at")?);
+    let scope = Scope::once(route).map_err(StoreError::damaged)?;
     let name = Name::from_stored(scope.as_str(), row.try_get("caller")?, row.try_get("key")?);
     let name = name.map_err(StoreError::damaged)?;
     let (token, fingerprint) = (Token(name.id().0), row.try_get::<_, Option<_>>("fingerprint")?);
@@ -56,7 +56,7 @@ pub(super) fn record(row: &Row) -> Result<Record> {
         state: State::Done,
         request: Request {
             fingerprint: fingerprint.map(Fingerprint),
-            route,
+            route: route.into(),
             fields: rows::fields(row)?,
             ..Request::default()
         },

@@ -133,9 +133,9 @@ pub(super) fn record(row: &Row) -> Result<Record> {
         request: Request {
             fingerprint: row.try_get::<_, Option<_>>("fingerprint")?.map(Fingerprint),
             owner: bytes(row, "owner")?.map(Owner),
-            route: row.try_get("route")?,
-            method: row.try_get("method")?,
-            path: row.try_get("path")?,
+            route: text("route")?.into(),
+            method: text("method")?.into(),
+            path: text("path")?.into(),
             fields: fields(row)?,
             report_to: row.try_get("report_to")?,
         },

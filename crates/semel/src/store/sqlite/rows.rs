@@ -49,9 +49,9 @@ pub(super) fn record(row: &Row<'_>) -> Result<Record> {
         request: Request {
             fingerprint: row.get::<_, Option<_>>(5)?.map(Fingerprint),
             owner: row.get::<_, Option<_>>(6)?.map(Owner),
-            route: row.get(7)?,
-            method: row.get(8)?,
-            path: row.get(9)?,
+            route: text(7)?.into(),
+            method: text(8)?.into(),
+            path: text(9)?.into(),
             fields: fields
                 .map(serde_json::from_str)
                 .transpose()
@@ -172,9 +172,9 @@ fn save_row(
         record.state.as_str(),
         request.fingerprint.as_ref().map(|fingerprint| &fingerprint.0),
         request.owner.map(|owner| owner.0),
-        request.route,
-        request.method,
-        request.path,
+        request.route.as_str(),
+        request.method.as_str(),
+        request.path.as_str(),
         fields,
         attempt.token.0,
         attempt.number,
