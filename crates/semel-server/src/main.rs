@@ -20,6 +20,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::config::ServeFlags;
 
@@ -80,10 +81,7 @@ fn main() -> ExitCode {
 }
 
 fn execute(command: Command) -> anyhow::Result<ExitCode> {
-    // One core is left to the store's thread, which every guarded request waits for.
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    let runtime = runtime.worker_threads(cores.max(2) - 1).enable_all().build()?;
+    let runtime = runtime()?;
     let result = runtime.block_on(async {
         match command {
             Command::Serve(flags) => serve::run(&flags).await,
@@ -104,6 +102,15 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result
+}
+
+/// It leaves one core to the store's thread, which every guarded request waits for.
+fn runtime() -> std::io::Result<Runtime> {
+    match std::thread::available_parallelism().map_or(1, usize::from) - 1 {
+        // A sole worker is faster without the scheduler that shares work between several.
+        0 | 1 => Builder::new_current_thread().enable_all().build(),
+        workers => Builder::new_multi_thread().worker_threads(workers).enable_all().build(),
+    }
 }
 
 fn complete(shell: Shell) -> anyhow::Result<()> {
