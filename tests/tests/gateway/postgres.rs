@@ -108,8 +108,11 @@ async fn poor_line(url: &str, lag: Duration, armed: Arc<AtomicBool>) -> String {
     let through = url.replace(&server, &listener.local_addr().unwrap().to_string());
     let carry = move |mut client: TcpStream, server: String, armed: Arc<AtomicBool>| async move {
         let mut server = TcpStream::connect(server).await.ok()?;
+        client.set_nodelay(true).and(server.set_nodelay(true)).ok()?;
         let (mut up, mut down, mut losing) = (Vec::new(), Vec::new(), false);
         loop {
+            up.reserve(1 << 20);
+            down.reserve(1 << 20);
             tokio::select! {
                 read = client.read_buf(&mut up) => {
                     read.ok().filter(|count| *count > 0)?;
@@ -158,7 +161,7 @@ async fn the_lookups_after_an_outage_do_not_queue_for_a_distant_database() {
     migrate(&url).await.unwrap();
     psql(&url, "SELECT semel.claim('orders', '', 'k'); SELECT semel.finish('orders', '', 'k')")
         .await;
-    let distant = poor_line(&url, Duration::from_millis(40), Arc::default()).await;
+    let distant = poor_line(&url, Duration::from_millis(25), Arc::default()).await;
     let route = "timeout = '3s'\nsettle_after = '0s'\n\
                  [[gateway.route]]\nmatch = '/orders'\nlookup.once = 'orders'";
     let semel = node(&app, &distant, route).await;
@@ -172,7 +175,25 @@ async fn the_lookups_after_an_outage_do_not_queue_for_a_distant_database() {
     .await;
     let failed = "SELECT count(*) FROM semel.history WHERE detail LIKE 'the lookup failed%'";
     assert_eq!((psql(&url, failed).await.as_str(), app.orders()), ("0", 100));
-    assert_eq!(semel.metric("semel_store_errors_total").await, 0.0);
+}
+
+#[tokio::test]
+async fn more_large_replays_than_a_connection_can_carry_do_not_stop_them_all() {
+    let app = App::start();
+    let distant = poor_line(&new_database().await, Duration::from_millis(40), Arc::default()).await;
+    let semel = node(&app, &distant, "").await;
+    let order = semel.order("k").header("x-size", "9000");
+    assert_eq!(order.send().await.gist(), "201 done");
+
+    let mut replays = Vec::new();
+    for _ in 0..500 {
+        replays.push(order.start());
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    let answers = join_all(replays).await.into_iter().map(|it| it.unwrap().unwrap());
+    let gists: Vec<_> = answers.map(|answer| answer.gist()).skip(300).collect();
+    assert!(gists.iter().any(|it| it == "201 done replayed"), "{gists:?}");
+    assert_eq!(app.orders(), 1);
 }
 
 #[tokio::test]

@@ -98,3 +98,21 @@ async fn a_rule_tells_a_committed_refusal_from_a_success() {
     semel.reaches("k", "rejected").await;
     assert_eq!(semel.order("k").send().await.gist(), "200 rejected replayed");
 }
+
+#[tokio::test]
+async fn a_result_too_large_for_the_rules_stays_unknown_and_says_why() {
+    let (app, url) = (App::start(), migrated().await);
+    let route = "max_answer = '16KiB'\n[[gateway.route]]\nmatch = '/orders'\n\
+                 lookup = { once = 'orders', rules = [{ when = { '/order' = 1 }, then = 'done' }] }";
+    let semel = Semel::start_with(&app, "", route, &[("SEMEL_STORE", &url)]).await;
+    let first = semel.order("k").header("x-hold", "after").header("x-break", "head").start();
+    app.has_orders(1).await;
+    let claim = format!("'orders', '', '{}'", app.order_ids()[0]);
+    let result = "jsonb_build_object('order', 1, 'pad', repeat('a', 20000))";
+    psql(&url, &format!("SELECT semel.claim({claim}); SELECT semel.finish({claim}, {result})"))
+        .await;
+    app.release();
+    first.await.unwrap();
+    assert_eq!(semel.order("k").send().await.gist(), "409 outcome_unknown unknown");
+    assert!(semel.keys(&["show", "k"]).await.unwrap().contains("is over max_answer"));
+}

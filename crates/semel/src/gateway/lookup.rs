@@ -139,8 +139,9 @@ async fn read_claim(
             Verdict::NotDone => Verdict::Rejected,
             verdict => verdict,
         };
+    let unread = if answer.is_none() { " is over max_answer, and so" } else { "" };
     let detail = format!(
-        "the app committed it under {name}, with a result that means {}",
+        "the app committed it under {name}, with a result that{unread} means {}",
         State::from(verdict)
     );
     Ok(Learned { verdict, status: Some(StatusCode::OK), answer, detail })

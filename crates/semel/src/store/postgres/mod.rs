@@ -19,11 +19,12 @@ mod write;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{FutureExt, join_all};
 use semel_core::ledger::{Event, Options, Record, Step, Token};
 use semel_core::time::Moment;
 use semel_core::{Id, Scope};
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
+use tokio::time::{sleep, timeout};
 use tokio_postgres::types::Type;
 
 use self::claims::Claims;
@@ -33,6 +34,7 @@ use self::rows::Reading;
 pub(crate) use self::schema::MIGRATIONS;
 pub use self::url::Url;
 use super::{Answer, Applied, Cursor, Filter, Result, SMALL_ANSWER, Snapshot, Store, StoreError};
+use crate::ledger::CALL_TIMEOUT;
 use crate::location::Missing;
 
 pub(crate) struct Postgres {
@@ -41,7 +43,8 @@ pub(crate) struct Postgres {
     recent: Arc<Recent>,
     /// For finding due messages, which must not wait behind a search. `None` once the store is closed.
     queue: Mutex<Option<Link>>,
-    /// For large payloads, which must not hold those up. It connects only if there are any.
+    /// For large payloads and answers, which must not hold those up, and for the one question that a
+    /// lookup cannot batch. It connects only if there are any.
     bulk: Mutex<Option<Link>>,
     /// For everything else, one call at a time.
     side: Mutex<Option<Link>>,
@@ -72,21 +75,25 @@ impl Postgres {
     async fn side(&self) -> Result<MappedMutexGuard<'_, Link>> {
         borrow(&self.side).await
     }
+}
 
-    /// A record, or else a key that an app claimed.
-    async fn read_any(&self, id: Id, max_body: usize) -> Result<Snapshot> {
-        let mut link = self.side().await?;
-        match Reading::of(&mut link, &[id], max_body).await?.snapshot(id)? {
-            Snapshot { record: None, .. } => {
-                Claims::of(&mut link, &[id], max_body).await?.snapshot(id)
-            }
-            seen => Ok(seen),
-        }
+/// A record, or else a key that an app claimed.
+async fn read_any(link: &mut Link, id: Id, max_body: usize) -> Result<Snapshot> {
+    match Reading::of(link, &[id], max_body).await?.snapshot(id)? {
+        Snapshot { record: None, .. } => Claims::of(link, &[id], max_body).await?.snapshot(id),
+        seen => Ok(seen),
     }
 }
 
+/// A call that is given up takes its connection with it. If calls got the link just before their time
+/// ran out, each would spend the rest on connecting again, and the queue would never recover. So one
+/// that has waited for most of that time stands aside until only a caller without a limit can be left.
 async fn borrow(link: &Mutex<Option<Link>>) -> Result<MappedMutexGuard<'_, Link>> {
-    MutexGuard::try_map(link.lock().await, Option::as_mut).map_err(|_| StoreError::closed())
+    let link = match timeout(CALL_TIMEOUT * 3 / 4, link.lock()).await {
+        Ok(link) => link,
+        Err(_) => sleep(CALL_TIMEOUT).then(|()| link.lock()).await,
+    };
+    MutexGuard::try_map(link, Option::as_mut).map_err(|_| StoreError::closed())
 }
 
 #[async_trait::async_trait]
@@ -104,12 +111,12 @@ impl Store for Postgres {
     }
 
     async fn answer(&self, id: Id, token: Token) -> Result<Option<Answer>> {
-        let seen = self.read_any(id, usize::MAX).await?;
+        let seen = read_any(&mut *borrow(&self.bulk).await?, id, usize::MAX).await?;
         Ok(seen.answer.small().filter(|_| seen.record.is_some_and(|it| it.attempt.token == token)))
     }
 
     async fn history(&self, id: Id) -> Result<(Snapshot, Vec<Step>)> {
-        let seen = self.read_any(id, SMALL_ANSWER).await?;
+        let seen = read_any(&mut *self.side().await?, id, SMALL_ANSWER).await?;
         // Steps that were added since that reading are left out, so that the two agree.
         let steps = i64::from(seen.record.as_ref().map_or(0, |record| record.steps));
         if steps == 0 {
@@ -143,7 +150,8 @@ impl Store for Postgres {
     async fn has_scope(&self, scope: Scope) -> Result<bool> {
         let sql =
             "SELECT EXISTS (SELECT FROM semel.claims WHERE name = substr($1, 6) AND caller = '')";
-        Ok(self.side().await?.query_one(sql, &[(&scope.as_str(), Type::TEXT)]).await?.try_get(0)?)
+        let mut link = borrow(&self.bulk).await?;
+        Ok(link.query_one(sql, &[(&scope.as_str(), Type::TEXT)]).await?.try_get(0)?)
     }
 
     async fn count_unknown(&self, scope: Scope) -> Result<u32> {
