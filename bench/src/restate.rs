@@ -81,7 +81,8 @@ fn compare(options: &Options) -> Result<()> {
         "not registered"
     );
     // Until its partitions lead and Node.js has compiled the handler.
-    Run::allowing_refusals(restate.address, 10, "handler warm 0")?;
+    Run::allowing_refusals(restate.address, 30, "handler cold 0")?;
+    Run::against(restate.address, 15, "handler warm 0")?;
 
     let mut pairs = Vec::new();
     for round in 0..options.rounds {

@@ -22,6 +22,7 @@ impl Run {
     pub(crate) fn against(server: SocketAddr, seconds: u32, load: &str) -> Result<Self> {
         let run = Self::allowing_refusals(server, seconds, load)?;
         ensure!(run.errors == 0, "{} of {} requests failed", run.errors, run.requests);
+        ensure!(run.requests > 0, "no request was answered");
         Ok(run)
     }
 
