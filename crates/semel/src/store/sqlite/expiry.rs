@@ -17,10 +17,10 @@ pub(super) fn remove_expired(db: &Db, now: Moment, limit: u32) -> Result<usize> 
             statement.query_map(params![now.unix_millis(), limit], |row| row.get(0).map(Seq))?;
         Ok(rows.collect::<Result<_, _>>()?)
     };
-    let answers = expired("SELECT record FROM semel_answers WHERE expires_at <= ? LIMIT ?")?;
-    answers.iter().try_for_each(|seq| remove_bodies(db, *seq))?;
-    let records = expired("SELECT seq FROM semel_records WHERE expires_at <= ? LIMIT ?")?;
-    records.iter().try_for_each(|seq| remove(db, *seq))?;
+    let mut answers = expired("SELECT record FROM semel_answers WHERE expires_at <= ? LIMIT ?")?;
+    runs(&mut answers).try_for_each(|(first, last)| remove_bodies(db, first, last))?;
+    let mut records = expired("SELECT seq FROM semel_records WHERE expires_at <= ? LIMIT ?")?;
+    runs(&mut records).try_for_each(|(first, last)| remove(db, first, last))?;
     let cases = expired("SELECT seq FROM semel_cases WHERE expires_at <= ? LIMIT ?")?;
     for seq in &cases {
         let notes =
@@ -33,6 +33,12 @@ pub(super) fn remove_expired(db: &Db, now: Moment, limit: u32) -> Result<usize> 
     let unseen =
         db.prepare_cached(sql)?.execute(params![now.unix_millis() - KEEP_UNSEEN_MILLIS, limit])?;
     Ok(answers.len().max(records.len()).max(cases.len()).max(unseen))
+}
+
+/// The ends of each unbroken run. Rows mostly expire in the order in which they came, so there are few.
+fn runs(seqs: &mut [Seq]) -> impl Iterator<Item = (Seq, Seq)> {
+    seqs.sort_unstable_by_key(|seq| seq.0);
+    seqs.chunk_by(|one, next| one.0 + 1 == next.0).map(|run| (run[0], run[run.len() - 1]))
 }
 
 pub(super) fn keep_until(db: &Db, id: Id, now: Moment, until: Moment) -> Result<()> {

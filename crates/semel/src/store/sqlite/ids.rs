@@ -5,7 +5,7 @@
 //! memory. Once the log is long, its ids move into the index in sorted order, a few with each commit,
 //! so that one write of a page serves many keys.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rusqlite::{Connection, params};
 use semel_core::{Id, Scope};
@@ -20,6 +20,8 @@ const MERGE_PACE: usize = 2;
 /// At this length the whole log is merged at once. Only processes that end before their merge does
 /// let it come so far.
 const MAX_LOG: i64 = MERGE_AT + MERGE_AT * 2 / 3;
+/// Only a claim that is given up between its read and its write leaves one behind.
+const MAX_MISSING: usize = 4096;
 
 /// `None` for a record that was removed.
 type Changes = HashMap<Id, Option<Seq>>;
@@ -34,6 +36,11 @@ pub(super) struct Ids {
     is_current: bool,
     /// What this transaction has logged.
     own: Changes,
+    /// The last row of those.
+    own_last: i64,
+    /// Ids that a read did not find, and that are about to be written. One that is made meanwhile shows
+    /// in the log, so the write need not search the index again.
+    missing: HashSet<Id>,
     merge: Option<Merge>,
 }
 
@@ -48,7 +55,15 @@ impl Ids {
     /// What the log says of `id`. If it says nothing, `semel_ids` is right.
     pub(super) fn logged(&mut self, db: &Connection, id: Id) -> Result<Option<Option<Seq>>> {
         self.catch_up(db)?;
-        Ok(self.own.get(&id).or_else(|| self.mirror.get(&id)).copied())
+        let was_missing = self.missing.remove(&id).then_some(None);
+        Ok(self.own.get(&id).or_else(|| self.mirror.get(&id)).copied().or(was_missing))
+    }
+
+    /// Call it in the transaction that did not find `id`.
+    pub(super) fn note_missing(&mut self, scope: &Scope, id: Id) {
+        if is_logged(scope) && self.missing.len() < MAX_MISSING {
+            self.missing.insert(id);
+        }
     }
 
     pub(super) fn set(
@@ -58,14 +73,14 @@ impl Ids {
         id: Id,
         seq: Option<Seq>,
     ) -> Result<()> {
-        // `once` and `send` run on the app's connections, which have no mirror.
-        if scope.is_once() || scope.is_destination() {
+        if !is_logged(scope) {
             return index(db, id, seq);
         }
         self.catch_up(db)?;
         db.prepare_cached("INSERT OR FAIL INTO semel_id_log (id, record) VALUES (?, ?)")?
             .execute(params![id.0, seq.map(|it| it.0)])?;
         self.own.insert(id, seq);
+        self.own_last = db.last_insert_rowid();
         Ok(())
     }
 
@@ -91,10 +106,17 @@ impl Ids {
     }
 
     pub(super) fn end_transaction(&mut self, has_committed: bool) {
-        if !has_committed && !self.own.is_empty() {
-            self.merge = None;
+        match has_committed {
+            _ if self.own.is_empty() => {}
+            true => {
+                self.mirror.extend(self.own.drain());
+                self.last = self.own_last;
+            }
+            false => {
+                self.own.clear();
+                self.merge = None;
+            }
         }
-        self.own.clear();
         self.is_current = false;
     }
 
@@ -108,6 +130,7 @@ impl Ids {
         // A merge has ended, here or in another process, and may have taken rows that were never seen here.
         if first != self.first || last < self.last {
             self.mirror.clear();
+            self.missing.clear();
             (self.first, self.last, self.merge) = (first, 0, None);
         }
         if last > self.last {
@@ -121,6 +144,11 @@ impl Ids {
         (self.last, self.is_current) = (last, true);
         Ok(())
     }
+}
+
+/// `once` and `send` run on the app's connections, which have no mirror.
+fn is_logged(scope: &Scope) -> bool {
+    !scope.is_once() && !scope.is_destination()
 }
 
 /// Takes an id and its record's `seq`.

@@ -94,7 +94,12 @@ impl Store for Sqlite {
                 Decision::Refuse(refusal) => {
                     Applied::unchanged(Some(refusal), snapshot(db, found, now)?)
                 }
-                _ if access == Access::Read => return Ok(None),
+                _ if access == Access::Read => {
+                    if let (None, Event::Claim(claim)) = (record, &*event) {
+                        db.ids.borrow_mut().note_missing(&claim.name.scope, id);
+                    }
+                    return Ok(None);
+                }
                 Decision::Write(change) => {
                     rows::save(db, id, found.as_ref(), &change, body.as_ref())?;
                     for step in &change.cases {
@@ -106,7 +111,7 @@ impl Store for Sqlite {
                     Applied::written(Some(*change), now)
                 }
                 Decision::Remove => {
-                    seq.map(|seq| rows::remove(db, seq)).transpose()?;
+                    seq.map(|seq| rows::remove(db, seq, seq)).transpose()?;
                     Applied::written(None, now)
                 }
                 Decision::Keep => Applied::unchanged(None, snapshot(db, found, now)?),

@@ -109,7 +109,7 @@ pub(super) fn save(
         Bodies::Untouched => 0,
         Bodies::Payload => {
             if old.is_some() {
-                remove_bodies(db, seq)?;
+                remove_bodies(db, seq, seq)?;
             }
             run(
                 "INSERT OR FAIL INTO semel_payloads VALUES (?, ?, ?)",
@@ -225,20 +225,33 @@ fn save_row(
     Ok(seq)
 }
 
-pub(super) fn remove(db: &Db, seq: Seq) -> Result<()> {
-    let (id, scope, fields): (_, String, _) = db
-        .prepare_cached("SELECT id, scope, fields FROM semel_records WHERE seq = ?")?
-        .query_row([seq.0], |row| row.try_into())?;
-    db.prepare_cached("DELETE FROM semel_records WHERE seq = ?")?.execute([seq.0])?;
-    db.ids.borrow_mut().set(db, &scope.as_str().into(), Id(id), None)?;
-    index(db, REMOVE_TERMS, seq, fields)?;
-    db.prepare_cached("DELETE FROM semel_history WHERE record = ?")?.execute([seq.0])?;
-    remove_bodies(db, seq)
+/// Removes the records from `first` to `last`.
+pub(super) fn remove(db: &Db, first: Seq, last: Seq) -> Result<()> {
+    let mut named = db.prepare_cached(
+        "SELECT seq, id, scope, fields FROM semel_records WHERE seq BETWEEN ? AND ?",
+    )?;
+    let mut rows = named.query([first.0, last.0])?;
+    while let Some(row) = rows.next()? {
+        let scope = row.get_ref(2)?.as_str().map_err(StoreError::damaged)?;
+        db.ids.borrow_mut().set(db, &scope.into(), Id(row.get(1)?), None)?;
+        index(db, REMOVE_TERMS, Seq(row.get(0)?), row.get(3)?)?;
+    }
+    for sql in [
+        "DELETE FROM semel_records WHERE seq BETWEEN ? AND ?",
+        "DELETE FROM semel_history WHERE record BETWEEN ? AND ?",
+    ] {
+        db.prepare_cached(sql)?.execute([first.0, last.0])?;
+    }
+    remove_bodies(db, first, last)
 }
 
-pub(super) fn remove_bodies(db: &Db, seq: Seq) -> Result<()> {
-    db.prepare_cached("DELETE FROM semel_payloads WHERE record = ?")?.execute([seq.0])?;
-    db.prepare_cached("DELETE FROM semel_answers WHERE record = ?")?.execute([seq.0])?;
+pub(super) fn remove_bodies(db: &Db, first: Seq, last: Seq) -> Result<()> {
+    for sql in [
+        "DELETE FROM semel_payloads WHERE record BETWEEN ? AND ?",
+        "DELETE FROM semel_answers WHERE record BETWEEN ? AND ?",
+    ] {
+        db.prepare_cached(sql)?.execute([first.0, last.0])?;
+    }
     Ok(())
 }
 

@@ -96,7 +96,7 @@ async fn every_process_finds_each_record_through_merges_of_the_id_log() {
             let event = Event::Abandon { name: name(key), token: Token([1; 16]) };
             match (rows::find(db, name(key).id())?, decide(None, &event, now, &Options::default()))
             {
-                (Some((seq, _)), _) => rows::remove(db, seq)?,
+                (Some((seq, _)), _) => rows::remove(db, seq, seq)?,
                 (None, Decision::Write(change)) => {
                     rows::save(db, name(key).id(), None, &change, None)?
                 }
