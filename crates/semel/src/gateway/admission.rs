@@ -1,12 +1,15 @@
-//! The first look at a request: let it through, or hand it to a task that outlives its connection.
+//! The first look at a request: let it through, or guard it in a way that outlives its connection.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use http::{HeaderMap, HeaderName, Request, Response};
 use tokio::sync::oneshot;
 
 use super::intake::{self, Intake};
 use super::layer::App;
+use super::outliving::Outliving;
 use super::page::is_navigation;
 use super::plan::Policy;
 use super::problem::{Code, Problem};
@@ -14,7 +17,7 @@ use super::{CALLER_HEADER, Gateway, client, flow, upload};
 use crate::Body;
 use crate::sender::{ID_HEADER, SOURCE_HEADER, SendError};
 
-/// What a guarded request's task tells its connection.
+/// What a guarded request's connection is told.
 pub(super) enum Reply {
     /// The app's own answer, to the attempt that this request made.
     Ran(Response<Body>),
@@ -28,6 +31,12 @@ pub(super) enum Reply {
 pub(super) struct Client(Option<oneshot::Sender<Reply>>);
 
 impl Client {
+    /// With the first reply that it is given.
+    pub(super) fn new() -> (Self, impl Future<Output = Reply>) {
+        let (client, reply) = oneshot::channel();
+        (Self(Some(client)), reply.map(|reply| reply.unwrap_or_else(|_| interrupted())))
+    }
+
     pub(super) fn tell(&mut self, reply: Reply) {
         if let Some(client) = self.0.take() {
             _ = client.send(reply);
@@ -98,23 +107,19 @@ async fn guard(
         return Reply::Refused(Problem::new(Code::Overloaded, detail));
     };
     let (gateway, policy) = (gateway.clone(), policy.clone());
-    let (client, reply) = oneshot::channel();
-    // Boxed first, since spawning copies its argument several times.
-    tokio::spawn(Box::pin(async move {
-        let mut client = Client(Some(client));
+    let work = Outliving::new(Box::pin(async move {
         match intake::take_in(&gateway, &policy, request).await {
-            Ok(Intake::Keyed(keyed)) => {
-                flow::serve(&gateway, &policy, app, keyed, &mut client).await
-            }
-            Ok(Intake::Unkeyed(request)) => client.tell(Reply::Unkeyed(Box::new((app, request)))),
-            Err(problem) => client.refuse(problem),
+            Ok(Intake::Keyed(keyed)) => flow::serve(gateway, policy, app, keyed, place).await,
+            Ok(Intake::Unkeyed(request)) => Reply::Unkeyed(Box::new((app, request))),
+            Err(problem) => Reply::Refused(problem),
         }
-        drop(place);
     }));
-    reply.await.unwrap_or_else(|_| {
-        let problem = Problem::new(Code::OutcomeUnknown, "Semel was interrupted.");
-        Reply::Refused(problem.status(http::StatusCode::BAD_GATEWAY))
-    })
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| interrupted())
+}
+
+fn interrupted() -> Reply {
+    let problem = Problem::new(Code::OutcomeUnknown, "Semel was interrupted.");
+    Reply::Refused(problem.status(http::StatusCode::BAD_GATEWAY))
 }
 
 async fn pass(app: App, request: Request<Body>) -> Result<Response<Body>, Problem> {

@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use semel_core::ledger::{Claim, Event, Finish, Record, Refusal, State, Token};
 use semel_core::{Id, Verdict};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::admission::{Client, Reply};
-use super::intake::Keyed;
+use super::intake::{Held, Keyed};
 use super::layer::App;
 use super::plan::Policy;
 use super::problem::{Code, Problem};
+use super::suspect::Comparable;
 use super::{Gateway, attempt, lookup, replay, suspect};
 use crate::StoreError;
 use crate::grant::Grant;
@@ -29,18 +31,19 @@ enum Turn {
     Answered(Reply),
 }
 
+/// `place` is held until the last write for this request is on disk.
 pub(super) async fn serve(
-    gateway: &Gateway,
-    policy: &Policy,
+    gateway: Arc<Gateway>,
+    policy: Arc<Policy>,
     app: App,
     Keyed { id, name, summary, request, comparable }: Keyed,
-    client: &mut Client,
-) {
+    place: OwnedSemaphorePermit,
+) -> Reply {
     let token = match new_token() {
         Ok(token) => token,
         Err(error) => {
             tracing::error!(%error, "cannot start an attempt");
-            return client.refuse(Problem::store_unavailable().about(id));
+            return Reply::Refused(Problem::store_unavailable().about(id));
         }
     };
     let claim = Arc::new(Event::Claim(Claim {
@@ -52,30 +55,53 @@ pub(super) async fn serve(
         idempotent_for: policy.idempotent_for,
     }));
 
-    let mut contender = Contender { gateway, policy, id, token, claim, in_doubt: false };
-    match contender.take_turn().await {
+    let mut contender =
+        Contender { gateway: &gateway, policy: &policy, id, token, claim, in_doubt: false };
+    let reply = match contender.take_turn().await {
         Ok(Turn::Granted(grant, record)) => {
-            if let Some((order, comparable)) = record.zip(comparable)
-                && let Err(problem) =
-                    Box::pin(suspect::check(gateway, policy, &order, *comparable)).await
-            {
-                if problem.code == Code::SuspectedDuplicate {
-                    gateway.ledger.count(Stopped::Similar);
-                }
-                return Box::pin(hold_back(gateway, &grant, problem, client)).await;
-            }
-            let request = request.into_request(id);
-            // Boxed, since it is large and a replay has no use for it.
-            return Box::pin(attempt::make(gateway, policy, grant, app, request, client)).await;
+            let (mut client, reply) = Client::new();
+            // In a task of its own, so that it goes on after the reply, and even if nobody polls for that.
+            // Boxed first, since spawning copies its argument several times.
+            tokio::spawn(Box::pin(async move {
+                let compared = record.zip(comparable);
+                run(&gateway, &policy, grant, app, request, compared, &mut client).await;
+                drop(place);
+            }));
+            return reply.await;
         }
-        Ok(Turn::Answered(Reply::Refused(problem))) => client.refuse(problem.about(id)),
-        Ok(Turn::Answered(reply)) => client.tell(reply),
-        Err(_) => client.refuse(Problem::store_unavailable().about(id)),
-    }
+        Ok(Turn::Answered(Reply::Refused(problem))) => Reply::Refused(problem.about(id)),
+        Ok(Turn::Answered(reply)) => reply,
+        Err(_) => Reply::Refused(Problem::store_unavailable().about(id)),
+    };
     if contender.in_doubt {
-        drop(request);
-        Box::pin(gateway.ledger.insist(id, Event::Finish(Finish::withdrawal(token)), None)).await;
+        tokio::spawn(async move {
+            gateway.ledger.insist(id, Event::Finish(Finish::withdrawal(token)), None).await;
+            drop(place);
+        });
     }
+    reply
+}
+
+/// Sends a request that holds its key, unless it looks like an earlier one.
+async fn run(
+    gateway: &Gateway,
+    policy: &Policy,
+    grant: Grant,
+    app: App,
+    request: Held,
+    compared: Option<(Box<Record>, Box<Comparable>)>,
+    client: &mut Client,
+) {
+    if let Some((order, comparable)) = compared
+        && let Err(problem) = Box::pin(suspect::check(gateway, policy, &order, *comparable)).await
+    {
+        if problem.code == Code::SuspectedDuplicate {
+            gateway.ledger.count(Stopped::Similar);
+        }
+        return Box::pin(hold_back(gateway, &grant, problem, client)).await;
+    }
+    let request = request.into_request(grant.id);
+    attempt::make(gateway, policy, grant, app, request, client).await;
 }
 
 /// Frees the key of a request that is not to be sent, and only then says so.

@@ -56,6 +56,7 @@ mod flow;
 mod intake;
 mod layer;
 mod lookup;
+mod outliving;
 mod page;
 mod pass_on;
 mod plan;
