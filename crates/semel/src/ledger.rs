@@ -105,10 +105,7 @@ impl Ledger {
 
     /// Also finds a key that an app claimed in its own transaction, and takes longer.
     pub(crate) async fn read_any(&self, id: Id) -> Result<Snapshot> {
-        match self.read(id).await? {
-            Snapshot { record: None, .. } => self.read_claim(id).await,
-            seen => Ok(seen),
-        }
+        self.bounded(self.store().read_any(id)).await
     }
 
     pub(crate) async fn read_claim(&self, id: Id) -> Result<Snapshot> {

@@ -22,16 +22,16 @@ const SIGHTING_LASTS: Duration = Duration::from_secs(1);
 /// Whom a lookup asks.
 pub(super) enum Witness {
     App(Box<Asker>),
-    Ledger(Claims),
+    Ledger(AppKeys),
 }
 
 /// The keys that the app claims under one name, in its own transactions.
-pub(super) struct Claims {
+pub(super) struct AppKeys {
     scope: Scope,
     last_seen: Mutex<Option<Instant>>,
 }
 
-impl Claims {
+impl AppKeys {
     pub(super) fn new(scope: Scope) -> Self {
         Self { scope, last_seen: Mutex::default() }
     }
@@ -104,7 +104,7 @@ async fn ask_app(gateway: &Gateway, asker: &Asker, record: &Record) -> Result<Le
 async fn read_claim(
     gateway: &Gateway,
     lookup: &Lookup,
-    claims: &Claims,
+    claims: &AppKeys,
     record: &Record,
 ) -> Result<Learned, BoxError> {
     let (ledger, name) = (&gateway.ledger, claims.scope.as_str());

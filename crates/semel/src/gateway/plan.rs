@@ -9,7 +9,7 @@ use semel_core::{Scope, Source};
 use super::caller::Callers;
 use super::cors::Cors;
 use super::counters::Counters;
-use super::lookup::{Claims, Witness};
+use super::lookup::{AppKeys, Witness};
 use super::page::Page;
 use super::routes::Routes;
 use super::suspect::confirm_selectors;
@@ -154,7 +154,7 @@ fn prepare(lookup: &Lookup, route: &Route, settings: &Settings) -> Checked<(Look
         (None, Some(name)) => {
             require(lookup.headers.is_empty(), "once", "reads the ledger, and takes no headers")?;
             let scope = Scope::once(name).map_err(|error| InvalidSettings::new("once", error))?;
-            Witness::Ledger(Claims::new(scope))
+            Witness::Ledger(AppKeys::new(scope))
         }
         _ => return Err(InvalidSettings::new("url", "a lookup needs either url or once")),
     };

@@ -45,6 +45,11 @@ pub(crate) trait Store: Outbox + Support + Send + Sync + 'static {
     /// It need not find a key that an app claimed in its own transaction. `history` does.
     async fn read(&self, id: Id) -> Result<Snapshot>;
 
+    /// A record, or else a key that an app claimed.
+    async fn read_any(&self, id: Id) -> Result<Snapshot> {
+        self.read(id).await
+    }
+
     /// It need find only a key that an app claimed in its own transaction.
     async fn read_claim(&self, id: Id) -> Result<Snapshot> {
         self.read(id).await

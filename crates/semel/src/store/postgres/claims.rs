@@ -15,28 +15,26 @@ pub(super) struct Claims(Vec<Row>);
 impl Claims {
     /// A result longer than `max_body` is measured and not read.
     pub(super) async fn of(link: &mut Link, ids: &[Id], max_body: usize) -> Result<Self> {
-        let sql =
-            "SELECT now(), id, name, caller, key, fingerprint, fields, claimed_at, expires_at,
-                          octet_length(result::text) AS body_length,
-                          CASE WHEN octet_length(result::text) <= $2 THEN result::text END AS body
+        let sql = "SELECT now(), id, name, caller, key, fingerprint, fields, claimed_at, expires_at,
+                          $3 AS headers, octet_length(result::text) AS body_length,
+                          CASE WHEN octet_length(result::text) <= $2 THEN convert_to(result::text, 'UTF8') END AS body
                    FROM (SELECT) one LEFT JOIN semel.claims ON id = ANY ($1)";
         let ids: Vec<&[u8]> = ids.iter().map(|id| &id.0[..]).collect();
         let max_body = i32::try_from(max_body).unwrap_or(i32::MAX);
-        link.query(sql, &[(&ids, Type::BYTEA_ARRAY), (&max_body, Type::INT4)]).await.map(Self)
+        let parameters = [
+            (&ids as _, Type::BYTEA_ARRAY),
+            (&max_body as _, Type::INT4),
+            (&JSON_HEADERS as _, Type::BYTEA),
+        ];
+        link.query(sql, &parameters).await.map(Self)
     }
 
     pub(super) fn snapshot(&self, id: Id) -> Result<Snapshot> {
         let row =
             self.0.iter().find(|row| row.try_get::<_, &[u8]>("id").is_ok_and(|it| it == id.0));
-        let answer = row.map(result).transpose()?.unwrap_or(Kept::Nothing);
+        let answer = row.map(rows::kept).transpose()?.unwrap_or(Kept::Nothing);
         Ok(Snapshot { record: row.map(record).transpose()?, answer, now: rows::now(&self.0)? })
     }
-}
-
-fn result(row: &Row) -> Result<Kept> {
-    let len = row.try_get::<_, Option<i32>>("body_length")?.map(i32::unsigned_abs);
-    let body = row.try_get::<_, Option<&str>>("body")?.map(str::as_bytes);
-    Ok(Kept::from_columns(Some(JSON_HEADERS), len, body))
 }
 
 pub(super) const UNSEEN: &str = "

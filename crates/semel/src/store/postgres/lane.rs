@@ -147,18 +147,21 @@ impl Server {
                 }
             }
             if !claims.is_empty() {
-                let ids: Vec<_> = claims.iter().map(|(id, _)| *id).collect();
-                let found = Claims::of(&mut self.link, &ids, SMALL_ANSWER).await;
-                for (id, reply) in claims {
-                    _ = reply
-                        .send(found.as_ref().map_err(Clone::clone).and_then(|it| it.snapshot(id)));
-                }
+                self.read_claims(claims).await;
             }
             batch.retain(|call| !call.reply.is_closed());
             if !batch.is_empty() {
                 batch = self.turn(batch).await;
                 batch.iter_mut().for_each(|call| call.must_read = true);
             }
+        }
+    }
+
+    async fn read_claims(&mut self, claims: Vec<(Id, oneshot::Sender<Result<Snapshot>>)>) {
+        let ids: Vec<_> = claims.iter().map(|(id, _)| *id).collect();
+        let found = Claims::of(&mut self.link, &ids, SMALL_ANSWER).await;
+        for (id, reply) in claims {
+            _ = reply.send(found.as_ref().map_err(Clone::clone).and_then(|it| it.snapshot(id)));
         }
     }
 

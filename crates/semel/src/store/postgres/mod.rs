@@ -77,12 +77,17 @@ impl Postgres {
     }
 }
 
-/// A record, or else a key that an app claimed.
-async fn read_any(link: &mut Link, id: Id, max_body: usize) -> Result<Snapshot> {
-    match Reading::of(link, &[id], max_body).await?.snapshot(id)? {
-        Snapshot { record: None, .. } => Claims::of(link, &[id], max_body).await?.snapshot(id),
-        seen => Ok(seen),
-    }
+/// `claim` is polled only if there is no record.
+async fn record_or(
+    seen: Snapshot,
+    claim: impl Future<Output = Result<Snapshot>>,
+) -> Result<Snapshot> {
+    if seen.record.is_some() { Ok(seen) } else { claim.await }
+}
+
+async fn read_any_on(link: &mut Link, id: Id, max_body: usize) -> Result<Snapshot> {
+    let seen = Reading::of(link, &[id], max_body).await?.snapshot(id)?;
+    record_or(seen, async { Claims::of(link, &[id], max_body).await?.snapshot(id) }).await
 }
 
 /// A call that is given up takes its connection with it. If calls got the link just before their time
@@ -106,17 +111,21 @@ impl Store for Postgres {
         Ok(self.lane(id).call(id, None, None).await?.after)
     }
 
+    async fn read_any(&self, id: Id) -> Result<Snapshot> {
+        record_or(self.read(id).await?, self.read_claim(id)).await
+    }
+
     async fn read_claim(&self, id: Id) -> Result<Snapshot> {
         self.lane(id).read_claim(id).await
     }
 
     async fn answer(&self, id: Id, token: Token) -> Result<Option<Answer>> {
-        let seen = read_any(&mut *borrow(&self.bulk).await?, id, usize::MAX).await?;
+        let seen = read_any_on(&mut *borrow(&self.bulk).await?, id, usize::MAX).await?;
         Ok(seen.answer.small().filter(|_| seen.record.is_some_and(|it| it.attempt.token == token)))
     }
 
     async fn history(&self, id: Id) -> Result<(Snapshot, Vec<Step>)> {
-        let seen = read_any(&mut *self.side().await?, id, SMALL_ANSWER).await?;
+        let seen = read_any_on(&mut *self.side().await?, id, SMALL_ANSWER).await?;
         // Steps that were added since that reading are left out, so that the two agree.
         let steps = i64::from(seen.record.as_ref().map_or(0, |record| record.steps));
         if steps == 0 {
