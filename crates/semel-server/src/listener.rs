@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::join_all;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use semel::internal::{Code, Problem};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
@@ -29,18 +31,36 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
 pub(crate) struct Listener {
     pub(crate) socket: TcpListener,
-    pub(crate) proxy: Proxy,
+    /// At least one.
+    pub(crate) workers: Vec<Worker>,
     pub(crate) max_connections: u32,
     pub(crate) idle_timeout: Duration,
+}
+
+/// A thread that serves connections, with a proxy that no other uses.
+pub(crate) struct Worker {
+    runtime: Handle,
+    proxy: Proxy,
+    connections: TaskTracker,
+}
+
+impl Worker {
+    pub(crate) fn new(runtime: Handle, proxy: Proxy) -> Self {
+        Self { runtime, proxy, connections: TaskTracker::new() }
+    }
+
+    async fn finish(&self) {
+        self.connections.close();
+        self.connections.wait().await;
+    }
 }
 
 impl Listener {
     /// Serves until `stop`, and then until each connection has finished the request that it is on.
     pub(crate) async fn run(self, stop: CancellationToken) {
-        let Self { socket, proxy, max_connections, idle_timeout } = self;
+        let Self { socket, workers, max_connections, idle_timeout } = self;
         let places = Arc::new(Semaphore::new(max_connections as usize));
         let refusals = Arc::new(Semaphore::new(MAX_REFUSALS));
-        let connections = TaskTracker::new();
 
         while let Some(accepted) = stop.run_until_cancelled(socket.accept()).await {
             let (stream, peer) = match accepted {
@@ -51,9 +71,18 @@ impl Listener {
                     continue;
                 }
             };
-            if let Ok(place) = places.clone().try_acquire_owned() {
-                let front = proxy.front(peer.ip(), place);
-                connections.spawn(serve(stream, front, idle_timeout, stop.child_token()));
+            if let Ok(place) = places.clone().try_acquire_owned()
+                && let Some(worker) = workers.iter().min_by_key(|it| it.connections.len())
+            {
+                let (front, stop) = (worker.proxy.front(peer.ip(), place), stop.child_token());
+                let stream = stream.into_std();
+                let serving = async move {
+                    match stream.and_then(TcpStream::from_std) {
+                        Ok(stream) => serve(stream, front, idle_timeout, stop).await,
+                        Err(error) => tracing::error!(%error, "cannot take on a connection"),
+                    }
+                };
+                worker.connections.spawn_on(serving, &worker.runtime);
                 continue;
             }
             metrics::counter!("semel_connections_refused_total").increment(1);
@@ -62,8 +91,7 @@ impl Listener {
             }
         }
         drop(socket);
-        connections.close();
-        connections.wait().await;
+        join_all(workers.iter().map(Worker::finish)).await;
     }
 }
 

@@ -14,13 +14,13 @@ mod signals;
 mod telemetry;
 mod view;
 mod webhook;
+mod workers;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
-use tokio::runtime::{Builder, Runtime};
 
 use crate::config::ServeFlags;
 
@@ -81,7 +81,7 @@ fn main() -> ExitCode {
 }
 
 fn execute(command: Command) -> anyhow::Result<ExitCode> {
-    let runtime = runtime()?;
+    let runtime = workers::runtime()?;
     let result = runtime.block_on(async {
         match command {
             Command::Serve(flags) => serve::run(&flags).await,
@@ -102,15 +102,6 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result
-}
-
-/// It leaves one core to the store's thread, which every guarded request waits for.
-fn runtime() -> std::io::Result<Runtime> {
-    match std::thread::available_parallelism().map_or(1, usize::from) - 1 {
-        // A sole worker is faster without the scheduler that shares work between several.
-        0 | 1 => Builder::new_current_thread().enable_all().build(),
-        workers => Builder::new_multi_thread().worker_threads(workers).enable_all().build(),
-    }
 }
 
 fn complete(shell: Shell) -> anyhow::Result<()> {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -17,9 +18,10 @@ use tokio_util::sync::CancellationToken;
 use tracing::field::display;
 
 use crate::config::{Address, Config, ServeFlags};
-use crate::listener::Listener;
+use crate::listener::{Listener, Worker};
 use crate::proxy::Proxy;
 use crate::signals::Signals;
+use crate::workers::Workers;
 use crate::{admin, telemetry};
 
 /// Connections that the kernel holds until they are accepted. The usual 128 drops a burst.
@@ -65,6 +67,8 @@ pub(crate) struct Server {
     api: JoinHandle<io::Result<()>>,
     stop: CancellationToken,
     drained: CancellationToken,
+    /// Attempts run on them, so they last until the drain is over.
+    _workers: Option<Workers>,
 }
 
 impl Server {
@@ -83,12 +87,17 @@ impl Server {
         let (stop, drained) = (CancellationToken::new(), CancellationToken::new());
 
         let guard = gateway.as_ref().map(|it| Guard::new(ledger.clone(), &it.guard)).transpose()?;
-        let inbox = has_sources.then(|| Inbox::new(ledger.clone(), relay)).transpose()?;
-        let connections = socket.map(|socket| {
+        let inbox =
+            has_sources.then(|| Inbox::new(ledger.clone(), relay).map(Arc::new)).transpose()?;
+        let workers = socket.is_some().then(Workers::start).transpose()?;
+        let connections = socket.zip(workers.as_ref()).map(|(socket, workers)| {
             let (max_connections, idle_timeout) = (*max_connections, *idle_timeout);
-            let proxy = Proxy::new(gateway.as_ref().zip(guard.as_ref()), inbox, idle_timeout);
+            let proxy =
+                || Proxy::new(gateway.as_ref().zip(guard.as_ref()), inbox.clone(), idle_timeout);
+            let workers =
+                workers.handles().iter().map(|it| Worker::new(it.clone(), proxy())).collect();
             tokio::spawn(
-                Listener { socket, proxy, max_connections, idle_timeout }.run(stop.clone()),
+                Listener { socket, workers, max_connections, idle_timeout }.run(stop.clone()),
             )
         });
         // With no destination it still notices the messages that nobody serves.
@@ -100,7 +109,18 @@ impl Server {
         let api = tokio::spawn(
             api.with_graceful_shutdown(drained.clone().cancelled_owned()).into_future(),
         );
-        Ok(Self { listen, admin, ledger, guard, connections, relay, api, stop, drained })
+        Ok(Self {
+            listen,
+            admin,
+            ledger,
+            guard,
+            connections,
+            relay,
+            api,
+            stop,
+            drained,
+            _workers: workers,
+        })
     }
 
     /// Takes no new connection or message, and gives those under way until `drain` to finish.

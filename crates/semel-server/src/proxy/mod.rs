@@ -87,17 +87,19 @@ pub(crate) struct Proxy {
 }
 
 impl Proxy {
+    /// Each has its own connections to the app.
     pub(crate) fn new(
         gateway: Option<(&GatewayConfig, &Guard)>,
-        inbox: Option<Inbox>,
+        inbox: Option<Arc<Inbox>>,
         idle_timeout: Duration,
     ) -> Self {
         let guarded = gateway.map(|(config, guard)| {
-            let upstream = config.upstream.clone();
+            let upstream =
+                Upstream { sender: config.upstream.sender.apart(), ..config.upstream.clone() };
             guard.layer(tower::service_fn(move |request| upstream.clone().send(request)))
         });
         Self {
-            doors: Doors { inbox: inbox.map(Arc::new), guarded },
+            doors: Doors { inbox, guarded },
             trusted_proxies: gateway.map(|(it, _)| it.trusted_proxies.clone()).unwrap_or_default(),
             idle_timeout,
         }

@@ -27,6 +27,7 @@ pub(super) struct Connection {
     pub(super) watch: Watch,
 }
 
+#[derive(Clone)]
 pub(super) struct Connector {
     host: String,
     port: u16,

@@ -77,6 +77,17 @@ impl Sender {
         Ok(Self(Arc::new(Shared { connector, host, pool: Arc::default() })))
     }
 
+    /// A sender to the same origin with a pool of its own. A connection runs on the runtime that made it,
+    /// so one that another thread borrows wakes both.
+    pub fn apart(&self) -> Self {
+        let Shared { connector, host, .. } = &*self.0;
+        Self(Arc::new(Shared {
+            connector: connector.clone(),
+            host: host.clone(),
+            pool: Arc::default(),
+        }))
+    }
+
     /// Sends the path and query of `request`, with its own `Host` header if it has one.
     pub async fn send(&self, mut request: Request<Body>) -> Result<Response<Body>, SendError> {
         let Shared { connector, host, pool } = &*self.0;

@@ -184,10 +184,12 @@ impl Worker {
 struct Replies(Vec<Box<dyn Job>>);
 
 impl Replies {
-    /// Waking a runtime costs more than most calls do, so one is woken once for them all.
-    fn send(self) {
-        if let Some(runtime) = self.0.first().map(|job| job.runtime().clone()) {
-            runtime.spawn(async move { drop(self) });
+    /// Waking a runtime costs more than most calls do, so each is woken once for all of its own.
+    fn send(mut self) {
+        while let Some(runtime) = self.0.first().map(|job| job.runtime().clone()) {
+            let own = self.0.extract_if(.., |job| job.runtime().id() == runtime.id());
+            let own = Self(own.collect());
+            runtime.spawn(async move { drop(own) });
         }
     }
 }
