@@ -9,6 +9,7 @@ use axum::body::{Body, to_bytes};
 use axum::extract::Request;
 use axum::middleware::map_request;
 use axum::routing::post;
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use semel::gateway::{CallerSource, Guard, Route, Settings};
 use semel::{Caller, Ledger, Rule, Verdict};
@@ -91,6 +92,15 @@ async fn a_dropped_request_does_not_drop_its_handler_and_a_drain_waits_for_it() 
     shop.guard.drain().await;
     assert_eq!(shop.orders.load(SeqCst), 1);
     assert!(shop.post("/slow").await.starts_with("503 unknown"));
+}
+
+#[tokio::test]
+async fn a_request_dropped_while_its_claim_is_being_written_still_runs() {
+    let shop = Shop::open(|_| {}).await;
+    assert_eq!(shop.post("/slow").now_or_never(), None);
+    tokio::time::timeout(Duration::from_secs(30), shop.entered.notified()).await.unwrap();
+    shop.go_on.notify_one();
+    assert_eq!(shop.post("/slow").await, "200 done order 1");
 }
 
 #[tokio::test]

@@ -79,13 +79,68 @@ async fn a_store_that_would_forget_is_refused() {
     }
 }
 
+fn name(key: usize) -> Name {
+    Name::from_stored("gateway", "", &key.to_string()).unwrap()
+}
+
+fn add(db: &Db, key: usize, now: Moment) -> Result<()> {
+    let event = Event::Abandon { name: name(key), token: Token([1; 16]) };
+    let Decision::Write(change) = decide(None, &event, now, &Options::default()) else { panic!() };
+    rows::save(db, name(key).id(), None, &change, None)
+}
+
+fn present(db: &Db, keys: usize) -> Result<Vec<bool>> {
+    (0..keys).map(|key| Ok(rows::find(db, name(key).id())?.is_some())).collect()
+}
+
+#[tokio::test]
+async fn a_key_that_another_process_makes_between_a_read_and_its_write_is_found() {
+    // With many keys after it, it has left the log for the index.
+    for keys in [1, 40] {
+        let (path, _folder) = empty();
+        let open = || Sqlite::open(path.as_ref(), Missing::Create, Options::default()).unwrap();
+        let (own, other) = (open(), open());
+        let miss = |db: &Db, _| {
+            assert_eq!(present(db, 1)?, [false]);
+            db.ids.borrow_mut().note_missing(&name(0).scope, name(0).id());
+            Ok(())
+        };
+        own.writer.read(miss).await.unwrap();
+        for key in 0..keys {
+            other.writer.write(move |db, now| add(db, key, now)).await.unwrap();
+        }
+        assert_eq!(own.writer.write(|db, _| present(db, 1)).await.unwrap(), [true]);
+    }
+}
+
+#[tokio::test]
+async fn a_sweep_spares_the_rows_between_those_that_have_expired() {
+    let (path, _folder) = empty();
+    let store = Sqlite::open(path.as_ref(), Missing::Create, Options::default()).unwrap();
+    let fill = |db: &Db, now| {
+        (0..6).try_for_each(|key| add(db, key, now))?;
+        Ok(db.execute_batch(
+            "INSERT INTO semel_answers SELECT seq, iif(seq = 3, 0, 1 << 60), x'', x'' FROM semel_records;
+             UPDATE semel_records SET expires_at = 0 WHERE seq IN (1, 2, 4, 6)",
+        )?)
+    };
+    store.writer.write(fill).await.unwrap();
+    assert_eq!(store.sweep(100).await.unwrap(), 4);
+
+    let left = store.reader.read(|db, _| present(db, 6)).await.unwrap();
+    assert_eq!(left, [false, false, true, false, true, false]);
+    let rows = "SELECT (SELECT group_concat(record) FROM semel_answers),
+                       (SELECT group_concat(DISTINCT record) FROM semel_history)";
+    let left = Connection::open(&path).unwrap().query_row(rows, [], |row| row.try_into());
+    assert_eq!(left, Ok(("5".to_owned(), "3,5".to_owned())));
+}
+
 /// Three connections add and remove records in seeded turns, with a commit that fails now and then.
 #[tokio::test]
 async fn every_process_finds_each_record_through_merges_of_the_id_log() {
     let (path, _folder) = empty();
     let open = || Sqlite::open(path.as_ref(), Missing::Create, Options::default()).unwrap();
-    let (mut stores, mut present) = ([open(), open(), open()], [false; 40]);
-    let name = |key: usize| Name::from_stored("gateway", "", &key.to_string()).unwrap();
+    let (mut stores, mut expected) = ([open(), open(), open()], [false; 40]);
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..600 {
         let (which, key, fails) = (random.usize(..3), random.usize(..40), random.u8(..8) == 0);
@@ -93,14 +148,9 @@ async fn every_process_finds_each_record_through_merges_of_the_id_log() {
             stores[which] = open();
         }
         let toggle = stores[which].writer.write(move |db, now| {
-            let event = Event::Abandon { name: name(key), token: Token([1; 16]) };
-            match (rows::find(db, name(key).id())?, decide(None, &event, now, &Options::default()))
-            {
-                (Some((seq, _)), _) => rows::remove(db, seq, seq)?,
-                (None, Decision::Write(change)) => {
-                    rows::save(db, name(key).id(), None, &change, None)?
-                }
-                _ => unreachable!(),
+            match rows::find(db, name(key).id())? {
+                Some((seq, _)) => rows::remove(db, seq, seq)?,
+                None => add(db, key, now)?,
             }
             if fails {
                 db.ids.borrow_mut().merge_some(db)?;
@@ -108,14 +158,10 @@ async fn every_process_finds_each_record_through_merges_of_the_id_log() {
             }
             Ok(())
         });
-        present[key] ^= toggle.await.is_ok();
-        let all = move |db: &Db, _| {
-            (0..40).map(|key| Ok(rows::find(db, name(key).id())?.is_some())).collect()
-        };
+        expected[key] ^= toggle.await.is_ok();
         let asked = &stores[random.usize(..3)];
-        let found: Vec<_> =
-            [&asked.reader, &asked.writer][random.usize(..2)].read(all).await.unwrap();
-        assert_eq!(found, present);
+        let asked = [&asked.reader, &asked.writer][random.usize(..2)];
+        assert_eq!(asked.read(|db, _| present(db, 40)).await.unwrap(), expected);
     }
     let length = "SELECT count(*) FROM semel_id_log";
     assert!(
