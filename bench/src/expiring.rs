@@ -6,6 +6,10 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::Result;
 use rusqlite::Connection;
 
+/// Keys that expire each second, unless a load says otherwise. That is 300 times the pace of a million
+/// keys that are kept for 35 days.
+pub(crate) const USUAL_PACE: u64 = 100;
+
 pub(crate) struct Expiring {
     db: Connection,
     /// How many have been made to expire.

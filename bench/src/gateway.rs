@@ -11,7 +11,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use crate::Options;
-use crate::expiring::Expiring;
+use crate::expiring::{Expiring, USUAL_PACE};
 use crate::process::{Semel, Server};
 use crate::wrk::{CONNECTIONS, Run};
 
@@ -31,9 +31,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let nginx = plain_proxy(folder.path(), &app)?;
     let store = folder.path().join("semel.db");
     let semel = Semel::start(store.as_os_str(), app.address)?;
-    // Enough to expire in each round at 12,000 a second.
     let mut old = Expiring::new(&store)?;
-    fill(&semel, "old", u64::from(options.rounds * options.seconds) * 12_000)?;
+    // Enough to expire in each round at 16,000 a second.
+    fill(&semel, "old", u64::from(options.rounds * options.seconds) * 16_000)?;
     fill(&semel, "first", options.keys)?;
 
     let mut loads =
@@ -48,13 +48,12 @@ pub(crate) fn run(options: &Options) -> Result<()> {
                 _ => "unkeyed".into(),
             };
             let peer = Run::against(nginx.address, options.seconds, &load)?;
-            if *name == SWEEPING {
-                old.spread(last_count, options.seconds)?;
-            }
             if *metric == REPLAYED {
                 // Some virtual machines drop cached pages that have been idle for a minute.
                 std::io::copy(&mut File::open(&store)?, &mut std::io::sink())?;
             }
+            let usual = USUAL_PACE * u64::from(options.seconds);
+            old.spread(if *name == SWEEPING { last_count } else { usual }, options.seconds)?;
             let before = semel.metric(metric)?;
             let own = Run::against(semel.server.address, options.seconds, &load)?;
             let counted = semel.metric(metric)? - before;

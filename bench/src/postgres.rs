@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use crate::database::{Database, script};
+use crate::expiring::USUAL_PACE;
 use crate::gateway::{APP, RAN, fill};
 use crate::process::{Semel, Server};
 use crate::wrk::{CONNECTIONS, Run};
@@ -55,8 +56,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let file = folder.join("keys.sql");
     std::fs::write(&file, CLAIM_AND_FINISH)?;
 
-    let mut pairs = Vec::new();
-    for round in 0..options.rounds {
+    let [mut usual, mut swept] = [Vec::new(), Vec::new()];
+    for round in 0..2 * options.rounds {
         let said = script(&[
             "run",
             "pgbench",
@@ -70,14 +71,11 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         let rate = said.lines().find_map(|line| line.strip_prefix("tps = ")?.split(' ').next());
         let peer: f64 = rate.context("pgbench gave no rate")?.parse()?;
 
-        // As many of the oldest keys expire during the run as the peer has just made.
-        script(&[
-            "run",
-            "psql",
-            "-c",
-            &expire((peer * f64::from(options.seconds)) as u64, options.seconds),
-            url,
-        ])?;
+        // In every other round, keys expire as fast as the peer has just made them.
+        let (pairs, pace) =
+            if round % 2 == 0 { (&mut usual, USUAL_PACE) } else { (&mut swept, peer as u64) };
+        let expire = expire(pace * u64::from(options.seconds), options.seconds);
+        script(&["run", "psql", "-c", &expire, url])?;
         let before = semel.metric(RAN)?;
         let own =
             Run::against(semel.server.address, options.seconds, &format!("new r{round:04} 0"))?;
@@ -89,7 +87,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         }
     }
 
-    print_comparison("pgbench", &pairs);
+    print_comparison("pgbench", &usual);
+    println!("While as many expire:");
+    print_comparison("pgbench", &swept);
     println!("Peak memory: {:.0} MiB.", semel.server.peak_mib()?);
     Ok(())
 }

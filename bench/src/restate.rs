@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use crate::expiring::{Expiring, USUAL_PACE};
 use crate::gateway::{APP, fill};
 use crate::process::{Semel, Server, build};
 use crate::wrk::Run;
@@ -43,7 +44,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 fn compare(options: &Options) -> Result<()> {
     let folder = tempfile::tempdir_in(&options.folder)?;
     let app = Server::nginx(folder.path(), "1", "", APP)?;
-    let semel = Semel::start(folder.path().join("semel.db").as_os_str(), app.address)?;
+    let store = folder.path().join("semel.db");
+    let semel = Semel::start(store.as_os_str(), app.address)?;
+    let mut old = Expiring::new(&store)?;
     fill(&semel, "first", options.keys)?;
 
     let port = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
@@ -89,9 +92,11 @@ fn compare(options: &Options) -> Result<()> {
         let load = format!("handler r{round:04} 0");
         let peer = Run::against(restate.address, options.seconds, &load)?.per_second();
         std::thread::sleep(Duration::from_secs(1));
+        old.spread(USUAL_PACE * u64::from(options.seconds), options.seconds)?;
         let own = Run::against(semel.server.address, options.seconds, &load)?.per_second();
         eprintln!("round {round}: {own:.0} against {peer:.0}");
         pairs.push((own, peer));
+        old.wait_until_swept()?;
     }
     print_comparison("Restate", &pairs);
     println!(
