@@ -12,9 +12,9 @@ use crate::store::{Result, StoreError};
 /// How long opening and migrating wait for another process's write lock.
 const LOCK_WAIT: Duration = Duration::from_secs(5);
 
-/// Pages in the write-ahead log that start a checkpoint. The longer the log, the more often one
-/// write of an index page serves several keys; at 4 KiB a page it stays near 64 MiB on disk.
-const CHECKPOINT_PAGES: u32 = 16_000;
+/// Pages in the write-ahead log that start a checkpoint, which every write waits for. A longer log
+/// only makes that wait longer. At 4 KiB a page it stays near 16 MiB on disk.
+const CHECKPOINT_PAGES: u32 = 4000;
 
 pub(super) fn connect(path: &Path, cache_kib: i32) -> Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
