@@ -1,5 +1,6 @@
 //! A request or an answer as selectors and fingerprints see it.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use bytes::Bytes;
@@ -39,6 +40,8 @@ pub struct Content<'a> {
     form: OnceCell<Result<Option<Vec<Field<'a>>>, TooComplex>>,
 }
 
+type Spelling<'a> = fn(Json<'a>) -> Option<Cow<'a, str>>;
+
 impl<'a> Content<'a> {
     pub fn request(headers: &'a HeaderMap, query: &'a str, body: Option<&'a Bytes>) -> Self {
         let (media_type, json, form) = Default::default();
@@ -59,8 +62,18 @@ impl<'a> Content<'a> {
 
     /// The value that `selector` names, unless it is absent or given more than once.
     pub fn value(&self, selector: &Selector) -> Option<String> {
+        self.sole(selector, Json::text)
+    }
+
+    /// The same for a value that identifies something, where the JSON numbers `123.0` and `123` are one.
+    pub fn identifier(&self, selector: &Selector) -> Option<String> {
+        self.sole(selector, Json::identifier)
+    }
+
+    fn sole(&self, selector: &Selector, spell: Spelling<'a>) -> Option<String> {
         let mut sole = None;
-        self.each(selector, |value| sole = Some(sole.is_none().then(|| value.to_owned()))).ok()?;
+        let note = |value: &str| sole = Some(sole.is_none().then(|| value.to_owned()));
+        self.each_as(selector, spell, note).ok()?;
         sole?
     }
 
@@ -82,7 +95,7 @@ impl<'a> Content<'a> {
     ) -> Result<Option<Result<Key, InvalidKey>>, TooComplex> {
         for selector in selectors {
             let mut key = None;
-            self.each(selector, |text| {
+            self.each_as(selector, Json::identifier, |text| {
                 key = Some(if key.is_none() { text.parse() } else { Err(InvalidKey::Repeated) });
             })?;
             if key.is_some() {
@@ -117,6 +130,15 @@ impl<'a> Content<'a> {
     pub(crate) fn each(
         &self,
         selector: &Selector,
+        found: impl FnMut(&str),
+    ) -> Result<(), TooComplex> {
+        self.each_as(selector, Json::text, found)
+    }
+
+    fn each_as(
+        &self,
+        selector: &Selector,
+        spell: Spelling<'a>,
         mut found: impl FnMut(&str),
     ) -> Result<(), TooComplex> {
         let mut bytes = |value: &[u8]| found(&String::from_utf8_lossy(value));
@@ -134,7 +156,8 @@ impl<'a> Content<'a> {
             }
             // Whatever the declared type: `fetch` labels JSON as plain text unless it is told.
             Source::Json(pointer) => {
-                self.json().into_iter().for_each(|json| json.select(pointer, &mut found));
+                let mut spelled = |value| spell(value).iter().for_each(|text| found(text));
+                self.json().into_iter().for_each(|json| json.select(pointer, &mut spelled));
             }
         }
         Ok(())

@@ -67,6 +67,31 @@ fn the_first_selector_to_find_a_key_wins_and_a_repeated_key_is_refused() {
 }
 
 #[test]
+fn a_number_that_is_a_key_counts_by_its_value() {
+    let (selectors, headers) = (["/id".parse().unwrap()], headers(&[]));
+    for (key, spellings) in [
+        ("1230", ["1230", "1230.00", "1.23E+3", "123000e-2"]),
+        ("-10.5", ["-10.5", "-10.50", "-0.105e2", "-105e-1"]),
+        ("0.005", ["0.005", "0.00500", "5e-3", "50e-4"]),
+        ("0", ["0", "-0", "0.0", "0e9"]),
+        ("1e999", ["1e999", "1.0E999", "10e998", "0.1e1000"]),
+    ] {
+        for written in spellings {
+            let body = format!(r#"{{"id": {written} }}"#).into();
+            let content = Content::request(&headers, "", Some(&body));
+            assert_eq!(content.key(&selectors).unwrap().unwrap().unwrap().as_str(), key);
+            assert_eq!(content.identifier(&selectors[0]).unwrap(), key);
+            assert_eq!(content.value(&selectors[0]).unwrap(), written);
+        }
+    }
+    let body = r#"{"id":"1.0"}"#.into();
+    assert_eq!(
+        Content::request(&headers, "", Some(&body)).identifier(&selectors[0]).unwrap(),
+        "1.0"
+    );
+}
+
+#[test]
 fn every_status_has_its_default() {
     for status in 200..600 {
         let expected = match status {

@@ -56,6 +56,16 @@ async fn one_event_at_two_nodes_with_a_slow_store_is_acknowledged_after_the_comm
 }
 
 #[tokio::test]
+async fn a_resent_event_that_spells_its_numeric_id_anew_is_delivered_once() {
+    let app = App::start();
+    let inbox = inbox(&app, PLAIN).await;
+    for json in [r#"{"id":70,"type":"paid"}"#, r#"{"id":70.0,"type":"paid"}"#] {
+        assert_eq!(post(&inbox, json).send().await.status, 200);
+    }
+    assert_eq!(delivered(&inbox, &app).await, ["it:70"]);
+}
+
+#[tokio::test]
 async fn copies_that_race_across_nodes_are_each_acknowledged_and_delivered_once() {
     let app = App::start();
     let inbox = inbox(&app, PLAIN).await;

@@ -5,6 +5,7 @@
 use std::fmt::Write as _;
 use std::ops::Range;
 
+use super::number::Number;
 use super::reader::{Reader, unquote};
 use super::{Json, Pointer};
 use crate::MAX_JSON_DEPTH;
@@ -46,7 +47,11 @@ impl Writer<'_> {
                 Ok(())
             }
             quoted if quoted.starts_with('"') => self.string(quoted),
-            number => self.number(number).ok_or(NoCanonicalForm::Ambiguous),
+            number => {
+                let number = Number::read(number).ok_or(NoCanonicalForm::Ambiguous)?;
+                _ = write!(self.out, "{number}");
+                Ok(())
+            }
         }
     }
 
@@ -125,31 +130,6 @@ impl Writer<'_> {
         }
         self.out.push('"');
         Ok(())
-    }
-
-    /// Writes the significant digits and a power of ten: 500, 500.00 and 5E+2 all become `5e2`.
-    fn number(&mut self, number: &str) -> Option<()> {
-        let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
-        let unsigned = mantissa.trim_start_matches('-');
-        let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-        let digits = || whole.chars().chain(fraction.chars());
-        let count = whole.len() + fraction.len();
-        let leading = digits().take_while(|&digit| digit == '0').count();
-        if leading == count {
-            self.out.push('0');
-            return Some(());
-        }
-        let trailing = digits().rev().take_while(|&digit| digit == '0').count();
-        let shift = i64::try_from(trailing).ok()? - i64::try_from(fraction.len()).ok()?;
-        let power = exponent.parse::<i64>().ok()?.checked_add(shift)?;
-        if mantissa.starts_with('-') {
-            self.out.push('-');
-        }
-        self.out.extend(digits().take(count - trailing).skip(leading));
-        if power != 0 {
-            write!(self.out, "e{power}").ok()?;
-        }
-        Some(())
     }
 }
 

@@ -4,6 +4,7 @@
 //! large ids one meaning, so the text that it has accepted is walked here instead.
 
 mod canonical;
+mod number;
 mod pointer;
 mod reader;
 
@@ -14,6 +15,7 @@ use std::ops::Range;
 use serde::de::IgnoredAny;
 
 pub(crate) use canonical::NoCanonicalForm;
+use number::Number;
 pub use pointer::Pointer;
 use reader::{Reader, unquote};
 
@@ -41,6 +43,14 @@ impl<'a> Json<'a> {
             quoted if quoted.starts_with('"') => Some(unquote(quoted).unwrap_or(quoted.into())),
             other => Some(other.into()),
         }
+    }
+
+    /// Its text where it identifies something. A number then has one spelling, since a retry may
+    /// have been encoded anew.
+    pub(crate) fn identifier(self) -> Option<Cow<'a, str>> {
+        let is_number = self.0.starts_with(|first: char| first == '-' || first.is_ascii_digit());
+        let number = is_number.then(|| Number::read(self.0)).flatten();
+        number.map(|number| number.plain().into()).or_else(|| self.text())
     }
 
     /// `None` if this is no array.

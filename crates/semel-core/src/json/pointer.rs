@@ -29,17 +29,15 @@ impl Pointer {
 }
 
 impl<'a> Json<'a> {
-    /// Gives `found` the text of each value at `pointer`; a repeated member makes that more than one.
-    pub(crate) fn select(self, pointer: &Pointer, found: &mut impl FnMut(&str)) {
-        visit(&mut Reader::new(self), &pointer.0, &mut |it| {
-            it.text().iter().for_each(|it| found(it))
-        });
+    /// Gives `found` each value at `pointer`; a repeated member makes that more than one.
+    pub(crate) fn select(self, pointer: &Pointer, found: &mut impl FnMut(Self)) {
+        visit(&mut Reader::new(self), &pointer.0, found);
     }
 
     /// The first two values at `pointer`, which is enough to tell that there is more than one.
     pub(crate) fn find(self, pointer: &Pointer) -> Vec<Self> {
         let mut values = Vec::new();
-        visit(&mut Reader::new(self), &pointer.0, &mut |value| {
+        self.select(pointer, &mut |value| {
             if values.len() < 2 {
                 values.push(value);
             }

@@ -118,7 +118,8 @@ impl Layout {
 
     /// `twins` is how many equal events came before it in its batch.
     fn event(&self, content: &Content<'_>, posting: Posting, twins: usize) -> Event {
-        let value = |selector| content.value(selector).filter(|value| !value.trim().is_empty());
+        let value =
+            |selector| content.identifier(selector).filter(|value| !value.trim().is_empty());
         let kind = self.kind.iter().find_map(value);
         let id = self.id.iter().map(value).collect::<Option<Vec<_>>>().and_then(joined);
         let plain = id.clone().filter(|id| id.len() <= MAX_ID_LEN).and_then(|id| Key::new(id).ok());
