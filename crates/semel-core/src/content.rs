@@ -40,8 +40,6 @@ pub struct Content<'a> {
     form: OnceCell<Result<Option<Vec<Field<'a>>>, TooComplex>>,
 }
 
-type Spelling<'a> = fn(Json<'a>) -> Option<Cow<'a, str>>;
-
 impl<'a> Content<'a> {
     pub fn request(headers: &'a HeaderMap, query: &'a str, body: Option<&'a Bytes>) -> Self {
         let (media_type, json, form) = Default::default();
@@ -65,12 +63,16 @@ impl<'a> Content<'a> {
         self.sole(selector, Json::text)
     }
 
-    /// The same for a value that identifies something, where the JSON numbers `123.0` and `123` are one.
+    /// The same for an event's id, where the JSON numbers `123.0` and `123` are one.
     pub fn identifier(&self, selector: &Selector) -> Option<String> {
         self.sole(selector, Json::identifier)
     }
 
-    fn sole(&self, selector: &Selector, spell: Spelling<'a>) -> Option<String> {
+    fn sole(
+        &self,
+        selector: &Selector,
+        spell: fn(Json<'a>) -> Option<Cow<'a, str>>,
+    ) -> Option<String> {
         let mut sole = None;
         let note = |value: &str| sole = Some(sole.is_none().then(|| value.to_owned()));
         self.each_as(selector, spell, note).ok()?;
@@ -94,12 +96,17 @@ impl<'a> Content<'a> {
         selectors: &[Selector],
     ) -> Result<Option<Result<Key, InvalidKey>>, TooComplex> {
         for selector in selectors {
-            let mut key = None;
-            self.each_as(selector, Json::identifier, |text| {
+            let (mut key, mut is_ambiguous) = (None, false);
+            // As written, 55.0 would run beside 55. By its value, a client that asks about "55.0"
+            // would hear that it never ran.
+            let spell = |json: Json<'a>| {
+                json.text().inspect(|text| is_ambiguous |= json.identifier().as_ref() != Some(text))
+            };
+            self.each_as(selector, spell, |text| {
                 key = Some(if key.is_none() { text.parse() } else { Err(InvalidKey::Repeated) });
             })?;
             if key.is_some() {
-                return Ok(key);
+                return Ok(if is_ambiguous { Some(Err(InvalidKey::AmbiguousNumber)) } else { key });
             }
         }
         // An app may read more than Semel does, and find a key that would then have gone unguarded.
@@ -138,7 +145,7 @@ impl<'a> Content<'a> {
     fn each_as(
         &self,
         selector: &Selector,
-        spell: Spelling<'a>,
+        mut spell: impl FnMut(Json<'a>) -> Option<Cow<'a, str>>,
         mut found: impl FnMut(&str),
     ) -> Result<(), TooComplex> {
         let mut bytes = |value: &[u8]| found(&String::from_utf8_lossy(value));

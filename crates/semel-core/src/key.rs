@@ -24,6 +24,8 @@ pub enum InvalidKey {
     Repeated,
     #[error("the body that should hold the key is malformed or compressed")]
     Unreadable,
+    #[error("the key is a number with needless zeros or an exponent; send it as a string")]
+    AmbiguousNumber,
 }
 
 impl Key {

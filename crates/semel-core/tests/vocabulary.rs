@@ -67,7 +67,7 @@ fn the_first_selector_to_find_a_key_wins_and_a_repeated_key_is_refused() {
 }
 
 #[test]
-fn a_number_that_is_a_key_counts_by_its_value() {
+fn a_number_is_an_id_by_its_value_and_a_key_only_in_its_plain_spelling() {
     let (selectors, headers) = (["/id".parse().unwrap()], headers(&[]));
     for (key, spellings) in [
         ("1230", ["1230", "1230.00", "1.23E+3", "123000e-2"]),
@@ -79,7 +79,9 @@ fn a_number_that_is_a_key_counts_by_its_value() {
         for written in spellings {
             let body = format!(r#"{{"id": {written} }}"#).into();
             let content = Content::request(&headers, "", Some(&body));
-            assert_eq!(content.key(&selectors).unwrap().unwrap().unwrap().as_str(), key);
+            let expected =
+                if written == key { Key::new(key) } else { Err(InvalidKey::AmbiguousNumber) };
+            assert_eq!(content.key(&selectors).unwrap(), Some(expected));
             assert_eq!(content.identifier(&selectors[0]).unwrap(), key);
             assert_eq!(content.value(&selectors[0]).unwrap(), written);
         }

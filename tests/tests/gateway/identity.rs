@@ -150,12 +150,12 @@ async fn a_route_says_where_the_key_is_and_what_counts() {
 }
 
 #[tokio::test]
-async fn a_retry_that_spells_its_numeric_key_anew_is_a_repeat() {
+async fn a_retry_that_spells_its_numeric_key_anew_is_refused() {
     let app = App::start();
     let semel = Semel::start(&app, "[[gateway.route]]\nmatch = '/orders'\nkey = ['/id']").await;
     let post = |body| semel.call("POST", "/orders").json(body);
     assert_eq!(post(r#"{"id":123}"#).send().await.gist(), "201 done");
-    assert_eq!(post(r#"{"id":123.0}"#).send().await.gist(), "201 done replayed");
+    assert_eq!(post(r#"{"id":123.0}"#).send().await.gist(), "400 key_invalid unknown");
     assert_eq!(app.orders(), 1);
 }
 

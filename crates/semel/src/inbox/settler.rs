@@ -86,6 +86,6 @@ impl Settler {
         let verdict = judge_lookup(&self.rules, StatusCode::OK, &content);
         let detail = format!("the event {} from {source} means {}", event.id(), verdict.as_str());
         let fields = self.recorder.of_answer(&content);
-        (content.identifier(&self.settles.key), News { verdict, fields, detail, terms: self.terms })
+        (content.value(&self.settles.key), News { verdict, fields, detail, terms: self.terms })
     }
 }
