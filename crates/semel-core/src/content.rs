@@ -96,17 +96,15 @@ impl<'a> Content<'a> {
         selectors: &[Selector],
     ) -> Result<Option<Result<Key, InvalidKey>>, TooComplex> {
         for selector in selectors {
-            let (mut key, mut is_ambiguous) = (None, false);
+            let (mut key, mut is_plain) = (None, true);
             // As written, 55.0 would run beside 55. By its value, a client that asks about "55.0"
             // would hear that it never ran.
-            let spell = |json: Json<'a>| {
-                json.text().inspect(|text| is_ambiguous |= json.identifier().as_ref() != Some(text))
-            };
+            let spell = |json: Json<'a>| json.text().inspect(|_| is_plain &= json.is_plain());
             self.each_as(selector, spell, |text| {
                 key = Some(if key.is_none() { text.parse() } else { Err(InvalidKey::Repeated) });
             })?;
             if key.is_some() {
-                return Ok(if is_ambiguous { Some(Err(InvalidKey::AmbiguousNumber)) } else { key });
+                return Ok(if is_plain { key } else { Some(Err(InvalidKey::NotPlain)) });
             }
         }
         // An app may read more than Semel does, and find a key that would then have gone unguarded.

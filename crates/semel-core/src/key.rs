@@ -24,8 +24,8 @@ pub enum InvalidKey {
     Repeated,
     #[error("the body that should hold the key is malformed or compressed")]
     Unreadable,
-    #[error("the key is a number with needless zeros or an exponent; send it as a string")]
-    AmbiguousNumber,
+    #[error("a key in JSON must be a string or a plain number: write 123 for 123.0 or 1.23e2")]
+    NotPlain,
 }
 
 impl Key {

@@ -79,8 +79,11 @@ fn a_number_is_an_id_by_its_value_and_a_key_only_in_its_plain_spelling() {
         for written in spellings {
             let body = format!(r#"{{"id": {written} }}"#).into();
             let content = Content::request(&headers, "", Some(&body));
-            let expected =
-                if written == key { Key::new(key) } else { Err(InvalidKey::AmbiguousNumber) };
+            let expected = if written == key && key != "1e999" {
+                Key::new(key)
+            } else {
+                Err(InvalidKey::NotPlain)
+            };
             assert_eq!(content.key(&selectors).unwrap(), Some(expected));
             assert_eq!(content.identifier(&selectors[0]).unwrap(), key);
             assert_eq!(content.value(&selectors[0]).unwrap(), written);
@@ -91,6 +94,16 @@ fn a_number_is_an_id_by_its_value_and_a_key_only_in_its_plain_spelling() {
         Content::request(&headers, "", Some(&body)).identifier(&selectors[0]).unwrap(),
         "1.0"
     );
+}
+
+#[test]
+fn json_that_is_neither_a_string_nor_a_plain_number_is_no_key() {
+    let (selectors, headers) = (["/id".parse().unwrap()], headers(&[]));
+    for written in ["true", "false", "[7]", r#"{"n":7}"#, "1E99999999999999999999"] {
+        let body = format!(r#"{{"id":{written}}}"#).into();
+        let key = Content::request(&headers, "", Some(&body)).key(&selectors);
+        assert_eq!(key, Ok(Some(Err(InvalidKey::NotPlain))), "{written}");
+    }
 }
 
 #[test]

@@ -155,8 +155,38 @@ async fn a_retry_that_spells_its_numeric_key_anew_is_refused() {
     let semel = Semel::start(&app, "[[gateway.route]]\nmatch = '/orders'\nkey = ['/id']").await;
     let post = |body| semel.call("POST", "/orders").json(body);
     assert_eq!(post(r#"{"id":123}"#).send().await.gist(), "201 done");
-    assert_eq!(post(r#"{"id":123.0}"#).send().await.gist(), "400 key_invalid unknown");
+    let refused = post(r#"{"id":123.0}"#).send().await;
+    assert_eq!(refused.gist(), "400 key_invalid unknown");
+    assert!(refused.json()["detail"].as_str().unwrap().contains("write 123 for 123.0"));
+    assert_eq!(post(r#"{"id":[123]}"#).send().await.gist(), "400 key_invalid unknown");
     assert_eq!(app.orders(), 1);
+}
+
+#[tokio::test]
+async fn a_place_for_the_key_that_holds_another_value_counts_as_part_of_the_request() {
+    let app = App::start();
+    let settings = r#"
+        [[gateway.route]]
+        match = "/orders"
+        key = ["header:Idempotency-Key", "/id", "form:id", "query:id"]"#;
+    let semel = Semel::start(&app, settings).await;
+    let carrying = |place, id: &str| match place {
+        "json" => semel.call("POST", "/orders").json(&format!(r#"{{"id":"{id}"}}"#)),
+        "form" => semel.call("POST", "/orders").form(&format!("id={id}")),
+        _ => semel.call("POST", &format!("/orders?id={id}")),
+    };
+    for place in ["json", "form", "query"] {
+        let send = async |id| carrying(place, id).key(place).send().await.gist();
+        assert_eq!(send("701").await, "201 done");
+        assert_eq!(send("702").await, "422 key_reused", "{place}");
+        assert_eq!(send("701").await, "201 done replayed");
+
+        let key = format!("{place}-too");
+        assert_eq!(carrying(place, &key).key(&key).send().await.gist(), "201 done");
+        let quoted = if place == "json" { format!(r#"\"{key}\""#) } else { format!("%22{key}%22") };
+        assert_eq!(carrying(place, &quoted).send().await.gist(), "201 done replayed");
+    }
+    assert_eq!(app.orders(), 6);
 }
 
 #[tokio::test]

@@ -48,9 +48,18 @@ impl<'a> Json<'a> {
     /// Its text where it identifies something. A number then has one spelling, since a retry may
     /// have been encoded anew.
     pub(crate) fn identifier(self) -> Option<Cow<'a, str>> {
+        self.number().map(|number| number.plain().into()).or_else(|| self.text())
+    }
+
+    /// Whether this is a string, or a number with no exponent and no needless zero.
+    pub(crate) fn is_plain(self) -> bool {
+        self.0.starts_with('"')
+            || (!self.0.contains('e') && self.number().is_some_and(|it| it.plain() == self.0))
+    }
+
+    fn number(self) -> Option<Number<'a>> {
         let is_number = self.0.starts_with(|first: char| first == '-' || first.is_ascii_digit());
-        let number = is_number.then(|| Number::read(self.0)).flatten();
-        number.map(|number| number.plain().into()).or_else(|| self.text())
+        is_number.then(|| Number::read(self.0))?
     }
 
     /// `None` if this is no array.

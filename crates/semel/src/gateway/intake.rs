@@ -1,5 +1,7 @@
 //! Learning what a request is: its key, its caller, its body and its fingerprint.
 
+use std::borrow::Cow;
+use std::slice;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -9,7 +11,7 @@ use http::request::Parts;
 use semel_core::ledger::{self, Fields, State};
 use semel_core::similar::Customer;
 use semel_core::{
-    Content, Fingerprint, Id, InvalidKey, Key, Name, Scope, Selector, Target, TooComplex,
+    Content, Fingerprint, Id, InvalidKey, Key, Name, Scope, Selector, Source, Target, TooComplex,
 };
 
 use super::Gateway;
@@ -80,7 +82,7 @@ pub(super) async fn take_in(
     let visitor = gateway.plan.callers.identify(&arrival.head, policy.anonymous).await?;
     let name = Name { scope: Scope::Gateway, caller: visitor.key_space(), key };
     let id = name.id();
-    let (fingerprint, fields) = match arrival.describe().await {
+    let (fingerprint, fields) = match arrival.describe(name.key.clone()).await {
         Ok(described) => described,
         Err(problem) => {
             // Without a fingerprint there is no telling whether a used key was used for this request.
@@ -143,6 +145,23 @@ fn whole(head: Arc<Parts>, body: Bytes) -> Request<Body> {
     Request::from_parts(head, body.into())
 }
 
+/// What a fingerprint leaves out. A retry may carry its key in another place, or quoted, so the
+/// key's places are left out too, unless they hold something else: that may be all that tells two
+/// requests apart.
+fn ignored<'p>(
+    policy: &'p Policy,
+    content: &Content<'_>,
+    key: &Key,
+) -> Result<Cow<'p, [Selector]>, TooComplex> {
+    let mut ignored = Cow::from(&policy.ignore);
+    for place in policy.key.iter().filter(|it| !matches!(it.source(), Source::Header(_))) {
+        if content.key(slice::from_ref(place))?.is_none_or(|found| found.as_ref() == Ok(key)) {
+            ignored.to_mut().push(place.clone());
+        }
+    }
+    Ok(ignored)
+}
+
 fn made_up_key() -> Result<Key, Problem> {
     let key = new_token().ok().and_then(|token| Key::new(format!("unkeyed-{}", Id(token.0))).ok());
     key.ok_or_else(Problem::store_unavailable)
@@ -175,14 +194,15 @@ impl Arrival<'_> {
         })
     }
 
-    async fn describe(&mut self) -> Result<(Fingerprint, Fields), Problem> {
+    async fn describe(&mut self, key: Key) -> Result<(Fingerprint, Fields), Problem> {
         self.read_body().await?;
-        self.parse(|policy, head, content| {
+        self.parse(move |policy, head, content| {
             let authority = head.uri.authority().map(|authority| authority.as_str());
             let host = authority.or_else(|| head.headers.get(header::HOST)?.to_str().ok());
             let (method, path) = (head.method.as_str(), head.uri.path());
             let target = Target { method, host: host.unwrap_or_default(), path };
-            let print = Fingerprint::of_request(target, content, &policy.ignore, &policy.include)?;
+            let ignore = ignored(policy, content, &key)?;
+            let print = Fingerprint::of_request(target, content, &ignore, &policy.include)?;
             Ok((print, policy.recorder.of_request(content)))
         })
         .await
@@ -203,7 +223,7 @@ impl Arrival<'_> {
 
     async fn parse<T: Send + 'static>(
         &mut self,
-        read: fn(&Policy, &Parts, &Content<'_>) -> Result<T, TooComplex>,
+        read: impl FnOnce(&Policy, &Parts, &Content<'_>) -> Result<T, TooComplex> + Send + 'static,
     ) -> Result<T, Problem> {
         let (policy, head, body) = (self.policy.clone(), self.head.clone(), self.body.clone());
         let parse = move || {

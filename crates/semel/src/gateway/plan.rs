@@ -40,7 +40,6 @@ pub(super) struct Policy {
     pub(super) compare_unkeyed: bool,
     /// Those that name the route.
     pub(super) similar: Vec<Similar>,
-    /// Includes `key`: a retry may carry its key in another place, or quoted.
     pub(super) ignore: Vec<Selector>,
     pub(super) include: Vec<Selector>,
     pub(super) recorder: Recorder,
@@ -123,7 +122,7 @@ impl Policy {
         Ok(Self {
             counters: Counters::new(name.clone()),
             name,
-            ignore: route.ignore.iter().chain(&key).cloned().chain(in_form).collect(),
+            ignore: route.ignore.iter().cloned().chain(in_form).collect(),
             key,
             require_key: route.require_key,
             compare_unkeyed: route.compare_unkeyed,
