@@ -106,9 +106,13 @@ impl<'a> Content<'a> {
             if key.is_some() {
                 return Ok(if is_plain { key } else { Some(Err(InvalidKey::NotPlain)) });
             }
+            // An app may read more than Semel does, and find a key here. Going on would run the
+            // request under another key, or unguarded.
+            if self.may_hide(selector) {
+                return Ok(Some(Err(InvalidKey::Unreadable)));
+            }
         }
-        // An app may read more than Semel does, and find a key that would then have gone unguarded.
-        Ok(selectors.iter().any(|it| self.may_hide(it)).then_some(Err(InvalidKey::Unreadable)))
+        Ok(None)
     }
 
     /// Whether the body is of the kind that `selector` reads, and cannot be read.

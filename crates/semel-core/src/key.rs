@@ -24,7 +24,7 @@ pub enum InvalidKey {
     Repeated,
     #[error("the body that should hold the key is malformed or compressed")]
     Unreadable,
-    #[error("a key in JSON must be a string or a plain number: write 123 for 123.0 or 1.23e2")]
+    #[error("in JSON it must be a string or a plain number, and spelled as in any earlier try")]
     NotPlain,
 }
 

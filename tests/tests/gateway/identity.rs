@@ -157,7 +157,7 @@ async fn a_retry_that_spells_its_numeric_key_anew_is_refused() {
     assert_eq!(post(r#"{"id":123}"#).send().await.gist(), "201 done");
     let refused = post(r#"{"id":123.0}"#).send().await;
     assert_eq!(refused.gist(), "400 key_invalid unknown");
-    assert!(refused.json()["detail"].as_str().unwrap().contains("write 123 for 123.0"));
+    assert!(refused.json()["detail"].as_str().unwrap().contains("as in any earlier try"));
     assert_eq!(post(r#"{"id":[123]}"#).send().await.gist(), "400 key_invalid unknown");
     assert_eq!(app.orders(), 1);
 }
@@ -208,6 +208,18 @@ async fn a_key_in_a_body_is_found_under_a_sloppy_type_and_never_missed_in_an_unr
         post("application/x-www-form-urlencoded", "zipped").header("content-encoding", "gzip"),
     ] {
         assert_eq!(unreadable.send().await.gist(), "400 key_invalid unknown");
+        assert_eq!(unreadable.key("later").send().await.gist(), "400 key_invalid unknown");
     }
     assert_eq!(app.writes(), 2);
+}
+
+#[tokio::test]
+async fn an_empty_key_is_not_called_not_done_while_a_later_place_holds_one() {
+    let app = App::start();
+    let semel = Semel::start(&app, "[[gateway.route]]\nmatch = '/orders'\nkey = 'form:id'").await;
+    let post = |form| semel.call("POST", "/orders").form(form);
+    assert_eq!(post("sku=tea").key("k").send().await.gist(), "201 done");
+    assert_eq!(post("id=&sku=tea").key("k").send().await.gist(), "400 key_invalid unknown");
+    assert_eq!(post("id=&sku=tea").send().await.gist(), "400 key_invalid not-done");
+    assert_eq!(app.orders(), 1);
 }

@@ -162,6 +162,14 @@ fn ignored<'p>(
     Ok(ignored)
 }
 
+/// Whether any of the key's places holds, or may hide, something that an earlier try ran under.
+fn may_have_run(policy: &Policy, content: &Content<'_>) -> bool {
+    use InvalidKey::{Empty, NotPrintable, TooLong};
+    policy.key.chunks(1).any(|place| {
+        !matches!(content.key(place), Ok(None | Some(Err(Empty | TooLong | NotPrintable))))
+    })
+}
+
 fn made_up_key() -> Result<Key, Problem> {
     let key = new_token().ok().and_then(|token| Key::new(format!("unkeyed-{}", Id(token.0))).ok());
     key.ok_or_else(Problem::store_unavailable)
@@ -181,17 +189,15 @@ impl Arrival<'_> {
             self.read_body().await?;
         }
         let found = self.parse(|policy, _, content| content.key(&policy.key)).await?;
-        found.transpose().map_err(|fault| {
-            let detail = format!("The idempotency key is not valid: {fault}.");
-            // These can never have been a key. The others may hide one that has run.
-            let never =
-                matches!(fault, InvalidKey::Empty | InvalidKey::TooLong | InvalidKey::NotPrintable);
-            Problem::new(Code::KeyInvalid, detail).outcome(if never {
-                State::NotDone
-            } else {
-                State::Unknown
-            })
-        })
+        let fault = match found.transpose() {
+            Ok(key) => return Ok(key),
+            Err(fault) => fault,
+        };
+        let may_have_run =
+            self.parse(|policy, _, content| Ok(may_have_run(policy, content))).await?;
+        let detail = format!("The idempotency key is not valid: {fault}.");
+        let outcome = if may_have_run { State::Unknown } else { State::NotDone };
+        Err(Problem::new(Code::KeyInvalid, detail).outcome(outcome))
     }
 
     async fn describe(&mut self, key: Key) -> Result<(Fingerprint, Fields), Problem> {
