@@ -230,21 +230,32 @@ async fn a_public_key_verifies_a_cookie_and_is_never_taken_for_a_shared_secret()
     }
 }
 
+/// A new key as its issuer publishes it, and a token that it signed.
+fn issue(id: &str) -> (serde_json::Value, String) {
+    let pem = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap().serialize_pem();
+    let key = EncodingKey::from_ec_pem(pem.as_bytes()).unwrap();
+    let mut published = Jwk::from_encoding_key(&key, Algorithm::ES256).unwrap();
+    published.common.key_id = Some(id.into());
+    let mut header = Header::new(Algorithm::ES256);
+    header.kid = Some(id.into());
+    (json!({ "keys": [{ "kty": "other" }, published] }), token(header, &key, json!({ "sub": "7" })))
+}
+
+#[tokio::test]
+async fn published_keys_may_reach_their_limit_and_not_pass_it() {
+    for (size, gist) in [(1 << 20, "201 done"), ((1 << 20) + 1, "503 upstream_unavailable")] {
+        let (keys, token) = issue("only");
+        let keys = keys.to_string();
+        let padded = " ".repeat(size - keys.len()) + &keys;
+        let app = App::with(Router::new().route("/jwks", get(padded)), None);
+        let semel = Semel::start(&app, "caller.jwt.jwks_url = 'APP/jwks'").await;
+        let got = bearer(semel.order("k"), &token).send().await.gist();
+        assert!(got.starts_with(gist), "at {size}: {got}");
+    }
+}
+
 #[tokio::test]
 async fn published_keys_are_fetched_once_and_again_when_the_issuer_rotates() {
-    let issue = |id: &str| {
-        let pem =
-            rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap().serialize_pem();
-        let key = EncodingKey::from_ec_pem(pem.as_bytes()).unwrap();
-        let mut published = Jwk::from_encoding_key(&key, Algorithm::ES256).unwrap();
-        published.common.key_id = Some(id.into());
-        let mut header = Header::new(Algorithm::ES256);
-        header.kid = Some(id.into());
-        (
-            json!({ "keys": [{ "kty": "other" }, published] }),
-            token(header, &key, json!({ "sub": "7" })),
-        )
-    };
     let ((old_keys, old), (new_keys, new)) = (issue("old"), issue("new"));
     let (publish, keys) = watch::channel(old_keys);
     let app =

@@ -83,6 +83,47 @@ async fn a_wrong_key_type_or_value_is_named_with_its_line() {
 }
 
 #[tokio::test]
+async fn a_setting_may_reach_its_limit_and_not_pass_it() {
+    let destination = "[destination.it]\nurl = 'http://127.0.0.1:1/'\nidempotent = false\n";
+    let route = "[[gateway.route]]\nmatch = '/orders'\nname = 'orders'\n";
+    let similar = "record.a = '/a'\n[[similar]]\nin = ['orders']\nsame = ['a']\nthen = 'flag'\n";
+    let fields = |count| (0..count).map(|n| format!("record.f{n} = '/f'\n")).collect::<String>();
+    let pair = |within: &str, beyond: &str| [within.to_owned(), beyond.to_owned()];
+    let (day, month) = (pair("'24h'", "'24h 1ms'"), pair("'30d'", "'30d 1ms'"));
+    let size = pair("536870912", "536870913");
+    for (start, [within, beyond], words) in [
+        ("wait = ".to_owned(), &day, "at most 24h"),
+        ("timeout = ".into(), &day, "at most 24h"),
+        ("body_timeout = ".into(), &day, "at most 24h"),
+        ("settle_after = ".into(), &day, "at most 24h"),
+        ("[cases]\ngroup_for = ".into(), &day, "group_for"),
+        ("max_buffered = '1 GiB'\nmax_body = ".into(), &size, "at most 512 MiB"),
+        ("max_buffered = '1 GiB'\nmax_answer = ".into(), &size, "at most 512 MiB"),
+        (route.into(), &[32, 33].map(fields), "at most 32 fields"),
+        (format!("{route}{similar}within = "), &month, "at most 30 days"),
+        (format!("{destination}concurrency = "), &pair("1024", "1025"), "from 1 to 1024"),
+        (format!("{destination}retry.max = "), &day, "at most 24h"),
+        (format!("{destination}retry.max = '24h'\nretry.first = "), &day, "at most 24h"),
+        (format!("{destination}job_timeout = "), &month, "at most 30 days"),
+        (
+            "[token.a]\nrole = 'send'\nvalue = ".into(),
+            &[16, 15].map(|len| format!("'{}'", "t".repeat(len))),
+            "at least 16",
+        ),
+        (
+            "[token.".into(),
+            &[64, 65]
+                .map(|len| format!("{}]\nrole = 'send'\nvalue = '{len:016}'", "n".repeat(len))),
+            "1 to 64",
+        ),
+    ] {
+        check(format!("{UPSTREAM}{start}{within}"), &[], &[]).await.expect(&start);
+        let error = check(format!("{UPSTREAM}{start}{beyond}"), &[], &[]).await.expect_err(&start);
+        assert!(error.contains(words), "{start}: {error}");
+    }
+}
+
+#[tokio::test]
 async fn an_error_never_repeats_what_could_be_a_secret() {
     let route = format!("{UPSTREAM}[[gateway.route]]\nmatch = '/a'\n");
     for (file, flags) in [

@@ -173,6 +173,20 @@ async fn an_event_that_waits_through_a_rotation_is_signed_with_the_new_secret() 
 }
 
 #[tokio::test]
+async fn the_eighth_signature_in_a_header_is_tried_and_the_ninth_is_not() {
+    let vendor = Vendor::new("stripe").await;
+    let inbox = vendor.inbox("").await;
+    for (wrong, status) in [(8, 401), (7, 200)] {
+        let mut signed = vendor.signed("1", json!({})).await;
+        let header = &mut signed["headers"]["stripe-signature"];
+        let others = format!("v1={},", "0".repeat(64)).repeat(wrong);
+        *header = (others + header.as_str().unwrap()).into();
+        assert_eq!(call(&inbox, &signed).send().await.status, status);
+    }
+    vendor.accepted(&inbox, 1).await;
+}
+
+#[tokio::test]
 async fn a_right_signature_at_the_wrong_time_is_stale_which_is_told_from_a_mismatch() {
     for provider in ["standard", "stripe", "slack", "paddle", "sendgrid"] {
         let vendor = Vendor::new(provider).await;

@@ -194,6 +194,18 @@ async fn ids_are_each_sources_own_and_any_id_gives_a_key() {
 }
 
 #[tokio::test]
+async fn an_id_past_the_limit_goes_by_its_digest() {
+    let app = App::start();
+    let inbox = inbox(&app, PLAIN).await;
+    for len in [190, 191, 190, 191] {
+        assert_eq!(event(&inbox, &"a".repeat(len)).send().await.status, 200);
+    }
+    let [within, beyond] = &delivered(&inbox, &app).await[..] else { panic!("{:?}", app.seen()) };
+    assert_eq!(*within, format!("it:{}", "a".repeat(190)));
+    assert!(beyond.starts_with("it:sha256:"), "{beyond}");
+}
+
+#[tokio::test]
 async fn an_event_waits_while_the_relay_lacks_its_source() {
     let mut app = App::start();
     app.stop().await;

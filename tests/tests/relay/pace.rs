@@ -1,6 +1,6 @@
 //! How fast a destination is called: `Retry-After`, `concurrency`, `rate`, and one that is down.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::{StreamExt, stream};
 use rustix::process::Signal;
@@ -31,6 +31,20 @@ async fn retry_after_holds_the_whole_destination_on_every_relay_and_through_a_re
     let seen = app.seen();
     assert!(seen[1].at - seen[0].at >= Duration::from_secs(3));
     assert_eq!((seen.len(), relays.end("app/k").await.as_str()), (7, "done 2"));
+}
+
+#[tokio::test]
+async fn a_hold_of_more_than_a_day_counts_as_a_day() {
+    let app = App::start();
+    let relays = Relays::to(&app, ONCE).await;
+    app.script(&["x-refuse: 429; x-say: retry-after=90000"]);
+    let before = SystemTime::now() - Duration::from_millis(1);
+    relays.send("app", "k", "{}").await;
+    relays.message_where("app/k", |it| it["steps"] == 1).await;
+    let held = relays.json(&["destinations", "list"]).await[0]["held_until"].clone();
+    let until = humantime::parse_rfc3339(held.as_str().unwrap()).unwrap();
+    let since = until - Duration::from_secs(86_400);
+    assert!((before..=SystemTime::now()).contains(&since), "{held}");
 }
 
 #[tokio::test]
