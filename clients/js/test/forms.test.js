@@ -4,13 +4,20 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { backFromCache } from "./support/browser.js";
-import { until } from "./support/http.js";
+import { gate, until } from "./support/http.js";
 import { example } from "./support/manual.js";
-import { MINUTE, answer, html, order, startWorld, stored } from "./support/world.js";
+import { MINUTE, answer, hears, html, order, startWorld, stored } from "./support/world.js";
 
 const PAGE = example("html", "forms.js");
 const SCRIPT = /<script.*<\/script>/.exec(PAGE)[0];
-const LISTEN = `<script>document.addEventListener("semel", ({ detail }) => (window.told = detail))</script>`;
+// An outcome comes in one event, and another event may follow at once. So `told` is only good for the list.
+const LISTEN = `<script>
+  window.heard = [];
+  document.addEventListener("semel", ({ detail: { settled, ...told } }) => {
+    window.told = told;
+    if (settled) heard.push(settled);
+  });
+</script>`;
 
 async function openShop(t, body = PAGE, { holdsDate = true } = {}) {
   const files = {
@@ -31,6 +38,12 @@ async function openShop(t, body = PAGE, { holdsDate = true } = {}) {
 
 const reads = (page, heading) => page.waitForSelector(`h1:text-is("${heading}")`);
 const hasState = (page, state) => page.waitForSelector(`form[data-semel-state=${state}]`);
+
+/** Waits for a receipt that lists nothing. It may not hear the outcome: the form's page can learn it first. */
+async function hasReceipt(page) {
+  await reads(page, "Order 1");
+  await page.waitForFunction(() => window.told?.unconfirmed.length === 0);
+}
 
 test("a form is submitted once however it is pressed, with its key in a field", async (t) => {
   const { page, shop, wire, thank, node } = await openShop(t);
@@ -60,9 +73,9 @@ test("Back through the cache finds a live button and no key, and orders anew", a
   await browser.addInitScript(() => (BroadcastChannel.prototype.postMessage = () => {}));
   thank();
   await order(page);
-  await page.waitForFunction(() => window.told?.settled);
-  await later(MINUTE);
+  await hasReceipt(page);
   await backFromCache(page);
+  await later(MINUTE);
   await hasState(page, "done");
   assert.equal(await page.locator("[aria-disabled], form[data-semel] [name=attemptId]").count(), 0);
 
@@ -73,17 +86,33 @@ test("Back through the cache finds a live button and no key, and orders anew", a
   assert.deepEqual(skus(), ["tea", "coffee"]);
 });
 
-for (const [choice, heading, orders] of [
-  ["same", "Order 1", 1],
-  ["new", "Order 2", 2],
+for (const [receipt, choice, heading, orders] of [
+  ["prompt", "same", "Order 1", 1],
+  ["prompt", "new", "Order 2", 2],
+  ["late", "same", "Order 1", 1],
+  ["late", "new", "Order 2", 2],
 ]) {
-  test(`the same product after Back is asked about, and "${choice}" shows ${heading}`, async (t) => {
-    const { page, thank, shop, later, keys } = await openShop(t);
+  test(`the same product after Back from a ${receipt} receipt is asked about, and "${choice}" shows ${heading}`, async (t) => {
+    const { page, thank, shop, later, keys, wire, node } = await openShop(t);
+    if (receipt === "late") {
+      // Playwright cannot reach a page that is navigating, so the page says when it knows.
+      const learned = gate();
+      wire.target = ({ url }) => (url === "/learned" && learned.open(), node);
+      await page.evaluate(() =>
+        document.addEventListener("semel", ({ detail }) => detail.settled && fetch("/learned")),
+      );
+      wire.next(async ({ forward, relay }) => {
+        const [answer] = await Promise.all([forward(), learned.opened]);
+        relay(answer);
+      });
+    }
     thank();
     await order(page);
-    await page.waitForFunction(() => window.told?.settled);
-    await later(MINUTE);
+    await hasReceipt(page);
     await page.evaluate(() => history.back());
+    await page.waitForSelector("form[data-semel]");
+    // Only now, since the date of a page in the back/forward cache cannot be moved.
+    await later(MINUTE);
 
     thank();
     await order(page);
@@ -101,8 +130,8 @@ test("after a proxy's error page, Back and submit send the same key", async (t) 
   });
   await order(page);
   await reads(page, "Timeout");
-  await later(MINUTE);
   await backFromCache(page);
+  await later(MINUTE);
   await hasState(page, "unknown");
 
   thank();
@@ -181,7 +210,7 @@ test("a later page lists the submission, and hears its outcome", async (t) => {
   const next = await open();
   await next.waitForFunction(() => window.told?.unconfirmed[0]?.summary === "Your order");
   release();
-  await next.waitForFunction(() => window.told.settled?.state === "done");
+  assert.equal((await hears(next))[0].state, "done");
   assert.equal(wire.writes.length, 1);
 });
 
