@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { backFromCache } from "./support/browser.js";
+import { back, backFromCache } from "./support/browser.js";
 import { gate, until } from "./support/http.js";
 import { example } from "./support/manual.js";
 import { MINUTE, answer, hears, html, order, startWorld, stored } from "./support/world.js";
@@ -47,6 +47,9 @@ async function hasReceipt(page) {
 
 test("a form is submitted once however it is pressed, with its key in a field", async (t) => {
   const { page, shop, wire, thank, node } = await openShop(t);
+  let presses = 0;
+  wire.target = ({ headers }) => ((presses += headers["x-state"] === "pendingtrue"), node);
+  thank(() => ((presses = 0), until(() => presses > 5)));
   // Playwright cannot reach a page that is navigating, so the page presses on by itself.
   await page.evaluate(() => {
     const [form] = document.forms;
@@ -58,9 +61,6 @@ test("a form is submitted once however it is pressed, with its key in a field", 
       await fetch("/pressed", { headers: { "x-state": form.dataset.semelState + busy } });
     }, 20);
   });
-  let presses = 0;
-  wire.target = ({ headers }) => ((presses += headers["x-state"] === "pendingtrue"), node);
-  thank(() => ((presses = 0), until(() => presses > 5)));
 
   await reads(page, "Order 1");
   assert.equal(wire.writes.length, 1);
@@ -109,7 +109,7 @@ for (const [receipt, choice, heading, orders] of [
     thank();
     await order(page);
     await hasReceipt(page);
-    await page.evaluate(() => history.back());
+    await back(page);
     await page.waitForSelector("form[data-semel]");
     // Only now, since the date of a page in the back/forward cache cannot be moved.
     await later(MINUTE);
@@ -162,7 +162,7 @@ for (const [how, choice, heading, skus] of [
     if (how !== "the cache")
       await page.evaluate(() => new BroadcastChannel("semel:ann").postMessage(null));
     await until(async () => (await world.stateOf(world.keys()[0])) === "done");
-    await page.evaluate(() => history.back());
+    await back(page);
     await until(() =>
       page
         .evaluate(

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { backFromCache } from "./support/browser.js";
+import { backFromCache, leave } from "./support/browser.js";
 import { until } from "./support/http.js";
 import { assertHas, order, retry, shows, startWorld } from "./support/world.js";
 
@@ -113,7 +113,7 @@ test("Back through the cache finds the form unlocked, and no spent key", async (
   const page = await open();
   await order(page);
   await shows(page, "done");
-  await page.evaluate(() => location.assign("/elsewhere"));
+  await leave(page, () => location.assign("/elsewhere"));
   await page.waitForURL("**/elsewhere");
   await backFromCache(page);
 
@@ -129,7 +129,7 @@ test("a page that was left while pending comes back to its outcome", async (t) =
   const release = shop.hold();
   await order(page);
   await until(() => wire.streams.open);
-  await page.evaluate(() => location.assign("/elsewhere"));
+  await leave(page, () => location.assign("/elsewhere"));
   await page.waitForURL("**/elsewhere");
   await until(() => !wire.streams.open);
   await backFromCache(page);

@@ -35,9 +35,15 @@ export async function openBrowser(t, profile) {
   return Object.assign(context, { errors });
 }
 
+/** Runs a script that leaves the page, which may be gone before it can say that the script has run. */
+export const leave = (page, script) =>
+  page.evaluate(script).catch((error) => assert.match(error.message, /context was destroyed/));
+
 /** Playwright's own `goBack` waits for a load, which a page from the back/forward cache never has. */
+export const back = (page) => leave(page, () => history.back());
+
 export async function backFromCache(page) {
-  await page.evaluate(() => history.back());
+  await back(page);
   for (let looks = 0; looks < 600; looks++) {
     if (await page.evaluate(() => window.cached).catch(() => false)) return;
     await new Promise((resolve) => setTimeout(resolve, 25));
