@@ -89,11 +89,13 @@ fn a_number_is_an_id_by_its_value_and_a_key_only_in_its_plain_spelling() {
             assert_eq!(content.value(&selectors[0]).unwrap(), written);
         }
     }
-    let body = r#"{"id":"1.0"}"#.into();
-    assert_eq!(
-        Content::request(&headers, "", Some(&body)).identifier(&selectors[0]).unwrap(),
-        "1.0"
-    );
+    for (written, stored) in
+        [(r#""1.0""#, "1.0"), (r#"{ "b": [70.0], "a": "x" }"#, r#"{"a":"x","b":[7e1]}"#)]
+    {
+        let body = format!(r#"{{"id":{written}}}"#).into();
+        let content = Content::request(&headers, "", Some(&body));
+        assert_eq!(content.identifier(&selectors[0]).unwrap(), stored);
+    }
 }
 
 #[test]

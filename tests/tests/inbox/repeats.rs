@@ -66,6 +66,17 @@ async fn a_resent_event_that_spells_its_numeric_id_anew_is_delivered_once() {
 }
 
 #[tokio::test]
+async fn a_resent_event_whose_id_is_an_object_or_an_array_is_delivered_once() {
+    let app = App::start();
+    let inbox = inbox(&app, PLAIN).await;
+    for id in [r#"{"a":"x","b":70}"#, r#"{ "b": 70.0, "a": "\u0078" }"#, "[1,2]", "[1, 2]", "[2,1]"]
+    {
+        assert_eq!(post(&inbox, &format!(r#"{{"id":{id}}}"#)).send().await.status, 200);
+    }
+    assert_eq!(delivered(&inbox, &app).await.len(), 3);
+}
+
+#[tokio::test]
 async fn copies_that_race_across_nodes_are_each_acknowledged_and_delivered_once() {
     let app = App::start();
     let inbox = inbox(&app, PLAIN).await;

@@ -45,10 +45,14 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// Its text where it identifies something. A number then has one spelling, since a retry may
+    /// Its text where it identifies something. Each value then has one spelling, since a retry may
     /// have been encoded anew.
     pub(crate) fn identifier(self) -> Option<Cow<'a, str>> {
-        self.number().map(|number| number.plain().into()).or_else(|| self.text())
+        let spelled = match self.0.starts_with(['[', '{']) {
+            true => self.canonical(&[]).ok(),
+            false => self.number().map(|number| number.plain()),
+        };
+        spelled.map(Into::into).or_else(|| self.text())
     }
 
     /// Whether this is a string, or a number with no exponent and no needless zero.
