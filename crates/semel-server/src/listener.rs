@@ -1,25 +1,27 @@
 //! Accepting clients' connections, within limits on their number and their slowness.
 
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
+use http::{Request, Response};
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use semel::Body;
 use semel::internal::{Code, Problem};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-
-use crate::proxy::{Front, Proxy};
 
 /// Bounds a request's headers, and what one connection buffers in each direction.
 const MAX_BUFFER: usize = 64 * 1024;
@@ -29,24 +31,37 @@ const REFUSAL_TIME: Duration = Duration::from_secs(1);
 /// An error of `accept`, such as too many open files, would otherwise come back at once.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
-pub(crate) struct Listener {
+/// What answers on a port.
+pub(crate) trait Site {
+    /// Gives what answers one connection's requests, which must keep its `place` under the limit.
+    fn admit(&self, peer: IpAddr, place: OwnedSemaphorePermit) -> impl Handler + use<Self>;
+}
+
+pub(crate) trait Handler: Send + Sync + 'static {
+    fn handle(
+        &self,
+        request: Request<Incoming>,
+    ) -> impl Future<Output = Response<Body>> + Send + use<Self>;
+}
+
+pub(crate) struct Listener<S> {
     pub(crate) socket: TcpListener,
     /// At least one.
-    pub(crate) workers: Vec<Worker>,
+    pub(crate) workers: Vec<Worker<S>>,
     pub(crate) max_connections: u32,
     pub(crate) idle_timeout: Duration,
 }
 
-/// A thread that serves connections, with a proxy that no other uses.
-pub(crate) struct Worker {
+/// A thread that serves connections, with a site that no other uses.
+pub(crate) struct Worker<S> {
     runtime: Handle,
-    proxy: Proxy,
+    site: S,
     connections: TaskTracker,
 }
 
-impl Worker {
-    pub(crate) fn new(runtime: Handle, proxy: Proxy) -> Self {
-        Self { runtime, proxy, connections: TaskTracker::new() }
+impl<S> Worker<S> {
+    pub(crate) fn new(runtime: Handle, site: S) -> Self {
+        Self { runtime, site, connections: TaskTracker::new() }
     }
 
     async fn finish(&self) {
@@ -55,7 +70,7 @@ impl Worker {
     }
 }
 
-impl Listener {
+impl<S: Site + 'static> Listener<S> {
     /// Serves until `stop`, and then until each connection has finished the request that it is on.
     pub(crate) async fn run(self, stop: CancellationToken) {
         let Self { socket, workers, max_connections, idle_timeout } = self;
@@ -74,11 +89,11 @@ impl Listener {
             if let Ok(place) = places.clone().try_acquire_owned()
                 && let Some(worker) = workers.iter().min_by_key(|it| it.connections.len())
             {
-                let (front, stop) = (worker.proxy.front(peer.ip(), place), stop.child_token());
+                let (handler, stop) = (worker.site.admit(peer.ip(), place), stop.child_token());
                 let stream = stream.into_std();
                 let serving = async move {
                     match stream.and_then(TcpStream::from_std) {
-                        Ok(stream) => serve(stream, front, idle_timeout, stop).await,
+                        Ok(stream) => serve(stream, handler, idle_timeout, stop).await,
                         Err(error) => tracing::error!(%error, "cannot take on a connection"),
                     }
                 };
@@ -95,11 +110,16 @@ impl Listener {
     }
 }
 
-async fn serve(stream: TcpStream, front: Front, idle_timeout: Duration, stop: CancellationToken) {
+async fn serve(
+    stream: TcpStream,
+    handler: impl Handler,
+    idle_timeout: Duration,
+    stop: CancellationToken,
+) {
     _ = stream.set_nodelay(true);
     let mut stream = TimeoutWriter::new(stream);
     stream.set_timeout(Some(idle_timeout));
-    let service = service_fn(|request| front.handle(request).map(Ok::<_, Infallible>));
+    let service = service_fn(|request| handler.handle(request).map(Ok::<_, Infallible>));
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(idle_timeout)

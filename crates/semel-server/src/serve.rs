@@ -1,6 +1,5 @@
 //! `semel serve`: starting the parts, and stopping them without leaving an attempt unknown.
 
-use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +11,7 @@ use semel::gateway::Guard;
 use semel::internal::{Inbox, Missing};
 use semel::relay::Relay;
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -35,7 +35,7 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
     telemetry::start_logs(config.log_level, config.log_format);
     let mut signals = Signals::listen()?;
     // Each client may hold a connection to the app as well as its own.
-    let files = 2 * u64::from(config.max_connections) + 1024;
+    let files = 2 * u64::from(config.max_connections) + u64::from(admin::MAX_CONNECTIONS) + 1024;
     if rlimit::increase_nofile_limit(files).is_ok_and(|allowed| allowed < files) {
         tracing::warn!(needed = files, "the limit on open files is too low for max_connections");
     }
@@ -64,7 +64,7 @@ pub(crate) struct Server {
     guard: Option<Guard>,
     connections: Option<JoinHandle<()>>,
     relay: Relay,
-    api: JoinHandle<io::Result<()>>,
+    api: JoinHandle<()>,
     stop: CancellationToken,
     drained: CancellationToken,
     /// Attempts run on them, so they last until the drain is over.
@@ -104,11 +104,14 @@ impl Server {
         let relay = Relay::start(ledger.clone(), relay)?;
         let watching = semel::similar::watch(ledger.clone(), &config.similar)?;
         tokio::spawn(stop.clone().run_until_cancelled_owned(watching));
-        let api =
-            axum::serve(admin_socket, admin::router(config, ledger.clone(), metrics, stop.clone()));
-        let api = tokio::spawn(
-            api.with_graceful_shutdown(drained.clone().cancelled_owned()).into_future(),
-        );
+        let router = admin::router(config, ledger.clone(), metrics, stop.clone());
+        let api = Listener {
+            socket: admin_socket,
+            workers: vec![Worker::new(Handle::current(), router)],
+            max_connections: admin::MAX_CONNECTIONS,
+            idle_timeout: *idle_timeout,
+        };
+        let api = tokio::spawn(api.run(drained.clone()));
         Ok(Self {
             listen,
             admin,

@@ -15,19 +15,24 @@ const FIRST_GUESS: usize = 128 * 1024;
 /// How long an answer waits for room.
 pub(crate) const ROOM_WAIT: Duration = Duration::from_secs(5);
 
-pub(crate) struct Budget(Arc<Semaphore>);
+pub struct Budget(Arc<Semaphore>);
 
 /// Bytes taken from a [`Budget`], given back when this is dropped.
-pub(crate) struct Room(OwnedSemaphorePermit);
+pub struct Room(OwnedSemaphorePermit);
 
 impl Budget {
-    pub(crate) fn new(bytes: usize) -> Self {
+    pub fn new(bytes: usize) -> Self {
         Self(Arc::new(Semaphore::new(bytes.min(Semaphore::MAX_PERMITS))))
     }
 
     /// Waits until there are `bytes` to take.
     pub(crate) async fn take(&self, bytes: usize) -> Option<Room> {
         self.0.clone().acquire_many_owned(bytes.try_into().ok()?).await.ok().map(Room)
+    }
+
+    /// Waits for the room that a whole body of `len` bytes needs. A small one needs none.
+    pub async fn take_for(&self, len: usize) -> Option<Room> {
+        if len <= FREE { None } else { self.take(len).await }
     }
 
     fn try_take(&self, bytes: usize) -> Option<Room> {
@@ -102,7 +107,7 @@ impl Buffer {
 
 impl Room {
     /// Ties this room to `bytes`.
-    pub(crate) fn hold(self, bytes: Bytes) -> Bytes {
+    pub fn hold(self, bytes: Bytes) -> Bytes {
         struct Held {
             bytes: Bytes,
             _room: Room,

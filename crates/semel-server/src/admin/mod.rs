@@ -5,18 +5,27 @@ mod api;
 mod console;
 mod refusal;
 
+use std::net::IpAddr;
+
 use axum::Router;
 use axum::response::Redirect;
 use axum::routing::get;
-use http::StatusCode;
+use futures_util::FutureExt;
 use http::header::CONTENT_TYPE;
+use http::{Request, Response, StatusCode};
+use hyper::body::Incoming;
 use metrics_exporter_prometheus::PrometheusHandle;
-use semel::Ledger;
+use semel::{Body, Ledger};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
+use tower::ServiceExt;
 
 pub(crate) use self::access::{Role, Token, Tokens};
 use crate::config::Config;
+use crate::listener::{Handler, Site};
 
+/// Twice as many as may wait for a message, so that those cannot shut out a health check.
+pub(crate) const MAX_CONNECTIONS: u32 = 2048;
 /// Of the records in one decision, and of the items in one page of a list.
 const MAX_AT_ONCE: u32 = 200;
 const PAGE: u32 = 50;
@@ -48,6 +57,25 @@ pub(crate) fn router(
         .route("/metrics", get(metrics))
         .merge(api)
         .merge(console)
+        // This builds each route now. Otherwise each request would.
+        .with_state(())
+}
+
+impl Site for Router {
+    fn admit(&self, _: IpAddr, place: OwnedSemaphorePermit) -> impl Handler + use<> {
+        Connection { router: self.clone(), _place: place }
+    }
+}
+
+struct Connection {
+    router: Router,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Handler for Connection {
+    fn handle(&self, request: Request<Incoming>) -> impl Future<Output = Response<Body>> + use<> {
+        self.router.clone().oneshot(request).map(|Ok(response)| response.map(Body::new))
+    }
 }
 
 fn require_count(records: usize) -> Result<(), refusal::Refusal> {

@@ -26,6 +26,7 @@ use self::forwarded::Forwarded;
 use self::stall::Impatient;
 use self::websocket::Handshake;
 use crate::config::{GatewayConfig, Network, Origin};
+use crate::listener::{Handler, Site};
 
 /// The app.
 #[derive(Clone)]
@@ -104,9 +105,10 @@ impl Proxy {
             idle_timeout,
         }
     }
+}
 
-    /// `place` is the connection's share of `max_connections`, which a WebSocket goes on holding.
-    pub(crate) fn front(&self, peer: IpAddr, place: OwnedSemaphorePermit) -> Front {
+impl Site for Proxy {
+    fn admit(&self, peer: IpAddr, place: OwnedSemaphorePermit) -> impl Handler + use<> {
         Front {
             doors: self.doors.clone(),
             forwarded: Forwarded::new(peer, &self.trusted_proxies),
@@ -117,15 +119,16 @@ impl Proxy {
 }
 
 /// The proxy as one client's connection sees it.
-pub(crate) struct Front {
+struct Front {
     doors: Doors,
     forwarded: Forwarded,
     idle_timeout: Duration,
+    /// A WebSocket goes on holding it.
     place: Arc<OwnedSemaphorePermit>,
 }
 
-impl Front {
-    pub(crate) fn handle(
+impl Handler for Front {
+    fn handle(
         &self,
         mut request: Request<Incoming>,
     ) -> impl Future<Output = Response<Body>> + use<> {

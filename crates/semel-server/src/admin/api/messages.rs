@@ -6,12 +6,13 @@ use std::time::Duration;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use semel::internal::{
-    Code, Desk, Entry, HandoverError, Keys, MAX_PAYLOAD, Messages, Problem, Stored, Uploads,
-    discard, message_name,
+    Budget, Code, Desk, Entry, HandoverError, Keys, MAX_PAYLOAD, Messages, Problem, Room, Stored,
+    Uploads, discard, message_name,
 };
 use semel::{Body, Ledger, StoreError};
 use semel_core::time::duration;
@@ -33,10 +34,13 @@ const MAX_WAIT: Duration = Duration::from_secs(60);
 const MAX_WAITERS: usize = 1024;
 const MAX_UPLOAD_TIME: Duration = Duration::from_secs(30);
 const MAX_BUFFERED: usize = 32 * 1024 * 1024;
+/// Of the answers that are on their way to clients. It has room for the largest.
+const MAX_SHOWING: usize = 16 * 1024 * 1024;
 
 struct Api {
     ledger: Ledger,
     uploads: Uploads,
+    answers: Budget,
     waiters: Semaphore,
     stop: CancellationToken,
 }
@@ -67,12 +71,13 @@ struct Asking {
 
 pub(super) fn routes(ledger: Ledger, stop: CancellationToken) -> OpenApiRouter<Desk> {
     let uploads = Uploads::new(MAX_PAYLOAD, MAX_UPLOAD_TIME, MAX_BUFFERED);
+    let (answers, waiters) = (Budget::new(MAX_SHOWING), Semaphore::new(MAX_WAITERS));
     OpenApiRouter::new()
         .routes(routes!(hand_over))
         .routes(routes!(read))
         // OpenAPI cannot say that a key may hold a slash.
         .route("/v1/messages/{destination}/{key}/{*rest}", get(read))
-        .with_state(Arc::new(Api { ledger, uploads, waiters: Semaphore::new(MAX_WAITERS), stop }))
+        .with_state(Arc::new(Api { ledger, uploads, answers, waiters, stop }))
 }
 
 /// Hand over a message
@@ -103,7 +108,7 @@ async fn hand_over(
     // The message is on disk, so a store that fails from here on must not read as a refusal.
     let later =
         if is_new && wait.is_zero() { None } else { api.look(id, wait).await.ok().flatten() };
-    let mut response = later.unwrap_or_else(|| shown(&entry, None));
+    let mut response = later.unwrap_or_else(|| shown(&entry, None, None));
     *response.status_mut() = StatusCode::ACCEPTED;
     if !is_new {
         response.headers_mut().insert("idempotent-replayed", HeaderValue::from_static("true"));
@@ -138,13 +143,18 @@ impl Api {
         let keys = Keys(self.ledger.clone());
         let found = keys.show(id).await?.filter(|entry| entry.state != ledger::State::NotDone);
         let Some(entry) = found else { return Ok(None) };
+        let room = self.answers.take_for(entry.answer_len().unwrap_or_default()).await;
         let answer = keys.answer(&entry).await?;
-        Ok(Some(shown(&entry, answer.as_ref())))
+        Ok(Some(shown(&entry, answer.as_ref(), room)))
     }
 }
 
-fn shown(entry: &Entry, answer: Option<&Stored>) -> Response {
-    let (state, json) = (entry.state.as_str(), json_line(&Whole::new(entry, answer)));
+fn shown(entry: &Entry, answer: Option<&Stored>, room: Option<Room>) -> Response {
+    let (state, json) = (entry.state.as_str(), Bytes::from(json_line(&Whole::new(entry, answer))));
+    let json = match room {
+        Some(room) => room.hold(json),
+        None => json,
+    };
     ([(CONTENT_TYPE, "application/json"), (OUTCOME_HEADER, state)], json).into_response()
 }
 
