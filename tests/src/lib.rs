@@ -6,6 +6,7 @@ mod client;
 pub mod manual;
 mod peers;
 mod postgres;
+mod preload;
 mod process;
 mod relays;
 
@@ -15,6 +16,7 @@ pub use app::{App, Seen};
 pub use client::{Answer, Call, Wire};
 pub use peers::Peer;
 pub use postgres::{Postgres, new_database, psql};
+pub use preload::library;
 pub use process::{SQLITE, Semel, binary, new_store, run};
 pub use relays::Relays;
 

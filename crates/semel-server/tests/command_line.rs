@@ -33,3 +33,13 @@ fn bash_completes_commands_and_flags_and_other_shells_get_a_script() {
         assert!(String::from_utf8(script).unwrap().contains("upstream"), "{shell}");
     }
 }
+
+#[test]
+fn the_binary_holds_nothing_of_the_simulation_and_its_flaws() {
+    // Each file that can panic or log leaves its path in the binary.
+    let holds = |path| {
+        let mut grep = Command::new("grep");
+        grep.args(["-qF", path, env!("CARGO_BIN_EXE_semel")]).status().unwrap().success()
+    };
+    assert!(holds("semel/src/gateway/") && !holds("semel/src/simulation/"));
+}

@@ -293,7 +293,7 @@ async fn a_newer_schema_is_refused_by_the_name_of_the_release_that_it_needs() {
 
 #[tokio::test]
 async fn a_node_whose_clock_is_an_hour_off_moves_no_deadline_and_no_retention() {
-    let (app, url, shim) = (App::start(), new_database().await, crate::library("skew_clock"));
+    let (app, url, shim) = (App::start(), new_database().await, semel_tests::library("skew_clock"));
     let skewed = async |seconds| {
         let env = [("SEMEL_STORE", &*url), ("LD_PRELOAD", &shim), ("SKEW_SECONDS", seconds)];
         Semel::start_with(&app, "keep_keys = '10m'", "wait = '0s'", &env).await

@@ -88,6 +88,8 @@ async fn a_setting_may_reach_its_limit_and_not_pass_it() {
     let route = "[[gateway.route]]\nmatch = '/orders'\nname = 'orders'\n";
     let similar = "record.a = '/a'\n[[similar]]\nin = ['orders']\nsame = ['a']\nthen = 'flag'\n";
     let fields = |count| (0..count).map(|n| format!("record.f{n} = '/f'\n")).collect::<String>();
+    let pattern =
+        |count| format!("'{}'", (0..count).map(|n| format!("/{{p{n}}}")).collect::<String>());
     let pair = |within: &str, beyond: &str| [within.to_owned(), beyond.to_owned()];
     let (day, month) = (pair("'24h'", "'24h 1ms'"), pair("'30d'", "'30d 1ms'"));
     let size = pair("536870912", "536870913");
@@ -99,6 +101,7 @@ async fn a_setting_may_reach_its_limit_and_not_pass_it() {
         ("[cases]\ngroup_for = ".into(), &day, "group_for"),
         ("max_buffered = '1 GiB'\nmax_body = ".into(), &size, "at most 512 MiB"),
         ("max_buffered = '1 GiB'\nmax_answer = ".into(), &size, "at most 512 MiB"),
+        ("[[gateway.route]]\nmatch = ".into(), &[25, 26].map(pattern), "25"),
         (route.into(), &[32, 33].map(fields), "at most 32 fields"),
         (format!("{route}{similar}within = "), &month, "at most 30 days"),
         (format!("{destination}concurrency = "), &pair("1024", "1025"), "from 1 to 1024"),

@@ -3,9 +3,7 @@
 use axum::Router;
 use axum::routing::post;
 use rusqlite::Connection;
-use semel_tests::{App, Call, SQLITE, Semel, until};
-
-use crate::library;
+use semel_tests::{App, Call, SQLITE, Semel, library, until};
 
 /// Holds the ledger's write lock until it is dropped.
 pub(crate) fn lock(semel: &Semel) -> Connection {
@@ -19,16 +17,6 @@ async fn with_stallable_disk(app: &App, settings: &str) -> Semel {
     Semel::start_with(app, "", settings, &[SQLITE, ("LD_PRELOAD", &library("stall_sync"))]).await
 }
 
-async fn stalls(semel: &Semel, cause: impl FnOnce()) {
-    std::fs::write(semel.path("stall"), "").unwrap();
-    cause();
-    until("a sync hangs", async || semel.path("stalled").exists()).await;
-}
-
-fn resume(semel: &Semel) {
-    std::fs::remove_file(semel.path("stall")).unwrap();
-}
-
 async fn readiness(semel: &Semel) -> u16 {
     Call::new(semel.admin, "GET", "/readyz").send().await.status
 }
@@ -38,11 +26,11 @@ async fn a_claim_that_commits_after_its_acknowledgement_was_given_up_is_still_it
     let app = App::start();
     let semel = with_stallable_disk(&app, "wait = '0s'").await;
     let mut first = None;
-    stalls(&semel, || first = Some(semel.order("k").start())).await;
+    semel.stall_disk(async || first = Some(semel.order("k").start())).await;
     semel.logs("a claim was not acknowledged").await;
     assert_eq!(app.writes(), 0, "the request was sent before its claim was on disk");
 
-    resume(&semel);
+    semel.resume_disk();
     assert_eq!(first.unwrap().await.unwrap().unwrap().gist(), "201 done");
     assert_eq!(app.orders(), 1);
 }
@@ -52,9 +40,9 @@ async fn a_claim_that_commits_after_its_request_was_refused_is_taken_back() {
     let app = App::start();
     let semel = with_stallable_disk(&app, "").await;
     let mut first = None;
-    stalls(&semel, || first = Some(semel.order("k").start())).await;
+    semel.stall_disk(async || first = Some(semel.order("k").start())).await;
     assert_eq!(first.unwrap().await.unwrap().unwrap().gist(), "503 store_unavailable unknown");
-    resume(&semel);
+    semel.resume_disk();
     assert_eq!((semel.order("k").send().await.gist().as_str(), app.writes()), ("201 done", 1));
 }
 
@@ -63,9 +51,9 @@ async fn nothing_is_sent_under_a_claim_whose_deadline_passed_on_the_way_to_disk(
     let app = App::start();
     let semel = with_stallable_disk(&app, "timeout = '1s'").await;
     let mut first = None;
-    stalls(&semel, || first = Some(semel.order("k").start())).await;
+    semel.stall_disk(async || first = Some(semel.order("k").start())).await;
     tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
-    resume(&semel);
+    semel.resume_disk();
     assert_ne!(first.unwrap().await.unwrap().unwrap().status, 201);
     semel.reaches("k", "not-done").await;
     assert_eq!(app.writes(), 0);
@@ -77,10 +65,10 @@ async fn no_answer_is_given_before_it_is_on_disk() {
     let semel = with_stallable_disk(&app, "").await;
     let first = semel.order("k").header("x-hold", "after").start();
     app.has_orders(1).await;
-    stalls(&semel, || app.release()).await;
+    semel.stall_disk(async || app.release()).await;
     semel.logs("the store failed").await;
     assert!(!first.is_finished());
-    resume(&semel);
+    semel.resume_disk();
     assert_eq!(first.await.unwrap().unwrap().gist(), "201 done");
 }
 

@@ -182,3 +182,16 @@ async fn an_event_that_settles_nothing_is_kept_with_the_reason_and_a_forgery_set
     assert_eq!(relays.end("exports/k").await, "unknown 1 case");
     assert_eq!(relays.metric("semel_inbox_settlements_total").await, 3.0);
 }
+
+#[tokio::test]
+async fn a_reference_names_a_key_only_to_the_letter() {
+    let app = App::start();
+    app.script(&["x-break: head"]);
+    let relays = exports(&app).await;
+    relays.send("exports", "902", "{}").await;
+    assert_eq!(relays.end("exports/902").await, "unknown 1 case");
+    for (reference, end) in [(json!(902.0), "unknown 1 case"), (json!(902), "done 1")] {
+        tell(&relays, json!({ "reference": reference, "status": "finished" })).send().await;
+        assert_eq!((relays.end("exports/902").await.as_str(), app.orders()), (end, 1));
+    }
+}

@@ -129,6 +129,17 @@ async fn text_in_any_script_arrives_intact_and_adds_no_header_or_recipient() {
 }
 
 #[tokio::test]
+async fn a_mail_may_have_100_recipients() {
+    let server = server(json!({})).await;
+    let relays = relays(&server, "").await;
+    let crowd: Value = (0..100).map(|n| format!("{n:02}@example.com")).collect();
+    relays
+        .send("mail", "k", &json!({ "to": crowd, "subject": "s", "text": "t" }).to_string())
+        .await;
+    assert_eq!(server.printed(1).await[0]["recipients"], crowd);
+}
+
+#[tokio::test]
 async fn a_payload_that_is_no_mail_fails_at_once_with_a_case_that_says_why() {
     let server = server(json!({})).await;
     let relays = relays(&server, "").await;

@@ -1,9 +1,10 @@
-//! The manual's fixed limits, each at its edge and one past it. Those that are settings have tests of their own.
+//! The manual's fixed limits, each at its edge and one past it. Those that are settings, times or loads
+//! have tests of their own.
 
 use semel_tests::{Call, Wire};
 use serde_json::{Value, json};
 
-use crate::shop::{DAY, SENDER, Shop, text};
+use crate::shop::{DAY, SENDER, Shop, each, rule, text};
 
 const MIB: usize = 1 << 20;
 
@@ -154,4 +155,106 @@ async fn the_api() {
     };
     let [within, beyond] = [decide(200).send().await, decide(201).send().await];
     assert_eq!((within.status, beyond.gist().as_str()), (409, "400 request_invalid"));
+}
+
+#[tokio::test]
+async fn the_copies_of_a_batchs_envelope() {
+    let shop = Shop::start("[source.open]\nprovider = 'unverified'\nevents = '/e'\ntype = '/t'\ntypes = 'wanted'\nid = '/id'\ndeliver_to = 'shop'").await;
+    let events: Value = (0..16).map(|id| json!({ "id": id, "t": "other" })).collect();
+    let uncopied = events.to_string().len() - "[]".len();
+    let header = "content-type".len() + "application/json".len();
+    edge(MIB, ["200", "413 body_too_large"], |size| {
+        let body = padded(json!({ "e": events }), size - header + uncopied);
+        shop.call("POST", "/.semel/webhooks/open").json(&body)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_answer_in_a_page_and_in_a_commands_output() {
+    let shop = Shop::start("").await;
+    let cookie = shop.sign_in(DAY).await;
+    for size in [2000, 2001, 4000, 4001] {
+        let (key, answer) = (size.to_string(), "a".repeat(size - 1) + "~");
+        shop.order("7", &key).header("x-json", &answer).send().await;
+        let id = text(&shop.record(&key).await["id"]).to_owned();
+        let page = shop.page(&cookie, "GET", &format!("/records/{id}")).send().await;
+        assert!(page.text().contains(&answer[..size - 1]));
+        assert_eq!(page.text().contains(&answer), size <= 4000, "at {size}");
+        let printed = shop.keys(&["show", &id]).await.unwrap();
+        assert_eq!(printed.contains(&answer), size <= 2000, "at {size}");
+        assert!(shop.keys(&["show", &id, "--json"]).await.unwrap().contains(&answer));
+    }
+}
+
+#[tokio::test]
+async fn a_form_that_a_page_can_send_again() {
+    let route = "[[gateway.route]]\nmatch = 'POST /checkout'\nname = 'checkout'\nrecord = { sku = 'form:sku', amount = 'form:amount' }";
+    let shop = Shop::start(&format!("{route}\n{}", rule("confirm", "10m"))).await;
+    let order = |key: &str, note: usize| {
+        let call = shop.call("POST", "/checkout").header("x-user", "7").key(key);
+        let form = format!("sku=tea&amount=500&note={}", "n".repeat(note));
+        call.header("sec-fetch-mode", "navigate").form(&form)
+    };
+    assert_eq!(order("a", 0).send().await.status, 201);
+    let room = MIB - "skuteaamount500noteSemel-Confirma".len();
+    for (note, has_button) in [(room, true), (room + 1, false)] {
+        let page = order(&note.to_string(), note).send().await;
+        assert_eq!((page.status, page.text().contains("<button>")), (409, has_button));
+    }
+    assert_eq!(shop.app.orders(), 1);
+}
+
+#[tokio::test]
+async fn the_orders_that_are_remembered_as_alike() {
+    let shop = Shop::asking().await;
+    // A confirmed order that is then found not to have happened is no longer asked about.
+    for (user, later, gist) in
+        [("7", 15, "409 suspected_duplicate not-done"), ("8", 16, "201 done")]
+    {
+        let key = |number: usize| format!("{user}-{number}");
+        shop.place(user, &[&key(0)]).await;
+        for number in 1..=later {
+            let order = shop.order(user, &key(number)).header("semel-confirm", &key(number - 1));
+            assert_eq!(order.header("x-status", "500").send().await.gist(), "500 unknown");
+        }
+        for number in 1..=later {
+            shop.keys(&["settle", &key(number), "--caller", user, "--as", "rejected"])
+                .await
+                .unwrap();
+        }
+        assert_eq!(shop.order(user, "last").send().await.gist(), gist);
+    }
+}
+
+#[tokio::test]
+async fn the_cases_that_are_shown_with_a_record() {
+    let shop = Shop::start("").await;
+    let id = shop.stuck("ship", "x-refuse: 429").await;
+    let shown = async || each(&shop.get(&format!("records/{id}")).await["cases"], "id").join(" ");
+    let first = shown().await;
+    for count in 2..=21 {
+        shop.warehouse.script(&["x-refuse: 422"]);
+        shop.command(&["messages", "requeue", "ship"]).await.unwrap();
+        assert!(shop.end("warehouse/ship").await.ends_with("case"));
+        let shown = shown().await;
+        assert_eq!(
+            (shown.split(' ').count(), shown.contains(&first)),
+            (count.min(20), count <= 20)
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_suspicions_whose_cases_are_shown_with_a_record() {
+    let shop = Shop::start("").await;
+    shop.place("7", &["first"]).await;
+    for count in 1..=21 {
+        let key = format!("other-{count}");
+        shop.place("7", &[&key]).await;
+        let appeal =
+            json!({ "caller": "7", "orders": [{ "key": "first" }, { "key": key }], "reason": "" });
+        assert_eq!(shop.post(SENDER, "appeals", appeal).await.status, 202);
+        assert_eq!(each(&shop.record("first").await["cases"], "id").len(), count.min(20));
+    }
 }

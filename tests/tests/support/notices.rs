@@ -1,7 +1,7 @@
 //! How support hears of cases.
 
 use rustix::process::Signal;
-use semel_tests::{App, Peer, Relays, until};
+use semel_tests::{App, Peer, Relays, SQLITE, Semel, eventually, library, until};
 use serde_json::Value;
 
 use crate::shop::text;
@@ -77,6 +77,35 @@ async fn every_case_of_an_outage_is_counted_in_some_report_through_a_crash() {
         group["reports"].as_array().unwrap().len() as u64,
         group["count"].as_u64().unwrap().min(50)
     );
+}
+
+#[tokio::test]
+async fn a_group_shows_50_reports_and_counts_the_rest() {
+    for held in [50, 51] {
+        let (warehouse, support) = (App::start(), App::start());
+        let settings = format!(
+            "cases = {{ report_to = 'support', group_for = '1h' }}
+            destination.app = {{ url = 'http://{}/', idempotent = false, headers.x-refuse = '422' }}
+            destination.support = {{ url = 'http://{}/', idempotent = true }}",
+            warehouse.address, support.address
+        );
+        let relay = Relays::alone(&settings, &[SQLITE]).await;
+        for number in 0..=held {
+            relay.send("app", &number.to_string(), "{}").await;
+            relay.end(&format!("app/{number}")).await;
+            // The first is told by itself, and begins the hour.
+            support.has_writes(1).await;
+        }
+        let (store, clock) = (relay.store(), library("skew_clock"));
+        let env = [("SEMEL_STORE", &*store), ("LD_PRELOAD", &clock), ("SKEW_SECONDS", "3600")];
+        let _an_hour_later = Semel::from_file(&settings, &env).await;
+        let group = async || heard(&support).into_iter().find(|it| it["type"] == "cases.opened");
+        let group = eventually("the group is told", group).await;
+        assert_eq!(
+            (&group["count"], group["reports"].as_array().unwrap().len()),
+            (&held.into(), 50)
+        );
+    }
 }
 
 #[tokio::test]

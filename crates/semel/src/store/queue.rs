@@ -106,3 +106,18 @@ impl<T> Calls<T> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tokio::task::unconstrained;
+
+    #[tokio::test]
+    async fn a_call_past_4096_waits_for_a_place() {
+        let (queue, mut calls) = super::queue();
+        let is_queued = |call: u32| unconstrained(queue.push(call)).now_or_never().is_some();
+        assert!((0..4096).all(is_queued) && !is_queued(4096));
+        assert_eq!(calls.take(), Some(0));
+        assert!(is_queued(4096));
+    }
+}
