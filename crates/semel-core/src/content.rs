@@ -115,22 +115,25 @@ impl<'a> Content<'a> {
         Ok(None)
     }
 
-    /// Whether the body is of the kind that `selector` reads, and cannot be read.
+    /// Whether the body may be of the kind that `selector` reads, and cannot be read.
     pub(crate) fn may_hide(&self, selector: &Selector) -> bool {
-        let declared = match selector.source() {
-            Source::Json(_) => self.is_declared_json(),
+        let is_of_its_kind = match selector.source() {
+            Source::Json(_) => {
+                self.is_declared_json()
+                    || self.is_encoded()
+                    || self.body.is_some_and(|it| Json::may_begin(it))
+            }
             _ => self.needs_body(selector),
         };
-        declared && self.is_unreadable_for(selector)
+        is_of_its_kind && self.is_unreadable_for(selector)
     }
 
     /// Whether there is a body and `selector` cannot read it, whatever type it claims.
     pub(crate) fn is_unreadable_for(&self, selector: &Selector) -> bool {
-        let encoded = || self.headers.get(CONTENT_ENCODING).is_some_and(|it| it != "identity");
         self.body.is_some_and(|body| !body.is_empty())
             && match selector.source() {
                 Source::Json(_) => self.json().is_none(),
-                Source::Form(_) => encoded() || matches!(self.form(), Ok(None)),
+                Source::Form(_) => self.is_encoded() || matches!(self.form(), Ok(None)),
                 _ => false,
             }
     }
@@ -199,6 +202,10 @@ impl<'a> Content<'a> {
 
     pub fn is_declared_json(&self) -> bool {
         self.media_type().is_some_and(|it| it.subtype == "json" || it.subtype.ends_with("+json"))
+    }
+
+    fn is_encoded(&self) -> bool {
+        self.headers.get(CONTENT_ENCODING).is_some_and(|it| it != "identity")
     }
 
     pub fn is_event_stream(&self) -> bool {

@@ -215,3 +215,16 @@ fn a_placeholder_stays_inside_its_segment() {
         assert!(refused.parse::<UrlTemplate>().is_err(), "{refused}");
     }
 }
+
+#[test]
+fn a_refusal_whose_body_may_hide_what_a_rule_looks_for_is_unknown() {
+    let rule = "[{ when = { '/charged' = 'true' }, then = 'done' }]";
+    let (plain, zipped) = (("content-type", "text/plain"), ("content-encoding", "gzip"));
+    for (header, body, verdict) in [
+        (plain, "Not found", NotDone),
+        (plain, r#"{"charged":true,"fee":NaN}"#, Unknown),
+        (zipped, "zipped", Unknown),
+    ] {
+        assert_eq!(judge(rule, 404, &[header], Some(body)), verdict, "{body}");
+    }
+}

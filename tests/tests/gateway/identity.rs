@@ -199,18 +199,22 @@ async fn a_key_in_a_body_is_found_under_a_sloppy_type_and_never_missed_in_an_unr
     for sloppy in [
         post("application/x-www-form-urlencoded ; charset=UTF-8", "id=a"),
         post("Multipart/Form-Data;boundary=--=_1;", part),
+        post("text/plain", r#"{"id":"d"}"#),
+        post("text/plain", "no JSON at all").key("e"),
     ] {
         assert_eq!(sloppy.send().await.gist(), "201 done");
     }
     for unreadable in [
         post("application/json", r#"{"id":"c","amount":NaN}"#),
+        post("text/plain", "\u{feff} {\"id\":\"c\",}"),
+        post("text/plain", "zipped").header("content-encoding", "gzip"),
         post("multipart/form-data; boundary=other", part),
         post("application/x-www-form-urlencoded", "zipped").header("content-encoding", "gzip"),
     ] {
         assert_eq!(unreadable.send().await.gist(), "400 key_invalid unknown");
         assert_eq!(unreadable.key("later").send().await.gist(), "400 key_invalid unknown");
     }
-    assert_eq!(app.writes(), 2);
+    assert_eq!(app.writes(), 4);
 }
 
 #[tokio::test]

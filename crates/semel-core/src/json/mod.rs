@@ -19,6 +19,9 @@ use number::Number;
 pub use pointer::Pointer;
 use reader::{Reader, unquote};
 
+/// RFC 8259 lets a parser skip one, and .NET clients send one.
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
 /// Text that is known to be one JSON value.
 #[derive(Clone, Copy)]
 pub(crate) struct Json<'a>(&'a str);
@@ -31,9 +34,14 @@ impl<'a> Json<'a> {
     /// The error says where the fault is, and quotes nothing.
     pub(crate) fn read(bytes: &'a [u8]) -> Result<Self, String> {
         let text = std::str::from_utf8(bytes).map_err(|error| error.to_string())?;
-        // RFC 8259 lets a parser skip a byte order mark, and .NET clients send one.
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
         serde_json::from_str::<IgnoredAny>(text).map(|_| Self(text)).map_err(|it| it.to_string())
+    }
+
+    /// Whether `bytes` open an object or an array, in which a lenient parser could find a value.
+    pub(crate) fn may_begin(bytes: &[u8]) -> bool {
+        let bytes = bytes.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(bytes);
+        matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..])
     }
 
     /// A string's text, nothing for `null`, and any other value's JSON as written.
