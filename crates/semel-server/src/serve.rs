@@ -92,8 +92,7 @@ impl Server {
         let workers = socket.is_some().then(Workers::start).transpose()?;
         let connections = socket.zip(workers.as_ref()).map(|(socket, workers)| {
             let (max_connections, idle_timeout) = (*max_connections, *idle_timeout);
-            let proxy =
-                || Proxy::new(gateway.as_ref().zip(guard.as_ref()), inbox.clone(), idle_timeout);
+            let proxy = || Proxy::new(gateway.as_ref().zip(guard.as_ref()), inbox.clone());
             let workers =
                 workers.handles().iter().map(|it| Worker::new(it.clone(), proxy())).collect();
             tokio::spawn(

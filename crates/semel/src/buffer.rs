@@ -30,11 +30,6 @@ impl Budget {
         self.0.clone().acquire_many_owned(bytes.try_into().ok()?).await.ok().map(Room)
     }
 
-    /// Waits for the room that a whole body of `len` bytes needs. A small one needs none.
-    pub async fn take_for(&self, len: usize) -> Option<Room> {
-        if len <= FREE { None } else { self.take(len).await }
-    }
-
     fn try_take(&self, bytes: usize) -> Option<Room> {
         self.0.clone().try_acquire_many_owned(bytes.try_into().ok()?).ok().map(Room)
     }

@@ -93,6 +93,7 @@ pub mod internal {
     #[cfg(feature = "gateway")]
     pub use crate::gateway::{
         problem::{Code, Problem},
+        replay::room_for_answer,
         upload::{Uploads, discard, read_json, read_small},
     };
     #[cfg(all(feature = "gateway", feature = "relay"))]
@@ -108,7 +109,7 @@ pub mod internal {
 
     #[cfg(feature = "postgres")]
     pub use crate::store::postgres::Url;
-    pub use crate::store::{Backlog, CaseFilter, Cursor, ERASED_BY, Filter, Tally};
+    pub use crate::store::{Backlog, CaseFilter, Cursor, ERASED_BY, Filter, SMALL_ANSWER, Tally};
     pub use crate::support::{
         Choice, Desk, DeskError, Dossier, Erasure, Exhibit, MAX_NOTE, Seen, SeenPause, Standing,
         Subject, Word,

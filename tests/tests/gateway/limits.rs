@@ -162,6 +162,14 @@ async fn a_client_that_stops_sending_or_reading_loses_its_connection() {
 }
 
 #[tokio::test]
+async fn an_upload_to_the_admin_port_that_stalls_is_given_up_as_soon() {
+    let semel = Semel::start_with(&App::start(), "idle_timeout = '2s'", "", &[]).await;
+    let start = "POST /console/login HTTP/1.1\nHost: a\nContent-Length: 9\n\n1";
+    let came = Wire::open(semel.admin, start).await.read_until("</html>").await;
+    assert!(came.starts_with("HTTP/1.1 408") && came.contains("broke off"), "{came}");
+}
+
+#[tokio::test]
 async fn a_connection_past_the_limit_is_told_so() {
     let app = App::start();
     let semel = Semel::start_with(&app, "max_connections = 1", "", &[]).await;

@@ -35,11 +35,12 @@ async fn an_answer_past_them_is_unknown() {
     let (app, address) = listen().await;
     let semel = Held::with(&App::start(), &format!("upstream = 'http://{address}'")).await;
     for (head, fits) in heads("HTTP/1.1 204 No Content\nConnection: close\n") {
-        let key = head.len().to_string();
-        let _order = semel.order(&key).start();
+        let order = format!("POST /orders HTTP/1.1\nHost: a\nIdempotency-Key: {}\n\n", head.len());
+        let mut client = Wire::open(semel.address, &order).await;
         let mut connection = accept(&app).await;
-        connection.read_until("}").await;
+        connection.read_until("\r\n\r\n").await;
         connection.write(&head).await;
-        semel.reaches(&key, if fits { "done" } else { "unknown" }).await;
+        let outcome = format!("semel-outcome: {}", if fits { "done" } else { "unknown" });
+        assert!(client.read_until("\r\n\r\n").await.contains(&outcome), "{} bytes", head.len());
     }
 }

@@ -1,19 +1,12 @@
-//! Each limit on what is under way at once, full and with one more.
+//! Each limit on requests and connections, full and with one more.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use futures_util::future::{join_all, select_all};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
-use semel_tests::{App, Call, Relays, SQLITE, Wire, until};
-use tokio::io::AsyncWriteExt;
+use semel_tests::{App, Call, Wire, until};
 
-use crate::{Held, MIB, TOKEN, WEBHOOK, accept, begin_upload, is_pending, listen, status};
-
-/// A body of this size draws on no budget.
-const SMALL: usize = 8 * 1024;
-/// Long enough for the relay to look for messages.
-const POLL: Duration = Duration::from_millis(100);
+use crate::{Held, TOKEN, WEBHOOK, accept, begin_upload, is_pending, listen, status};
 
 /// Many shells start with room for 1024.
 fn allow_many_files() {
@@ -107,86 +100,6 @@ async fn of_1025_requests_that_would_wait_for_a_message_one_does_not() {
 }
 
 #[tokio::test]
-async fn uploads_to_the_inbox_and_to_the_api_may_hold_32_mib_each() {
-    let semel = Held::start(&App::start()).await;
-    let doors = [(semel.address, WEBHOOK, "200"), (semel.admin, "/v1/messages/app", "202")];
-    for (to, path, accepted) in doors {
-        // All but the last byte of each.
-        let begin = async |last: usize| {
-            let mut wires = Vec::new();
-            for len in [8 * MIB, 8 * MIB, 8 * MIB, 8 * MIB, last] {
-                let mut wire = begin_upload(to, path, "k", len).await;
-                // One that is refused may be cut off.
-                _ = wire.0.write_all(format!("[{}", " ".repeat(len - 2)).as_bytes()).await;
-                wires.push(wire);
-            }
-            wires
-        };
-        let mut full = begin(SMALL).await;
-        assert!(is_pending(select_all(full.iter_mut().map(|it| Box::pin(status(it))))).await);
-        for wire in &mut full {
-            wire.write("]").await;
-            assert_eq!(status(wire).await, accepted);
-        }
-
-        let mut over = begin(SMALL + 2).await;
-        assert_eq!(select_all(over.iter_mut().map(|it| Box::pin(status(it)))).await.0, "503");
-    }
-}
-
-#[tokio::test]
-async fn a_destinations_payloads_take_turns_past_16_mib() {
-    // A payload is held until it is written, which a handshake that never ends puts off.
-    let (silent, address) = listen().await;
-    let destination =
-        format!("[destination.silent]\nurl = 'https://{address}/'\nidempotent = true");
-    let semel = Held::with(&App::start(), &format!("upstream = 'APP'\n{destination}")).await;
-    let send = async |sizes: &[usize]| {
-        for (number, size) in sizes.iter().enumerate() {
-            let message = semel.api("POST", "silent").key(&format!("{size}-{number}"));
-            assert_eq!(message.body("image/png", vec![7; *size]).send().await.status, 202);
-        }
-        semel.advance(POLL);
-    };
-    send(&[8 * MIB, 8 * MIB, SMALL]).await;
-    let under_way = [accept(&silent).await, accept(&silent).await, accept(&silent).await];
-
-    send(&[SMALL + 1]).await;
-    assert!(is_pending(silent.accept()).await);
-    drop(under_way);
-    accept(&silent).await;
-}
-
-#[tokio::test]
-async fn past_8_mib_of_a_destinations_answers_one_that_gets_no_turn_is_not_kept() {
-    let (receiver, address) = listen().await;
-    let settings =
-        format!("[destination.app]\nurl = 'http://{address}/'\nidempotent = false\ntimeout = '1h'");
-    let relay = Relays::alone(&settings, &[SQLITE]).await;
-    let mut wires = Vec::new();
-    for key in 0..9 {
-        relay.send("app", &key.to_string(), "{}").await;
-        let mut wire = accept(&receiver).await;
-        wire.read_until("{}").await;
-        let head = format!("HTTP/1.1 200 OK\nConnection: close\nContent-Length: {MIB}\n\n");
-        wire.write(&(head + &"a".repeat(SMALL + 1))).await;
-        wires.push(wire);
-    }
-    let done = async || relay.json(&["messages", "list", "--state", "done"]).await.len();
-    until("one has waited long enough", async || done().await > 0).await;
-
-    for wire in &mut wires {
-        _ = wire.0.write_all(&[b'a'; MIB - SMALL - 1]).await;
-    }
-    let mut kept = 0;
-    for name in (0..9).map(|key| format!("app/{key}")) {
-        assert_eq!(relay.end(&name).await, "done 1");
-        kept += usize::from(!relay.message(&name).await["answer"].is_null());
-    }
-    assert_eq!(kept, 8);
-}
-
-#[tokio::test]
 async fn each_serving_thread_keeps_256_idle_connections_to_the_app() {
     allow_many_files();
     let (app, address) = listen().await;
@@ -223,38 +136,4 @@ async fn the_admin_port_takes_2048_connections() {
     assert_eq!(health.send().await.gist(), "503 overloaded unknown");
     wires.pop();
     until("there is room again", async || health.send().await.status == 200).await;
-}
-
-#[tokio::test]
-async fn readers_of_messages_take_turns_past_16_mib_of_answers() {
-    // What a webhook brings is the largest answer, and too large to vanish into a socket's buffers.
-    let source =
-        "[source.jobs]\nprovider = 'unverified'\nsettles = { destination = 'jobs', key = '/key' }";
-    let destination = "[destination.jobs]\nurl = 'APP'\nidempotent = false\n\
-                       lookup.rules = [{ status = 200, then = 'done' }]";
-    let app = App::start();
-    let semel = Held::with(&app, &format!("upstream = 'APP'\n{source}\n{destination}")).await;
-    for (key, size) in [("large", 8 * MIB), ("small", SMALL), ("over", SMALL + 1)] {
-        app.script(&["x-hold: after"]);
-        let sent = app.orders();
-        semel.send("jobs", key, "{}").await;
-        semel.advance(POLL);
-        app.has_orders(sent + 1).await;
-        let start = format!(r#"{{"key":"{key}","text":""#);
-        let event = format!("{start}{}\"}}", "a".repeat(size - start.len() - 2));
-        assert_eq!(
-            semel.call("POST", "/.semel/webhooks/jobs").json(&event).send().await.status,
-            200
-        );
-    }
-
-    let head =
-        format!("GET /v1/messages/jobs/large HTTP/1.1\nHost: a\nAuthorization: Bearer {TOKEN}\n\n");
-    let mut stalled = [Wire::open(semel.admin, &head).await, Wire::open(semel.admin, &head).await];
-    assert_eq!(join_all(stalled.iter_mut().map(status)).await, ["200"; 2]);
-    assert_eq!(semel.message("jobs/small").await["answer_bytes"], SMALL);
-    let mut over = semel.api("GET", "jobs/over").start();
-    assert!(is_pending(&mut over).await);
-    drop(stalled);
-    assert_eq!(over.await.unwrap().unwrap().json()["answer"]["json"]["key"], "over");
 }

@@ -1,6 +1,7 @@
 //! The manual's fixed limits on time, load and headers, at their edges. The binary's clock stands still unless a
 //! test moves it, so twelve hours take no time, and nothing times out on a slow machine.
 
+mod budgets;
 mod headers;
 mod load;
 mod times;

@@ -13,7 +13,6 @@ use axum::routing::get;
 use futures_util::FutureExt;
 use http::header::CONTENT_TYPE;
 use http::{Request, Response, StatusCode};
-use hyper::body::Incoming;
 use metrics_exporter_prometheus::PrometheusHandle;
 use semel::{Body, Ledger};
 use tokio::sync::OwnedSemaphorePermit;
@@ -73,7 +72,7 @@ struct Connection {
 }
 
 impl Handler for Connection {
-    fn handle(&self, request: Request<Incoming>) -> impl Future<Output = Response<Body>> + use<> {
+    fn handle(&self, request: Request<Body>) -> impl Future<Output = Response<Body>> + use<> {
         self.router.clone().oneshot(request).map(|Ok(response)| response.map(Body::new))
     }
 }

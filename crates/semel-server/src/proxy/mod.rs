@@ -4,18 +4,15 @@
 //! guard's own headers dropped by naming them in `Connection`. The back half sends it to the app.
 
 mod forwarded;
-mod stall;
 mod websocket;
 
 use std::fmt;
 use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use http::{HeaderValue, Method, Request, Response, StatusCode, Version, header};
 use http_body::Body as _;
-use hyper::body::Incoming;
 use semel::gateway::{Guard, Guarded};
 use semel::internal::{Inbox, Problem, SendError, Sender, drop_hop_by_hop};
 use semel::{Body, Invalid};
@@ -23,7 +20,6 @@ use tokio::sync::OwnedSemaphorePermit;
 use tower::{Layer, ServiceExt};
 
 use self::forwarded::Forwarded;
-use self::stall::Impatient;
 use self::websocket::Handshake;
 use crate::config::{GatewayConfig, Network, Origin};
 use crate::listener::{Handler, Site};
@@ -84,7 +80,6 @@ struct Doors {
 pub(crate) struct Proxy {
     doors: Doors,
     trusted_proxies: Vec<Network>,
-    idle_timeout: Duration,
 }
 
 impl Proxy {
@@ -92,7 +87,6 @@ impl Proxy {
     pub(crate) fn new(
         gateway: Option<(&GatewayConfig, &Guard)>,
         inbox: Option<Arc<Inbox>>,
-        idle_timeout: Duration,
     ) -> Self {
         let guarded = gateway.map(|(config, guard)| {
             let upstream =
@@ -102,7 +96,6 @@ impl Proxy {
         Self {
             doors: Doors { inbox, guarded },
             trusted_proxies: gateway.map(|(it, _)| it.trusted_proxies.clone()).unwrap_or_default(),
-            idle_timeout,
         }
     }
 }
@@ -112,7 +105,6 @@ impl Site for Proxy {
         Front {
             doors: self.doors.clone(),
             forwarded: Forwarded::new(peer, &self.trusted_proxies),
-            idle_timeout: self.idle_timeout,
             place: place.into(),
         }
     }
@@ -122,16 +114,12 @@ impl Site for Proxy {
 struct Front {
     doors: Doors,
     forwarded: Forwarded,
-    idle_timeout: Duration,
     /// A WebSocket goes on holding it.
     place: Arc<OwnedSemaphorePermit>,
 }
 
 impl Handler for Front {
-    fn handle(
-        &self,
-        mut request: Request<Incoming>,
-    ) -> impl Future<Output = Response<Body>> + use<> {
+    fn handle(&self, mut request: Request<Body>) -> impl Future<Output = Response<Body>> + use<> {
         Handshake::set_aside(&mut request, &self.place);
         // A request that names its host in its first line overrules its `Host` header.
         let named = request.uri().authority().and_then(|host| host.as_str().parse().ok());
@@ -145,10 +133,6 @@ impl Handler for Front {
         self.forwarded.apply(headers);
 
         let tunnel = request.method() == Method::CONNECT;
-        let request = request.map(|body| match body.is_end_stream() {
-            true => Body::default(),
-            false => Body::new(Impatient::new(body, self.idle_timeout)),
-        });
         let Doors { inbox, guarded } = self.doors.clone();
         async move {
             if tunnel {

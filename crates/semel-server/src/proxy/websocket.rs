@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use http::header::{CONNECTION, HeaderMap, HeaderValue, UPGRADE};
 use http::{Method, Request, Response, StatusCode};
-use hyper::body::{Body, Incoming};
+use hyper::body::Body as _;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
+use semel::Body;
 use tokio::sync::OwnedSemaphorePermit;
 
 /// A client's wish for a WebSocket, kept in the request's extensions while its headers are cleaned.
@@ -19,7 +20,7 @@ pub(super) struct Handshake {
 }
 
 impl Handshake {
-    pub(super) fn set_aside(request: &mut Request<Incoming>, place: &Arc<OwnedSemaphorePermit>) {
+    pub(super) fn set_aside(request: &mut Request<Body>, place: &Arc<OwnedSemaphorePermit>) {
         let wanted = request.headers().get(UPGRADE);
         if request.method() == Method::GET
             && request.body().is_end_stream()

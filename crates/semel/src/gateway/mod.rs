@@ -61,7 +61,7 @@ mod page;
 mod pass_on;
 mod plan;
 pub(crate) mod problem;
-mod replay;
+pub(crate) mod replay;
 mod review;
 pub(crate) mod routes;
 mod settings;

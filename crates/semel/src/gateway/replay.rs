@@ -9,11 +9,17 @@ use super::Gateway;
 use super::admission::Reply;
 use super::problem::{Code, Problem};
 use crate::Body;
-use crate::buffer::ROOM_WAIT;
+use crate::buffer::{Budget, ROOM_WAIT, Room};
 use crate::store::{Answer, Kept};
 
 pub(super) const REPLAYED: (HeaderName, HeaderValue) =
     (HeaderName::from_static("idempotent-replayed"), HeaderValue::from_static("true"));
+
+/// Room to hand out a large answer of `len` bytes, whose key is in `state`.
+pub async fn room_for_answer(budget: &Budget, len: usize, state: State) -> Result<Room, Problem> {
+    let full = || Problem::new(Code::Overloaded, "Too many large answers are under way.");
+    timeout(ROOM_WAIT, budget.take(len)).await.ok().flatten().ok_or_else(|| full().outcome(state))
+}
 
 /// The whole of a kept answer, once there is room for it.
 pub(super) async fn load(
@@ -24,10 +30,7 @@ pub(super) async fn load(
     let Kept::Large(len) = kept else { return Ok(kept.small()) };
     // An answer stored under a larger budget must still be able to come out.
     let len = len.min(gateway.plan.settings.max_buffered);
-    let Ok(Some(room)) = timeout(ROOM_WAIT, gateway.receiver.budget.take(len)).await else {
-        let problem = Problem::new(Code::Overloaded, "Too many large answers are under way.");
-        return Err(problem.outcome(record.state));
-    };
+    let room = room_for_answer(&gateway.receiver.budget, len, record.state).await?;
     let ledger = &gateway.ledger;
     let answer = ledger.bounded(ledger.store().answer(record.name.id(), record.attempt.token));
     let answer = answer.await.map_err(|_| Problem::store_unavailable())?;

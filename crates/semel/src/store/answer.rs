@@ -5,7 +5,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use semel_core::view::AnswerParts;
 
 /// A body up to this size comes with its record. A larger one is fetched once there is room for it.
-pub(crate) const SMALL_ANSWER: usize = 8 * 1024;
+pub const SMALL_ANSWER: usize = 8 * 1024;
 pub(crate) const JSON_HEADERS: &[u8] = b"content-type:application/json\n";
 
 #[derive(Debug, Clone, PartialEq, Eq)]

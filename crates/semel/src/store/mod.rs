@@ -26,7 +26,8 @@ use semel_core::report::{self, Report};
 use semel_core::time::Moment;
 use semel_core::{Id, Scope};
 
-pub(crate) use answer::{Answer, JSON_HEADERS, Kept, Payload, SMALL_ANSWER};
+pub use answer::SMALL_ANSWER;
+pub(crate) use answer::{Answer, JSON_HEADERS, Kept, Payload};
 pub use outbox::{Backlog, CaseFilter};
 pub(crate) use outbox::{Due, NAMED_FOR, Outbox, Pending};
 use search::Lead;

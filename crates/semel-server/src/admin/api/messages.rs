@@ -11,8 +11,8 @@ use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use semel::internal::{
-    Budget, Code, Desk, Entry, HandoverError, Keys, MAX_PAYLOAD, Messages, Problem, Room, Stored,
-    Uploads, discard, message_name,
+    Budget, Code, Desk, Entry, HandoverError, Keys, MAX_PAYLOAD, Messages, Problem, Room,
+    SMALL_ANSWER, Stored, Uploads, discard, message_name, room_for_answer,
 };
 use semel::{Body, Ledger, StoreError};
 use semel_core::time::duration;
@@ -105,7 +105,7 @@ async fn hand_over(
     let (entry, is_new) =
         messages.send(&destination, key.as_str(), head.headers, payload, delay).await?;
     let id = entry.record.name.id();
-    // The message is on disk, so a store that fails from here on must not read as a refusal.
+    // The message is on disk, so a failure from here on must not read as a refusal.
     let later =
         if is_new && wait.is_zero() { None } else { api.look(id, wait).await.ok().flatten() };
     let mut response = later.unwrap_or_else(|| shown(&entry, None, None));
@@ -128,23 +128,31 @@ async fn read(
     InQuery(Asking { wait }): InQuery<Asking>,
 ) -> Result<Response, Refusal> {
     let id = message_name(&path[0], &path[1..].join("/")).map_err(Refusal::invalid)?.id();
-    let found = api.look(id, bounded(wait)?).await.map_err(|_| store_unavailable())?;
+    let found = api.look(id, bounded(wait)?).await?;
     let detail = "This destination has no message with this key, or it has expired.";
     let missing = || Problem::new(Code::MessageMissing, detail).outcome(ledger::State::NotDone);
     Ok(found.ok_or_else(missing)?)
 }
 
 impl Api {
-    async fn look(&self, id: Id, wait: Duration) -> Result<Option<Response>, StoreError> {
+    async fn look(&self, id: Id, wait: Duration) -> Result<Option<Response>, Problem> {
         if let Ok(_place) = self.waiters.try_acquire() {
             let messages = Messages(self.ledger.clone());
-            self.stop.run_until_cancelled(messages.await_outcome(id, wait)).await.transpose()?;
+            let waited = self.stop.run_until_cancelled(messages.await_outcome(id, wait)).await;
+            waited.transpose().map_err(store_unavailable)?;
         }
         let keys = Keys(self.ledger.clone());
-        let found = keys.show(id).await?.filter(|entry| entry.state != ledger::State::NotDone);
+        let found = keys
+            .show(id)
+            .await
+            .map_err(store_unavailable)?
+            .filter(|entry| entry.state != ledger::State::NotDone);
         let Some(entry) = found else { return Ok(None) };
-        let room = self.answers.take_for(entry.answer_len().unwrap_or_default()).await;
-        let answer = keys.answer(&entry).await?;
+        let room = match entry.answer_len().filter(|len| *len > SMALL_ANSWER) {
+            Some(len) => Some(room_for_answer(&self.answers, len, entry.state).await?),
+            None => None,
+        };
+        let answer = keys.answer(&entry).await.map_err(store_unavailable)?;
         Ok(Some(shown(&entry, answer.as_ref(), room)))
     }
 }
@@ -175,7 +183,7 @@ fn bounded(wait: Duration) -> Result<Duration, Refusal> {
     }
 }
 
-fn store_unavailable() -> Problem {
+fn store_unavailable(_: StoreError) -> Problem {
     Problem::new(Code::StoreUnavailable, "The ledger cannot be used. Retry with the same key.")
 }
 
@@ -185,7 +193,7 @@ impl From<HandoverError> for Refusal {
             HandoverError::Invalid(why) => return Self::invalid(why),
             HandoverError::TooComplex(why) => why.into(),
             HandoverError::KeyReused(earlier) => Problem::key_reused(earlier),
-            HandoverError::Store(_) => store_unavailable(),
+            HandoverError::Store(error) => store_unavailable(error),
         })
     }
 }

@@ -1,5 +1,7 @@
 //! Accepting clients' connections, within limits on their number and their slowness.
 
+mod stall;
+
 use std::convert::Infallible;
 use std::net::IpAddr;
 use std::pin::pin;
@@ -9,7 +11,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use http::{Request, Response};
-use hyper::body::Incoming;
+use hyper::body::{Body as _, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -22,6 +24,8 @@ use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+
+use self::stall::Impatient;
 
 /// Bounds a request's headers, and what one connection buffers in each direction.
 const MAX_BUFFER: usize = 64 * 1024;
@@ -40,7 +44,7 @@ pub(crate) trait Site {
 pub(crate) trait Handler: Send + Sync + 'static {
     fn handle(
         &self,
-        request: Request<Incoming>,
+        request: Request<Body>,
     ) -> impl Future<Output = Response<Body>> + Send + use<Self>;
 }
 
@@ -119,7 +123,13 @@ async fn serve(
     _ = stream.set_nodelay(true);
     let mut stream = TimeoutWriter::new(stream);
     stream.set_timeout(Some(idle_timeout));
-    let service = service_fn(|request| handler.handle(request).map(Ok::<_, Infallible>));
+    let service = service_fn(|request: Request<Incoming>| {
+        let request = request.map(|body| match body.is_end_stream() {
+            true => Body::default(),
+            false => Body::new(Impatient::new(body, idle_timeout)),
+        });
+        handler.handle(request).map(Ok::<_, Infallible>)
+    });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(idle_timeout)
