@@ -121,7 +121,7 @@ impl<'a> Content<'a> {
             Source::Json(_) => {
                 self.is_declared_json()
                     || self.is_encoded()
-                    || self.body.is_some_and(|it| Json::may_begin(it))
+                    || (self.has_default_type() && self.body.is_some_and(|it| Json::may_begin(it)))
             }
             _ => self.needs_body(selector),
         };
@@ -202,6 +202,11 @@ impl<'a> Content<'a> {
 
     pub fn is_declared_json(&self) -> bool {
         self.media_type().is_some_and(|it| it.subtype == "json" || it.subtype.ends_with("+json"))
+    }
+
+    /// What `fetch`, curl and the like put on JSON unless they are told.
+    fn has_default_type(&self) -> bool {
+        self.media_type().is_none() || self.is("text", "plain") || self.is_urlencoded()
     }
 
     fn is_encoded(&self) -> bool {

@@ -201,12 +201,14 @@ async fn a_key_in_a_body_is_found_under_a_sloppy_type_and_never_missed_in_an_unr
         post("Multipart/Form-Data;boundary=--=_1;", part),
         post("text/plain", r#"{"id":"d"}"#),
         post("text/plain", "no JSON at all").key("e"),
+        post("application/x-ndjson", "{}\n{}\n").key("f"),
     ] {
         assert_eq!(sloppy.send().await.gist(), "201 done");
     }
     for unreadable in [
         post("application/json", r#"{"id":"c","amount":NaN}"#),
         post("text/plain", "\u{feff} {\"id\":\"c\",}"),
+        post("application/x-www-form-urlencoded", r#"{"id":"c","amount":NaN}"#),
         post("text/plain", "zipped").header("content-encoding", "gzip"),
         post("multipart/form-data; boundary=other", part),
         post("application/x-www-form-urlencoded", "zipped").header("content-encoding", "gzip"),
@@ -214,7 +216,7 @@ async fn a_key_in_a_body_is_found_under_a_sloppy_type_and_never_missed_in_an_unr
         assert_eq!(unreadable.send().await.gist(), "400 key_invalid unknown");
         assert_eq!(unreadable.key("later").send().await.gist(), "400 key_invalid unknown");
     }
-    assert_eq!(app.writes(), 4);
+    assert_eq!(app.writes(), 5);
 }
 
 #[tokio::test]
