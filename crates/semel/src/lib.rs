@@ -88,7 +88,7 @@ pub use store::StoreError;
 /// What the `semel` command shares with this crate. None of it is a stable interface.
 #[doc(hidden)]
 pub mod internal {
-    #[cfg(feature = "gateway")]
+    #[cfg(feature = "_http")]
     pub use crate::buffer::{Budget, Room};
     #[cfg(feature = "gateway")]
     pub use crate::gateway::{

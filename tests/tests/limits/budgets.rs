@@ -113,6 +113,10 @@ async fn settle_with(relay: &Relays, app: &App, key: &str, size: usize, pass_tim
     relay.send("jobs", key, "{}").await;
     pass_time();
     app.has_orders(sent + 1).await;
+    bring_answer(relay, key, size).await;
+}
+
+async fn bring_answer(relay: &Relays, key: &str, size: usize) {
     let start = format!(r#"{{"key":"{key}","text":""#);
     let event = format!("{start}{}\"}}", "a".repeat(size - start.len() - 2));
     assert_eq!(relay.call("POST", "/.semel/webhooks/jobs").json(&event).send().await.status, 200);
@@ -149,9 +153,12 @@ async fn a_message_whose_answer_gets_no_turn_is_still_told_to_be_done() {
     let relay = Relays::alone(&settings, &[SQLITE]).await;
     settle_with(&relay, &app, "large", 8 * MIB, || {}).await;
     let _stalled = read_twice_and_stall(&relay).await;
-    let again = relay.api("POST", "jobs").key("large").json("{}");
-    let (read, again) =
-        tokio::join!(async { relay.api("GET", "jobs/large").send().await }, again.send());
-    assert_eq!([read.gist(), again.gist()], ["503 overloaded done", "202 done replayed"]);
-    assert_eq!(app.orders(), 1);
+    let read = relay.api("GET", "jobs/large").start();
+    let handed = relay.api("POST", "jobs?wait=60s").key("new").json("{}").start();
+    app.has_orders(2).await;
+    bring_answer(&relay, "new", SMALL + 1).await;
+
+    let [read, handed] = [read.await, handed.await].map(|it| it.unwrap().unwrap());
+    assert_eq!([read.gist(), handed.gist()], ["503 overloaded done", "202 done"]);
+    assert!(handed.json()["answer"].is_null() && handed.json()["answer_bytes"] == SMALL + 1);
 }

@@ -108,7 +108,8 @@ async fn hand_over(
     // The message is on disk, so a failure from here on must not read as a refusal.
     let later =
         if is_new && wait.is_zero() { None } else { api.look(id, wait).await.ok().flatten() };
-    let mut response = later.unwrap_or_else(|| shown(&entry, None, None));
+    let entry = later.unwrap_or(entry);
+    let mut response = api.with_answer(&entry).await.unwrap_or_else(|_| shown(&entry, None, None));
     *response.status_mut() = StatusCode::ACCEPTED;
     if !is_new {
         response.headers_mut().insert("idempotent-replayed", HeaderValue::from_static("true"));
@@ -128,32 +129,29 @@ async fn read(
     InQuery(Asking { wait }): InQuery<Asking>,
 ) -> Result<Response, Refusal> {
     let id = message_name(&path[0], &path[1..].join("/")).map_err(Refusal::invalid)?.id();
-    let found = api.look(id, bounded(wait)?).await?;
+    let found = api.look(id, bounded(wait)?).await.map_err(store_unavailable)?;
     let detail = "This destination has no message with this key, or it has expired.";
     let missing = || Problem::new(Code::MessageMissing, detail).outcome(ledger::State::NotDone);
-    Ok(found.ok_or_else(missing)?)
+    Ok(api.with_answer(&found.ok_or_else(missing)?).await?)
 }
 
 impl Api {
-    async fn look(&self, id: Id, wait: Duration) -> Result<Option<Response>, Problem> {
+    async fn look(&self, id: Id, wait: Duration) -> Result<Option<Entry>, StoreError> {
         if let Ok(_place) = self.waiters.try_acquire() {
             let messages = Messages(self.ledger.clone());
-            let waited = self.stop.run_until_cancelled(messages.await_outcome(id, wait)).await;
-            waited.transpose().map_err(store_unavailable)?;
+            self.stop.run_until_cancelled(messages.await_outcome(id, wait)).await.transpose()?;
         }
-        let keys = Keys(self.ledger.clone());
-        let found = keys
-            .show(id)
-            .await
-            .map_err(store_unavailable)?
-            .filter(|entry| entry.state != ledger::State::NotDone);
-        let Some(entry) = found else { return Ok(None) };
+        let found = Keys(self.ledger.clone()).show(id).await?;
+        Ok(found.filter(|entry| entry.state != ledger::State::NotDone))
+    }
+
+    async fn with_answer(&self, entry: &Entry) -> Result<Response, Problem> {
         let room = match entry.answer_len().filter(|len| *len > SMALL_ANSWER) {
             Some(len) => Some(room_for_answer(&self.answers, len, entry.state).await?),
             None => None,
         };
-        let answer = keys.answer(&entry).await.map_err(store_unavailable)?;
-        Ok(Some(shown(&entry, answer.as_ref(), room)))
+        let answer = Keys(self.ledger.clone()).answer(entry).await.map_err(store_unavailable)?;
+        Ok(shown(entry, answer.as_ref(), room))
     }
 }
 
