@@ -6,7 +6,8 @@ use semel_tests::{App, Clock, Postgres, psql, until};
 use super::fixtures::either;
 use super::node;
 
-const FORTY_DAYS: i64 = 40 * 24 * 60 * 60;
+const DAY: i64 = 24 * 60 * 60;
+const FORTY_DAYS: i64 = 40 * DAY;
 
 #[tokio::test]
 async fn a_failover_to_a_server_whose_clock_is_ahead_frees_no_key() {
@@ -45,6 +46,72 @@ async fn an_apps_own_sweep_proves_nothing_by_the_time_since_the_last_node_and_th
     {
         assert_eq!(psql(&url, sql).await, "f", "{sql}");
     }
-    clock.set_ahead_by(2 * FORTY_DAYS);
-    assert_eq!(psql(&url, "SELECT semel.sweep()").await, "1");
+    assert_eq!(weeks_until_swept(&url, &clock, 41 * DAY).await, 5);
+}
+
+/// Sweeps at the time `from` and then each week, and gives after how many weeks something was removed.
+async fn weeks_until_swept(url: &str, clock: &Clock, from: i64) -> i64 {
+    for week in 0..10 {
+        clock.set_ahead_by(from + week * 7 * DAY + week);
+        if psql(url, "SELECT semel.sweep()").await != "0" {
+            return week;
+        }
+    }
+    panic!("nothing expired");
+}
+
+async fn with_no_node(clock: &Clock) -> Postgres {
+    let server = Postgres::stopped().with_clock(clock);
+    server.start("").await;
+    semel::Ledger::open(&server.url()).await.unwrap().close().await;
+    server
+}
+
+/// Says whether the claim was the first.
+async fn claim(url: &str, key: &str) -> bool {
+    let sql = format!(
+        "SELECT 'ran', semel.finish('orders', '', '{key}') FROM semel.claim('orders', '', '{key}') WHERE first"
+    );
+    psql(url, &sql).await.starts_with("ran")
+}
+
+#[tokio::test]
+async fn with_no_node_a_step_that_is_undone_frees_no_claim_and_delays_no_expiry() {
+    let clock = Clock::ahead_by(0);
+    let server = with_no_node(&clock).await;
+    let url = server.url();
+    assert!(claim(&url, "k").await);
+    clock.set_ahead_by(FORTY_DAYS);
+    assert!(claim(&url, "other").await);
+    for _ in 0..2 {
+        assert!(!claim(&url, "k").await);
+        assert_eq!(psql(&url, "SELECT semel.sweep()").await, "0");
+    }
+    assert_eq!(weeks_until_swept(&url, &clock, 60).await, 5);
+}
+
+#[tokio::test]
+async fn with_no_node_a_clock_that_is_corrected_frees_no_claim() {
+    let clock = Clock::ahead_by(-400 * DAY);
+    let server = with_no_node(&clock).await;
+    let url = server.url();
+    assert!(claim(&url, "k").await);
+    for seconds in [0, 60 * 60] {
+        clock.set_ahead_by(seconds);
+        assert_eq!(psql(&url, "SELECT semel.sweep()").await, "0");
+        assert!(!claim(&url, "k").await);
+    }
+    assert_eq!(weeks_until_swept(&url, &clock, DAY).await, 5);
+}
+
+#[tokio::test]
+async fn with_no_node_and_no_sweep_a_claim_expires_while_others_are_made() {
+    let clock = Clock::ahead_by(0);
+    let server = with_no_node(&clock).await;
+    let url = server.url();
+    for week in 0..=5 {
+        clock.set_ahead_by(week * (7 * DAY + 60));
+        assert_eq!(claim(&url, "k").await, week % 5 == 0, "week {week}");
+        assert!(claim(&url, &week.to_string()).await);
+    }
 }

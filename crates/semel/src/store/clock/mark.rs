@@ -17,6 +17,9 @@ pub(super) const TOLERANCE: i64 = 1_000;
 const RENEW_AFTER: i64 = 10_000;
 /// No node is running once the mark is this old, so no node stamps anything later than this after it.
 const WATCHED_FOR: i64 = 15_000;
+/// With no node and no uptime, a clock is believed for no longer than this past the last use of the ledger. It is
+/// more than a week, so that a weekly job is use enough.
+const LONGEST_SILENCE: i64 = 8 * 24 * 60 * 60_000;
 /// A clock that has kept its step for this long is taken to be right, and the ledger's time rejoins it.
 const REJOIN_AFTER: i64 = 15 * 60_000;
 /// While it is ahead, the ledger's time loses this much at each renewal, which is at most one part in a hundred.
@@ -40,6 +43,8 @@ pub(crate) struct Mark {
     slowed_at: i64,
     /// Before this time, more time may have passed than the ledger counted, and nobody knows how much.
     uncounted_until: i64,
+    /// Before this time lies a stretch that no monotonic clock spans, in which a step back may have gone unseen.
+    unmeasured_until: i64,
     /// The machine that made the reading had been up for this long.
     uptime: Option<Uptime>,
 }
@@ -61,6 +66,8 @@ pub(crate) struct AppTimes {
     pub(crate) proven: Moment,
     /// What is due at once is due no later than this, whatever the clock has done since the mark.
     pub(crate) latest: Moment,
+    /// What expires by this time has expired.
+    pub(crate) expired_by: Moment,
 }
 
 pub(super) fn is_about(time: i64, bounds: &RangeInclusive<i64>) -> bool {
@@ -102,12 +109,17 @@ impl Mark {
         }
         let (shown, unwatched_from) = (wall + self.offset, self.at + WATCHED_FOR);
         let has_gone_back = shown < self.at - TOLERANCE;
-        if !has_gone_back && (shown <= unwatched_from || !self.is_watched) {
+        // A ledger that has never had a mark has only the clock to go by.
+        if self.at == 0 || !has_gone_back && shown <= unwatched_from {
             return (Self { at: shown, uptime, ..self }, None);
+        }
+        if !has_gone_back && !self.is_watched && shown <= self.at + LONGEST_SILENCE {
+            return (Self { at: shown, unmeasured_until: shown, uptime, ..self }, None);
         }
         // An offset that puts the ledger ahead is dropped here, since the clock may have been corrected meanwhile.
         let at = if has_gone_back { wall } else { wall.min(shown) }.max(unwatched_from);
-        let mut mark = Self { at, offset: at - wall, lag: self.lag + at - self.at, uptime, ..self };
+        let (offset, lag) = (at - wall, self.lag + at - self.at);
+        let mut mark = Self { at, offset, lag, unmeasured_until: at, uptime, ..self };
         if at != shown {
             (mark.stepped_at, mark.uncounted_until) = (at, at);
         }
@@ -148,24 +160,39 @@ impl Mark {
             0
         };
         let uncounted = Duration::from_millis((held_back + lost).unsigned_abs());
-        let is_counted = started_at >= self.uncounted_until || window == Duration::MAX;
-        window.checked_sub(uncounted).filter(|_| is_counted)
+        let counted = match window {
+            Duration::MAX => window,
+            _ if started_at < self.uncounted_until => return None,
+            // The other half is the margin for a step back that the stretch may hide.
+            _ if started_at < self.unmeasured_until => window / 2,
+            _ => window,
+        };
+        counted.checked_sub(uncounted)
     }
 
-    /// An app cannot store a mark, so where it is in doubt it stamps late. `stored` is the ledger's mark.
+    /// Gives the mark with which an app begins a ledger's time.
+    #[cfg(any(test, feature = "once-sqlite"))]
+    pub(crate) fn first(wall: Moment, uptime: Option<Uptime>) -> Self {
+        Self { at: wall.unix_millis(), uptime, ..Self::default() }
+    }
+
+    /// Gives an app's times by this stored mark, and any mark that the app is to store in its place. An app leaves
+    /// the mark of nodes to them, so where it is in doubt there, it stamps late and frees nothing.
     #[cfg(any(test, feature = "once-sqlite"))]
     pub(crate) fn app_times(
-        stored: Option<Self>,
+        self,
         wall: Moment,
         uptime: Option<Uptime>,
-    ) -> AppTimes {
-        let Some(stored) = stored else {
-            return AppTimes { now: wall, proven: wall, latest: Moment::NEVER };
-        };
-        let now = Self { is_watched: false, ..stored }.resumed((wall.unix_millis(), uptime)).0.at;
-        let [now, proven, latest] =
-            [now, now - stored.lag, stored.at + WATCHED_FOR].map(Moment::from_unix_millis);
-        AppTimes { now, proven, latest }
+    ) -> (AppTimes, Option<Self>) {
+        let (own, _) = self.resumed((wall.unix_millis(), uptime));
+        let renewal = own.renewed(&self, false).or((!own.agrees_with(&self)).then_some(own));
+        let renewal = renewal.filter(|_| !self.is_watched);
+        let (now, stored) = (renewal.unwrap_or(own).at, renewal.unwrap_or(self));
+        let checked_at = if self.is_watched { self.at } else { now };
+        let [now, proven, latest, expired_by] =
+            [now, now - stored.lag, stored.at + WATCHED_FOR, checked_at - stored.lag]
+                .map(Moment::from_unix_millis);
+        (AppTimes { now, proven, latest, expired_by }, renewal)
     }
 }
 

@@ -88,12 +88,12 @@ BEGIN
         END IF;
         EXIT WHEN first;
 
-        SELECT r.fingerprint, r.result, r.expires_at, c.expired_by INTO earlier
-        FROM semel.claims r, semel._clock(now()) c WHERE r.id = record_id;
+        SELECT r.fingerprint, r.result, r.expires_at, r.claimed_at INTO earlier
+        FROM semel.claims r WHERE r.id = record_id;
         -- The claim may have been swept since the insert.
         CONTINUE WHEN NOT FOUND;
-        IF earlier.expires_at <= earlier.expired_by THEN
-            DELETE FROM semel.claims r WHERE r.id = record_id AND r.expires_at <= earlier.expired_by;
+        IF semel._has_expired(earlier.claimed_at, earlier.expires_at) THEN
+            DELETE FROM semel.claims r WHERE r.id = record_id AND r.expires_at <= earlier.expires_at;
         ELSIF earlier.result IS NULL THEN
             RAISE 'this transaction has claimed the key already, and has not finished it' USING ERRCODE = 'SE004';
         ELSIF earlier.fingerprint <> print THEN

@@ -42,26 +42,12 @@ BEGIN
     RETURN greatest(most, cardinality(ids));
 END $$;
 
--- This is the sweep of a ledger that has no node. If it had one, the time since that node's last mark is not proven,
--- and from here on the ledger goes by the database's clock.
+-- This is the sweep of a ledger that has no node.
 CREATE OR REPLACE FUNCTION semel.sweep(batch integer DEFAULT 1000) RETURNS integer
 LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
-DECLARE
-    clock record;
-    mark  jsonb;
-    gap   bigint;
 BEGIN
-    SELECT * INTO clock FROM semel._clock(now());
-    IF clock.stamp > clock.latest THEN
-        SELECT value INTO mark FROM semel.kv WHERE key = 'clock' FOR UPDATE SKIP LOCKED;
-        gap := extract(epoch FROM now()) * 1000 + (mark ->> 'offset')::bigint - (mark ->> 'at')::bigint;
-        IF (mark ->> 'is_watched')::boolean AND gap > 15000 THEN
-            UPDATE semel.kv SET value = mark || jsonb_build_object(
-                'at', (mark ->> 'at')::bigint + gap, 'lag', (mark ->> 'lag')::bigint + gap, 'is_watched', false, 'uptime', NULL)
-            WHERE key = 'clock';
-        END IF;
-    END IF;
-    RETURN semel._sweep(batch, clock.expired_by + clock.lag, clock.lag);
+    PERFORM semel._keep_time();
+    RETURN (SELECT semel._sweep(batch, least(expired_by + lag, latest), lag) FROM semel._clock(now()));
 END $$;
 
 -- Gives the sizes of the settled records' responses with their payloads, from the one that expires last.

@@ -15,6 +15,7 @@ use crate::store::app::{AppClaim, AppStore, StagedMessage};
 use crate::store::app_error::Error;
 use crate::store::body::JSON_HEADERS;
 use crate::store::clock::{AppTimes, Mark, uptime};
+use crate::store::kv::CLOCK;
 
 #[async_trait::async_trait]
 impl AppStore for Sqlite {
@@ -145,31 +146,35 @@ type Earlier = (Option<Vec<u8>>, Option<String>);
 
 /// Gives what the key has been used for, and the times for a new use of it.
 async fn look(db: &mut SqliteConnection, id: &[u8]) -> Result<(Option<Earlier>, AppTimes), Error> {
-    remove_if_expired(db, id).await?;
-    let sql =
-        "SELECT (SELECT value FROM semel_kv WHERE key = 'clock'), seq IS NOT NULL, fingerprint,
-                      CASE WHEN destination = '' THEN CAST(body AS TEXT) END
-               FROM (SELECT (SELECT record FROM semel_ids WHERE id = ?) AS own)
-               LEFT JOIN semel_ledger ON seq = own LEFT JOIN semel_answers a ON a.record = seq";
-    let (mark, is_used, fingerprint, result): (Option<String>, bool, _, _) =
-        query_as(sql).bind(id).fetch_one(db).await?;
-    let mark = mark.as_deref().map(serde_json::from_str).transpose()?;
-    let times = Mark::app_times(mark, SystemTime::now().into(), uptime());
-    Ok((is_used.then_some((fingerprint, result)), times))
+    let times = keep_time(db).await?;
+    remove_if_expired(db, id, times.expired_by).await?;
+    let sql = "SELECT fingerprint, CASE WHEN destination = '' THEN CAST(body AS TEXT) END
+               FROM semel_ledger LEFT JOIN semel_answers a ON a.record = seq
+               WHERE seq = (SELECT record FROM semel_ids WHERE id = ?)";
+    Ok((query_as(sql).bind(id).fetch_optional(db).await?, times))
 }
 
-/// It is a write, so even a deferred transaction takes the lock here, before it looks. While nodes keep the ledger's
-/// time, only what had expired at their last mark has, since the clock may have jumped since.
-async fn remove_if_expired(db: &mut SqliteConnection, id: &[u8]) -> Result<(), Error> {
-    let now = Moment::from(SystemTime::now());
-    let sql = "DELETE FROM semel_ledger
-               WHERE seq = (SELECT record FROM semel_ids WHERE id = ?1) AND expires_at <= coalesce((
-                   SELECT iif(mark.value ->> 'is_watched', mark.value ->> 'at', ?2 + (mark.value ->> 'offset'))
-                          - (mark.value ->> 'lag')
-                   FROM semel_kv mark WHERE mark.key = 'clock'), ?2)
+/// It begins with a write, so even a deferred transaction takes the lock here, before it looks.
+async fn keep_time(db: &mut SqliteConnection) -> Result<AppTimes, Error> {
+    let first = serde_json::to_string(&Mark::first(SystemTime::now().into(), uptime()))?;
+    let begin = query("INSERT INTO semel_kv VALUES (?, ?) ON CONFLICT DO NOTHING");
+    begin.bind(CLOCK).bind(first).execute(&mut *db).await?;
+    let read = query_scalar("SELECT value FROM semel_kv WHERE key = ?").bind(CLOCK);
+    let stored: String = read.fetch_one(&mut *db).await?;
+    let (times, renewal) =
+        serde_json::from_str::<Mark>(&stored)?.app_times(SystemTime::now().into(), uptime());
+    if let Some(mark) = renewal {
+        let renew = query("UPDATE semel_kv SET value = ? WHERE key = ?");
+        renew.bind(serde_json::to_string(&mark)?).bind(CLOCK).execute(db).await?;
+    }
+    Ok(times)
+}
+
+async fn remove_if_expired(db: &mut SqliteConnection, id: &[u8], by: Moment) -> Result<(), Error> {
+    let sql = "DELETE FROM semel_ledger WHERE seq = (SELECT record FROM semel_ids WHERE id = ?) AND expires_at <= ?
                RETURNING seq, fields";
     let expired: Vec<(i64, Option<String>)> =
-        query_as(sql).bind(id).bind(now.unix_millis()).fetch_all(&mut *db).await?;
+        query_as(sql).bind(id).bind(by.unix_millis()).fetch_all(&mut *db).await?;
     for (seq, fields) in expired {
         query("DELETE FROM semel_ids WHERE id = ?").bind(id).execute(&mut *db).await?;
         query(REMOVE_TERMS).bind(seq).bind(fields).execute(&mut *db).await?;

@@ -118,11 +118,35 @@ fn a_step_forward_counts_against_the_window_of_what_was_sent_before_it() {
 
 #[test]
 fn an_app_never_stamps_before_the_mark() {
-    let times = |wall| Mark::app_times(Some(watched()), Moment::from_unix_millis(wall), None);
+    let times = |wall| watched().app_times(Moment::from_unix_millis(wall), None).0;
     assert_eq!(times(NOON - 40 * DAY).proven.unix_millis(), NOON + WATCHED_FOR);
     let ahead = times(NOON + 40 * DAY);
     assert_eq!(
         [ahead.now, ahead.latest].map(Moment::unix_millis),
         [NOON + 40 * DAY, NOON + WATCHED_FOR]
     );
+}
+
+#[test]
+fn a_long_silence_in_a_ledger_with_no_node_proves_no_time() {
+    let first = Mark::first(Moment::from_unix_millis(NOON), up(1, 0));
+    for (step, uptime) in [(40 * DAY, up(2, 0)), (400 * DAY, None), (DAY, up(1, 0))] {
+        let (times, renewal) = first.app_times(Moment::from_unix_millis(NOON + step), uptime);
+        assert_eq!((times.expired_by.unix_millis(), proven(&renewal.unwrap())), (NOON, NOON));
+    }
+    let (times, _) = first.app_times(Moment::from_unix_millis(NOON + 40 * DAY), up(1, 40 * DAY));
+    assert_eq!(times.expired_by.unix_millis(), NOON + 40 * DAY);
+}
+
+#[test]
+fn an_app_frees_nothing_past_the_last_mark_of_nodes_and_leaves_that_mark_alone() {
+    let (times, renewal) = watched().app_times(Moment::from_unix_millis(NOON + DAY), up(1, DAY));
+    assert_eq!((times.expired_by.unix_millis(), renewal), (NOON, None));
+}
+
+#[test]
+fn a_stretch_that_could_hide_a_step_back_leaves_half_of_a_window() {
+    let (mark, _) = watched().resumed((NOON + HOUR, up(2, 0)));
+    assert_eq!((window(&mark, NOON), window(&mark, mark.at)), (Some(DAY / 2), Some(DAY)));
+    assert_eq!(window(&watched().resumed((NOON + HOUR, up(1, HOUR))).0, NOON), Some(DAY));
 }

@@ -29,7 +29,8 @@ impl Database {
     }
 
     pub(super) fn app_times(&self, now: u64) -> AppTimes {
-        Mark::app_times(self.mark(), self.wall(now), None)
+        let wall = self.wall(now);
+        self.mark().unwrap_or(Mark::first(wall, None)).app_times(wall, None).0
     }
 
     /// Leaves the ledger as if a node had kept its time and swept it for the last `passed` milliseconds.
