@@ -19,16 +19,22 @@ use crate::config::Config;
 
 const GATEWAY_NOTE: &str = "keys/gateway";
 const SOURCES_NOTE: &str = "keys/sources";
+const DESTINATIONS_NOTE: &str = "keys/destinations";
 
-/// The settings of a node that decide which key a request or an event has.
+/// The settings of a node that decide which key a request, an event or a message has.
 #[derive(PartialEq)]
 pub(crate) struct KeySpaces {
     gateway: Option<KeySpace>,
     sources: Sources,
+    /// Each pair is two sources that can take the same events, since they share a provider and a secret.
+    twins: Vec<(String, String)>,
+    destinations: Destinations,
     confirmation: Option<String>,
 }
 
 type Sources = BTreeMap<String, SourceKeys>;
+/// Each destination has a digest of its receiver.
+type Destinations = BTreeMap<String, String>;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct SourceKeys {
@@ -70,16 +76,21 @@ impl KeySpaces {
         let guarded = config.gateway.as_ref().filter(|it| !it.observe);
         let sources =
             config.relay.sources.iter().map(|(name, it)| (name.clone(), SourceKeys::of(it)));
+        let destinations = config.relay.destinations.iter().filter_map(|(name, it)| {
+            Some((name.clone(), hex::encode(&Sha256::digest(it.url.receiver()?)[..8])))
+        });
         Self {
             gateway: guarded.map(|it| KeySpace::of(&it.guard)),
             sources: sources.collect(),
+            twins: twins(&config.relay.sources),
+            destinations: destinations.collect(),
             confirmation: config.confirm_key_change.clone(),
         }
     }
 
     /// Makes these the ledger's settings, unless that moves keys and is not confirmed.
     pub(crate) async fn adopt(&self, ledger: &Ledger) -> Result<()> {
-        if self.gateway.is_none() && self.sources.is_empty() {
+        if self.gateway.is_none() && self.sources.is_empty() && self.destinations.is_empty() {
             return Ok(());
         }
         let old_gateway: Option<KeySpace> = read(ledger, GATEWAY_NOTE).await?;
@@ -87,6 +98,13 @@ impl KeySpaces {
         let gateways = old_gateway.as_ref().zip(self.gateway.as_ref());
         let mut moved = gateways.map(|(old, new)| old.moved_by(new)).unwrap_or_default();
         let sources = merge_sources(&old_sources, &self.sources, &mut moved);
+        for (known, new) in &self.twins {
+            if old_sources.contains_key(known) && !old_sources.contains_key(new) {
+                moved.insert(format!("the source {known}, whose events may now come to {new}"));
+            }
+        }
+        let old_destinations = read(ledger, DESTINATIONS_NOTE).await?.unwrap_or_default();
+        let destinations = merge_destinations(&old_destinations, &self.destinations, &mut moved);
 
         if !moved.is_empty() && has_keys(ledger).await? {
             // The code fits this change alone, so one that is left in the file confirms no later one.
@@ -96,8 +114,8 @@ impl KeySpaces {
             ensure!(
                 self.confirmation.as_deref().map(str::trim) == Some(&code),
                 "the ledger's keys were made under other settings: {moved}. After this change, a retry \
-                 of an earlier request or event would run again. Undo it, or once no retries are \
-                 outstanding, put `confirm_key_change = \"{code}\"` at the top of the settings file"
+                 of an earlier request, event or message would run again. Undo it, or once no retries \
+                 are outstanding, put `confirm_key_change = \"{code}\"` at the top of the settings file"
             );
             tracing::warn!(
                 changed = moved,
@@ -110,8 +128,38 @@ impl KeySpaces {
         if sources != old_sources {
             ledger.set_node_note(SOURCES_NOTE, Some(serde_json::to_string(&sources)?)).await?;
         }
+        if destinations != old_destinations {
+            let note = serde_json::to_string(&destinations)?;
+            ledger.set_node_note(DESTINATIONS_NOTE, Some(note)).await?;
+        }
         Ok(())
     }
+}
+
+fn twins(sources: &BTreeMap<String, Source>) -> Vec<(String, String)> {
+    let pairs = sources.iter().flat_map(|one| sources.iter().map(move |other| (one, other)));
+    let twins = pairs.filter(|((name, one), (other_name, other))| {
+        name != other_name
+            && one.provider == other.provider
+            && one.secret.iter().any(|it| other.secret.contains(it))
+    });
+    twins.map(|((one, _), (other, _))| (one.clone(), other.clone())).collect()
+}
+
+/// Gives all the destinations that the ledger is to remember, and adds those that may have been renamed to `moved`.
+/// One that `new` lacks is kept, since it may be another node's.
+fn merge_destinations(
+    old: &Destinations,
+    new: &Destinations,
+    moved: &mut BTreeSet<String>,
+) -> Destinations {
+    for (name, receiver) in new.iter().filter(|(name, _)| !old.contains_key(*name)) {
+        for (gone, _) in old.iter().filter(|(gone, it)| *it == receiver && !new.contains_key(*gone))
+        {
+            moved.insert(format!("the destination {gone}, which may now be named {name}"));
+        }
+    }
+    old.clone().into_iter().chain(new.clone()).collect()
 }
 
 /// Gives all the sources that the ledger is to remember, and adds the changes that move keys to

@@ -19,7 +19,8 @@ async fn a_start_or_a_reload_that_would_run_retries_again_is_refused() {
                    [source.shop]\nprovider = 'unverified'\nid = '/id'\ndeliver_to = 'app'\n\
                    [source.pings]\nprovider = 'token'\nsecret = 'long enough to be a token'\n\
                    repeats = 'drop'\ndeliver_to = 'app'\n\
-                   [destination.app]\nurl = 'APP'\nidempotent = false";
+                   [destination.app]\nurl = 'APP'\nidempotent = false\n\
+                   [destination.mail]\nurl = 'smtp://127.0.0.1:1'\nidempotent = false";
     let node = start(&app, "", gateway).await;
     let order = node.call("POST", "/orders").header("x-user", "ann").json(r#"{"sku":"tea"}"#);
     order.send().await;
@@ -30,6 +31,17 @@ async fn a_start_or_a_reload_that_would_run_retries_again_is_refused() {
         ("/sku", "/ref", "`key` of /orders"),
         ("'/sku'", "['/ref', '/sku']", "`key` of /orders"),
         ("source.shop", "source.store", "the source shop, which may now be named store"),
+        (
+            "[source.shop]",
+            "[source.beats]\nprovider = 'token'\nsecret = 'long enough to be a token'\n\
+             id = '/beat'\ndeliver_to = 'app'\n[source.shop]",
+            "the source pings, whose events may now come to beats",
+        ),
+        (
+            "destination.mail",
+            "destination.post",
+            "the destination mail, which may now be named post",
+        ),
         ("'/id'", "'/event'", "`id` of the source shop"),
         ("'drop'", "'drop'\ntype = '/kind'", "`type` of the source pings"),
         ("'drop'", "'drop'\nquery = 'shop'", "`query` of the source pings"),

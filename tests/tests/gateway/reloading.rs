@@ -202,7 +202,8 @@ async fn a_destination_keeps_its_concurrency_and_its_rate_through_reloads() {
         reload(&node).await;
         assert_eq!(node.end("app/second").await, "done 1");
         // An attempt under way ends even if its destination has left the settings.
-        node.edit("destination.app", "destination.renamed");
+        node.edit("destination.app", "destination.new");
+        node.edit(&app.address.to_string(), "127.0.0.1:1");
         reload(&node).await;
         app.release();
         assert_eq!((node.end("app/first").await.as_str(), app.orders()), ("done 1", 2));

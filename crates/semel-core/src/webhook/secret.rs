@@ -9,7 +9,7 @@ use crate::text::Invalid;
 
 /// A signing secret, token or public key, as the provider's dashboard shows it. Make one with
 /// [`str::parse`]. Neither `Debug` nor an error shows it.
-#[derive(Clone, DeserializeFromStr)]
+#[derive(Clone, PartialEq, Eq, DeserializeFromStr)]
 pub struct Secret(pub(super) String);
 
 impl FromStr for Secret {

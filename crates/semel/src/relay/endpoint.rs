@@ -23,6 +23,18 @@ pub(super) enum Target {
     Smtp(Server),
 }
 
+impl Endpoint {
+    /// Gives the host, the port and the path, without a login or a query. The path may be a secret.
+    #[doc(hidden)]
+    pub fn receiver(&self) -> Option<String> {
+        match &self.0 {
+            Target::Http(url) => Some(url.origin()? + url.fill(|_| Some("-")).ok()?.path()),
+            #[cfg(feature = "smtp")]
+            Target::Smtp(server) => Some(server.address()),
+        }
+    }
+}
+
 impl FromStr for Endpoint {
     type Err = Invalid;
 

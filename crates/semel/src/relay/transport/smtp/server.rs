@@ -29,6 +29,10 @@ pub(super) struct Login {
 }
 
 impl Server {
+    pub(in crate::relay) fn address(&self) -> String {
+        format!("{}:{}", self.host, self.port)
+    }
+
     pub(super) fn is_loopback(&self) -> bool {
         self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     }
