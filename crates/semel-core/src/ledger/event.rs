@@ -51,6 +51,8 @@ pub enum Event {
     Redact(Box<Redaction>),
     /// The record and its response are kept for at least this much longer, unless they have expired.
     Retain(Duration),
+    /// The database has lost a write to the record, which may have been the start of an attempt.
+    LostWrite,
 }
 
 /// The new form of a report, which applies only if the report is still as it was read.

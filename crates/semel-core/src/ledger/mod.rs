@@ -19,6 +19,7 @@ mod erasure;
 mod event;
 mod handled;
 pub(crate) mod history;
+mod lost_write;
 pub(crate) mod options;
 pub(crate) mod record;
 mod request;

@@ -165,7 +165,14 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
         (Event::Erase { by }, Some(record), _) => erasure::erase(record, by, now),
         (Event::Redact(redaction), Some(record), _) => erasure::redact(record, redaction, now),
         (Event::Retain(duration), Some(record), _) => retention::retain(record, *duration, now),
-        (Event::Erase { .. } | Event::Retain(_), None, _) => Decision::Keep,
+        (Event::LostWrite, Some(record), Queued | Failed | Running | Unknown)
+            if record.delivery.is_some() =>
+        {
+            edit(record).allow_for_lost_attempt()
+        }
+        (Event::Erase { .. } | Event::Retain(_), None, _) | (Event::LostWrite, _, _) => {
+            Decision::Keep
+        }
 
         (Event::IfUnchanged(seen, event), Some(found), _) if Version::of(found, state) == *seen => {
             decide(record, event, now, options)

@@ -7,6 +7,7 @@ use parking_lot::RwLock;
 use semel_core::Id;
 use semel_core::ledger::{Decision, Event, decide};
 use semel_core::time::Moment;
+use tokio::time::Instant;
 
 use super::kv::{Entries, Kv, time};
 use crate::store::kv::{KeyRange, LOST, RESTORE, RESTORE_UNTIL};
@@ -23,6 +24,8 @@ pub(super) struct Gap {
     lost: RwLock<HashSet<Id>>,
     /// This spares every other request the lock.
     has_lost: AtomicBool,
+    /// More keys have been refused since this time than before it.
+    grew_at: RwLock<Option<Instant>>,
 }
 
 impl Gap {
@@ -40,9 +43,8 @@ impl Gap {
         self.end.store(end.map_or(0, Moment::unix_millis), Ordering::Relaxed);
     }
 
-    /// Learns of a restore, a loss or a reopening that another process has written down. It gives those entries,
-    /// and whether more keys are refused than before.
-    pub(super) async fn reread(&self, kv: &Kv<'_>) -> Result<(Entries, bool)> {
+    /// Learns of a restore, a loss or a reopening that another process has written down. It gives those entries.
+    pub(super) async fn reread(&self, kv: &Kv<'_>) -> Result<Entries> {
         let (entries, _) = kv.scan(KeyRange::under(RESTORE)).await?;
         let was_open_ended = self.is_open_ended();
         self.set_end(entries.get(RESTORE_UNTIL).map(|it| time(it)));
@@ -50,11 +52,21 @@ impl Gap {
         let ids = lists.flat_map(|(_, list)| list.split(' '));
         let lost: HashSet<Id> = ids.filter_map(|id| id.parse().ok()).collect();
         let mut known = self.lost.write();
-        let has_grown = !lost.is_subset(&known) || self.is_open_ended() && !was_open_ended;
+        if !lost.is_subset(&known) || self.is_open_ended() && !was_open_ended {
+            *self.grew_at.write() = Some(Instant::now());
+        }
         self.has_lost.store(!lost.is_empty(), Ordering::Relaxed);
         *known = lost;
         drop(known);
-        Ok((entries, has_grown))
+        Ok(entries)
+    }
+
+    pub(super) fn grew_at(&self) -> Option<Instant> {
+        *self.grew_at.read()
+    }
+
+    pub(super) fn lost(&self) -> Vec<Id> {
+        self.lost.read().iter().copied().collect()
     }
 
     /// Whether this key may have run although the ledger has no sign of it.

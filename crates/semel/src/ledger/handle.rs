@@ -13,6 +13,7 @@ use super::case_log::log_case;
 use super::counters::Counters;
 use super::gap::Gap;
 use super::kv::Kv;
+use super::roll::Roll;
 use crate::store::{
     Applied, CALL_TIMEOUT, Count, Counted, Effect, Engine, LONG_TIMEOUT, Location, Missing,
     Purpose, Result, Rules, Snapshot, StoreError, StoredBody, Wanted, kv, new_token,
@@ -28,6 +29,7 @@ pub struct Ledger {
     pub(super) measuring: Arc<tokio::sync::Mutex<()>>,
     pub(super) counters: Arc<Counters>,
     pub(super) gap: Arc<Gap>,
+    pub(super) roll: Arc<tokio::sync::Mutex<Roll>>,
 }
 
 impl Location {
@@ -71,7 +73,7 @@ impl Ledger {
     ///
     /// Nothing acknowledged depends on this. It leaves an SQLite ledger as one file, with no log.
     pub async fn close(&self) {
-        self.counters.write().await;
+        tokio::join!(biased; self.counters.write(), self.leave_roll());
         self.engine.close().await;
     }
 
@@ -79,6 +81,7 @@ impl Ledger {
         Self {
             counters: Counters::new(engine.clone()).into(),
             gap: Arc::default(),
+            roll: Arc::default(),
             measuring: Arc::default(),
             engine,
         }

@@ -1,33 +1,45 @@
 //! What the ledger does when its database has lost writes that it had acknowledged.
 //!
 //! The node that finds a loss writes down the ids of the records. Every node then refuses those keys, and one pauses
-//! the destinations. A node that has met a promoted standby starts nothing until the others have had time to look.
+//! the destinations. A node that has met a promoted standby starts nothing until the others have looked too. If one
+//! never does, every new key is refused.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use semel_core::ledger::Cause;
-use tokio::time::sleep;
+use futures_util::future::try_join_all;
+use semel_core::ledger::{Cause, Event};
+use semel_core::time::Moment;
+use tokio::time::sleep_until;
 
 use super::cases::WHOLE_LEDGER;
 use super::handle::Ledger;
+use super::kv::{Entries, Kv};
+use super::roll::Attendance;
 use crate::store::kv::{LOSS_PENDING, RESTORE_UNTIL};
 use crate::store::{CALL_TIMEOUT, Effect, Purpose, Result};
 
 #[cfg(any(feature = "gateway", feature = "relay"))]
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-/// A node that is running meets a new primary within this time of any other.
+/// A node that is not yet on the roll has this long to meet a new primary.
 const TIME_TO_LOOK: Duration = Duration::from_secs(5);
+/// This many records are told of a loss at a time.
+const MARK_AT_ONCE: usize = 256;
 
-const SUMMARY: &str = "The database has lost writes that it had acknowledged. Their keys are refused, or every new \
-                       key if the nodes cannot tell which, until someone runs `semel restore --reopen`";
+const SUMMARY: &str = "The database has lost writes that it had acknowledged, or may have. Their keys are refused, or \
+                       every new key if the nodes cannot tell which, until someone runs `semel restore --reopen`";
 const WHY_PAUSED: &str = "the database lost commits, so its messages may have been sent already, or still be on their way";
 
 impl Ledger {
     /// Acts on any restore or loss of writes, for as long as it is polled.
     #[cfg(any(feature = "gateway", feature = "relay"))]
     pub(crate) async fn keep_watching(&self) {
+        if self.engine.acknowledged().is_some() {
+            self.roll.lock().await.join();
+            _ = self.watch().await;
+        }
         loop {
-            sleep(LOOK_EVERY).await;
+            tokio::time::sleep(LOOK_EVERY).await;
             _ = self.watch().await;
         }
     }
@@ -45,15 +57,62 @@ impl Ledger {
     async fn watch(&self) -> Result<()> {
         let doubt = self.engine.acknowledged().and_then(|it| Some((it, it.doubted_at()?)));
         let doubt = doubt.filter(|(_, began_at)| began_at.elapsed() >= TIME_TO_LOOK);
-        let has_news = self.notice_gap(self.kv(Purpose::Background)).await?;
-        if let Some((acknowledged, began_at)) = doubt {
+        let have_all_looked = self.notice_gap(self.kv(Purpose::Background)).await?;
+        if let Some((acknowledged, began_at)) = doubt.filter(|_| have_all_looked) {
             // A claim that set out before the news must have given up.
-            if has_news {
-                sleep(CALL_TIMEOUT).await;
+            if let Some(grew_at) = self.gap.grew_at() {
+                sleep_until(grew_at + CALL_TIMEOUT).await;
             }
             acknowledged.end_doubt(began_at);
         }
         Ok(())
+    }
+
+    /// Gives what [`Gap::reread`](super::gap::Gap::reread) does, and whether every node has looked for its writes.
+    /// Until they have, this process starts nothing.
+    pub(super) async fn reread_with_roll_call(&self, kv: &Kv<'_>) -> Result<(Entries, bool)> {
+        let Some(acknowledged) = self.engine.acknowledged() else {
+            return Ok((self.gap.reread(kv).await?, true));
+        };
+        let mut roll = self.roll.lock().await;
+        let entries = self.gap.reread(kv).await?;
+        let Some(lineage) = acknowledged.lineage() else { return Ok((entries, true)) };
+        match roll.call(kv, entries.clone(), &lineage).await? {
+            Attendance::Complete => return Ok((entries, true)),
+            Attendance::Awaited if acknowledged.doubted_at().is_some() => {}
+            Attendance::Awaited => {
+                tracing::warn!(
+                    "a standby has been promoted, and a node has yet to look for its writes"
+                );
+                acknowledged.doubt();
+            }
+            Attendance::Missing(nodes) => {
+                tracing::error!(
+                    nodes = nodes.len(),
+                    "the failover may have lost writes of nodes that are gone"
+                );
+                let never = Moment::NEVER.unix_millis().to_string();
+                let puts = [(RESTORE_UNTIL, never), (LOSS_PENDING, String::new())]
+                    .map(|(key, value)| Effect::Put { key: key.into(), value });
+                let removals = nodes.into_iter().map(|key| Effect::Delete { key });
+                kv.write(removals.chain(puts).collect()).await?;
+            }
+        }
+        Ok((entries, false))
+    }
+
+    /// Gives the roll's keys for the nodes that have yet to look for their writes.
+    pub(super) async fn absent_nodes(&self) -> Vec<String> {
+        match self.engine.acknowledged().and_then(|it| it.lineage()) {
+            Some(lineage) => self.roll.lock().await.absent(&lineage).collect(),
+            None => Vec::new(),
+        }
+    }
+
+    pub(super) async fn leave_roll(&self) {
+        let leave = async { self.roll.lock().await.leave(&self.kv(Purpose::Background)).await };
+        // An entry that stays is removed by the other nodes.
+        _ = tokio::time::timeout(CALL_TIMEOUT, leave).await;
     }
 
     /// Each step is safe to repeat, and the loss is pending until the last.
@@ -62,6 +121,10 @@ impl Ledger {
         // A node that has stopped cannot say what it lost, so no older key is called unsent.
         kv.update_number(RESTORE_UNTIL, |until, now| until.max(now.unix_millis())).await?;
         self.pause_all(None, WHY_PAUSED).await?;
+        let event = Arc::new(Event::LostWrite);
+        for ids in self.gap.lost().chunks(MARK_AT_ONCE) {
+            try_join_all(ids.iter().map(|id| self.apply(*id, event.clone(), None))).await?;
+        }
         self.open_case(WHOLE_LEDGER, Cause::LostWrites, None, SUMMARY.into()).await?;
         kv.write(vec![Effect::Delete { key: LOSS_PENDING.into() }]).await
     }

@@ -24,6 +24,7 @@ mod queue;
 mod restore;
 mod retention;
 mod reviews;
+mod roll;
 pub(crate) mod search;
 mod size;
 #[cfg(feature = "relay")]

@@ -26,10 +26,10 @@ impl Ledger {
     }
 
     /// Reads what the ledger has forgotten, and acts on a restore or a loss that is pending. Each process does this
-    /// before any other work. It says whether more keys are refused than before.
+    /// before any other work. It says whether every node has looked for its writes.
     pub(super) async fn notice_gap(&self, kv: Kv<'_>) -> Result<bool> {
         let was_closed = self.awaits_reopening();
-        let (entries, has_grown) = self.gap.reread(&kv).await?;
+        let (entries, have_all_looked) = self.reread_with_roll_call(&kv).await?;
         if entries.contains_key(RESTORE_PENDING) {
             self.stop_everything(None).await?;
         }
@@ -41,17 +41,19 @@ impl Ledger {
                 "the ledger was restored or has lost writes, and takes no new key until it is reopened"
             );
         }
-        Ok(has_grown)
+        Ok(have_all_looked)
     }
 
     /// Lets the keys that were refused run. It gives `false` if none was.
     pub(crate) async fn reopen(&self, by: String, why: &str) -> Result<bool> {
         let kv = self.kv(Purpose::Background);
         let (lost, _) = kv.scan(KeyRange::under(LOST)).await?;
-        let was_closed = self.awaits_reopening() || !lost.is_empty();
+        let mut keys = self.absent_nodes().await;
+        keys.extend(lost.into_keys());
+        let was_closed = self.awaits_reopening() || !keys.is_empty();
         if was_closed {
             kv.update_number(RESTORE_UNTIL, |_, now| now.unix_millis()).await?;
-            kv.write(lost.into_keys().map(|key| Effect::Delete { key }).collect()).await?;
+            kv.write(keys.into_iter().map(|key| Effect::Delete { key }).collect()).await?;
         }
         for cause in [Cause::Restored, Cause::LostWrites] {
             let (open, now) = self.open_cases(cause, None).await?;

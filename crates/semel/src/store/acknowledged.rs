@@ -10,6 +10,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use semel_core::time::Moment;
 use semel_core::{Id, Scope};
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::error::{Result, StoreError};
@@ -22,6 +23,16 @@ pub(crate) struct Acknowledged {
     receipts: Mutex<VecDeque<Receipt>>,
     /// While this is set, the database may lack writes that the ledger has yet to hear of.
     doubted_at: Mutex<Option<Instant>>,
+    lineage: Mutex<Option<Lineage>>,
+}
+
+/// The primary on which this node last looked for its writes.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Lineage {
+    /// This changes when a standby is promoted, and not when a server restarts.
+    pub(crate) timeline: String,
+    /// Whether a standby that lacks acknowledged writes could take the primary's place.
+    pub(crate) may_lose: bool,
 }
 
 /// What a database that has a write can no longer show, whatever other nodes have done since.
@@ -78,7 +89,16 @@ impl Acknowledged {
         self.receipts.lock().clear();
     }
 
-    pub(super) fn doubt(&self) {
+    /// Gives `None` if the database hides its replication.
+    pub(crate) fn lineage(&self) -> Option<Lineage> {
+        self.lineage.lock().clone()
+    }
+
+    pub(super) fn set_lineage(&self, lineage: Option<Lineage>) {
+        *self.lineage.lock() = lineage;
+    }
+
+    pub(crate) fn doubt(&self) {
         *self.doubted_at.lock() = Some(Instant::now());
     }
 

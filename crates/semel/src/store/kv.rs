@@ -10,6 +10,7 @@
 //! | `restore/pending` | Any text. The ledger has been restored, and its destinations have yet to be paused. |
 //! | `restore/loss-pending` | Any text. The database has lost writes, and the destinations have yet to be paused. |
 //! | `restore/lost/TOKEN` | The ids of the records whose writes one node found to be lost, with spaces between them. |
+//! | `restore/node/TOKEN` | A running node's answer to the roll call: the primary on which it last looked for its writes, as JSON. |
 //! | `restore/until` | When the ledger last lost writes or was reopened. While it takes no new key, the latest time that there is. |
 //! | `held/TOPIC/TIME-KEY` | A case's report, until it is sent with the others of its topic. |
 //! | `quiet/TOPIC` | When the topic's next digest may be sent. |
@@ -39,6 +40,7 @@ pub(crate) const RESTORE_PENDING: &str = "restore/pending";
 pub(crate) const RESTORE_UNTIL: &str = "restore/until";
 pub(crate) const LOSS_PENDING: &str = "restore/loss-pending";
 pub(crate) const LOST: &str = "restore/lost/";
+pub(crate) const ROLL: &str = "restore/node/";
 pub(crate) const CLOCK: &str = "clock";
 pub(crate) const PROBE: &str = "probe";
 

@@ -29,6 +29,7 @@ pub(crate) mod sqlite;
 mod token;
 mod write;
 
+pub(crate) use self::acknowledged::Lineage;
 pub use self::body::SMALL_BODY;
 pub(crate) use self::body::{LazyBody, StoredBody};
 pub(crate) use self::engine::{Applied, CALL_TIMEOUT, Engine, LONG_TIMEOUT, Rules, Snapshot};

@@ -1,5 +1,7 @@
 //! A failover to a standby that lacks the last commits.
 
+use std::time::Duration;
+
 use futures_util::StreamExt;
 use rustix::process::Signal;
 use semel_tests::{App, Postgres, psql, until};
@@ -129,6 +131,57 @@ async fn every_new_key_is_refused_if_the_lost_writes_are_older_than_the_node() {
     );
 }
 
+/// Checks that `node` never runs the key `k`, which a node that is gone has lost.
+async fn refuses_the_key_of_a_dead_node(node: &Node, app: &App) {
+    let has_given_up = async || {
+        assert_eq!(node.order("k").send().await.status, 503);
+        node.is_ready().await
+    };
+    until("the node has given up on the other", has_given_up).await;
+    node.has_cases(&["lost-writes", "paused"]).await;
+    assert_eq!((node.order("k").send().await.gist().as_str(), app.orders()), (REFUSED, 3));
+    node.command(&["restore", "--reopen", "--note", "no retries are left"]).await.unwrap();
+    assert_eq!(node.order("new").send().await.gist(), "201 done");
+}
+
+#[tokio::test]
+async fn a_node_that_starts_after_the_failover_refuses_the_keys_of_one_that_died_with_the_primary()
+{
+    let lagging = Lagging::new().await;
+    lagging.fall_behind().await;
+    assert_eq!(lagging.node.order("k").send().await.gist(), "201 done");
+    lagging.node.signal(Signal::KILL);
+    lagging.fail_over().await;
+    refuses_the_key_of_a_dead_node(&lagging.another_node().await, &lagging.app).await;
+}
+
+#[tokio::test]
+async fn a_node_remembers_another_of_which_the_standby_has_no_trace() {
+    let lagging = Lagging::new().await;
+    lagging.fall_behind().await;
+    let other = lagging.another_node().await;
+    assert_eq!(other.order("k").send().await.gist(), "201 done");
+    // A node reads the roll each second, and shows nothing of that.
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    other.signal(Signal::KILL);
+    lagging.fail_over().await;
+    refuses_the_key_of_a_dead_node(&lagging.node, &lagging.app).await;
+}
+
+#[tokio::test]
+async fn a_node_that_stopped_in_good_order_is_not_waited_for() {
+    let lagging = Lagging::new().await;
+    lagging.node.signal(Signal::TERM);
+    let (url, roll) =
+        (lagging.primary.url(), "SELECT count(*) FROM semel.kv WHERE key LIKE 'restore/node/%'");
+    until("the node has left", async || psql(&url, roll).await == "0").await;
+    lagging.fall_behind().await;
+    lagging.fail_over().await;
+    let successor = lagging.another_node().await;
+    assert_eq!(successor.order("k").send().await.gist(), "201 done");
+    successor.has_cases(&[]).await;
+}
+
 #[tokio::test]
 async fn a_key_that_was_freed_is_not_taken_for_a_lost_one() {
     let lagging = Lagging::new().await;
@@ -159,8 +212,12 @@ async fn a_message_whose_delivery_was_lost_is_not_sent_again() {
     psql(&standby.url(), make_due).await;
     node.signal(Signal::CONT);
     node.logs("has lost writes").await;
-    let cases = node.has_cases(&["lost-writes", "paused"]).await;
-    assert!(cases[1].to_string().contains("lost commits"), "{cases:?}");
+    let cases = node.has_cases(&["lost-writes", "unknown", "paused"]).await;
+    assert!(cases[2].to_string().contains("lost commits"), "{cases:?}");
     until("the node is ready", async || node.is_ready().await).await;
-    assert_eq!((node.message("app/k").await["state"].as_str(), app.orders()), (Some("queued"), 3));
+
+    node.command(&["destinations", "resume", "app"]).await.unwrap();
+    node.hand_over("later").send().await;
+    node.message_where("app/later", |it| it["state"] == "done").await;
+    assert_eq!((node.message("app/k").await["state"].as_str(), app.orders()), (Some("unknown"), 4));
 }

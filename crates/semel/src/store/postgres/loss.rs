@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use semel_core::Id;
 use semel_core::time::Moment;
@@ -19,11 +19,15 @@ use crate::store::error::Result;
 use crate::store::kv::{LOSS_PENDING, LOST, RESTORE_UNTIL};
 use crate::store::token::new_token;
 
+/// A long sweep has many batches, and not each needs a look at the replication.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+
 /// All the links of a node share one, and each passes it before it uses a new connection.
 #[derive(Default)]
 pub(super) struct LossCheck {
     pub(super) acknowledged: Arc<Acknowledged>,
     last_checked: Mutex<Option<(ServerId, Option<Replication>)>>,
+    looked_at: parking_lot::Mutex<Option<Instant>>,
 }
 
 impl LossCheck {
@@ -56,13 +60,22 @@ impl LossCheck {
             report(connection, ids, may_be_more).await?;
             self.acknowledged.clear();
         }
+        self.acknowledged.set_lineage(new.as_ref().map(Replication::lineage));
         *last_checked = Some((server, new));
         Ok(())
     }
 
-    /// Whether the server shows its replication. It says no while another link is checking a new one.
-    pub(super) fn sees_replication(&self) -> bool {
-        self.last_checked.try_lock().is_ok_and(|it| matches!(*it, Some((_, Some(_)))))
+    /// Whether it is time for another look at the server's replication. It says no while another link is checking a
+    /// new server.
+    pub(super) fn begin_look(&self) -> bool {
+        let is_shown =
+            self.last_checked.try_lock().is_ok_and(|it| matches!(*it, Some((_, Some(_)))));
+        let mut looked_at = self.looked_at.lock();
+        let is_due = is_shown && looked_at.is_none_or(|it| it.elapsed() >= BETWEEN_LOOKS);
+        if is_due {
+            *looked_at = Some(Instant::now());
+        }
+        is_due
     }
 
     /// Takes in a row of [`replication::QUERY`].
@@ -72,6 +85,7 @@ impl LossCheck {
             && *checked == server
         {
             known.update(&later);
+            self.acknowledged.set_lineage(Some(known.lineage()));
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use tokio_postgres::Row;
 
+use crate::store::acknowledged::Lineage;
 use crate::store::error::Result;
 
 /// Any role can count the standbys, though it sees little else of them.
@@ -54,16 +55,34 @@ impl Replication {
         self.has_had_several |= later.has_had_several;
     }
 
+    pub(super) fn lineage(&self) -> Lineage {
+        Lineage { timeline: self.timeline.clone(), may_lose: !self.waits || self.has_had_several }
+    }
+
     pub(super) fn lag_of(&self, successor: &Self) -> Lag {
         // Where commits wait, the end of the log may be commits that nobody was told of.
         match successor.replayed.filter(|_| !self.waits) {
             _ if self.timeline == successor.timeline => Lag::None,
             Some(replayed) if replayed < self.written.0 => Lag::BeforeStart,
             Some(replayed) if replayed < self.written.1 => Lag::Certain,
-            _ if !self.waits || self.has_had_several => Lag::Possible,
+            _ if self.lineage().may_lose => Lag::Possible,
             _ => Lag::None,
         }
     }
+}
+
+/// Takes in a row of [`QUERY`], and says so if commits wait for no standby.
+pub(super) fn log(row: &Row) -> Result<()> {
+    match (row.try_get("waits")?, row.try_get::<_, i64>("standbys")?) {
+        (true, _) => {}
+        (false, 0) => tracing::info!("the database has no synchronous standby"),
+        (false, standbys) => tracing::warn!(
+            standbys,
+            "the database's replication is not synchronous, so a failover can lose requests; \
+             set synchronous_standby_names"
+        ),
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -120,7 +120,7 @@ impl Store for Link {
 
     async fn sweep(&mut self, limit: u32) -> Result<usize> {
         // Every node sweeps each second, so this is also when it looks at the replication.
-        if self.losses().sees_replication() {
+        if self.losses().begin_look() {
             let row = self.query_one(replication::QUERY, &[]).await?;
             self.losses().note_replication(&row)?;
         }
