@@ -203,7 +203,7 @@ async fn a_destination_keeps_its_concurrency_and_its_rate_through_reloads() {
         assert_eq!(node.end("app/second").await, "done 1");
         // An attempt under way ends even if its destination has left the settings.
         node.edit("destination.app", "destination.new");
-        node.edit(&app.address.to_string(), "127.0.0.1:1");
+        node.edit("'\nidempotent = false\ntimeout", "/new'\nidempotent = false\ntimeout");
         reload(&node).await;
         app.release();
         assert_eq!((node.end("app/first").await.as_str(), app.orders()), ("done 1", 2));
