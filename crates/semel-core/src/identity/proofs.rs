@@ -34,10 +34,7 @@ enum ProofKind {
 
 /// Symfony nests its token, as in `order[_token]`, and a gem for Rails nests an action in its captcha.
 fn kind_of(name: &[u8]) -> Option<ProofKind> {
-    match memchr::memchr2(b'[', b']', name) {
-        None => kind_of_part(name),
-        Some(_) => name.split(|byte| matches!(byte, b'[' | b']')).find_map(kind_of_part),
-    }
+    name.split(|byte| matches!(byte, b'[' | b']')).find_map(kind_of_part)
 }
 
 fn kind_of_part(part: &[u8]) -> Option<ProofKind> {
@@ -106,7 +103,8 @@ fn kind_of_word(word: &[u8]) -> Option<ProofKind> {
 }
 
 fn kind_of_header(name: &HeaderName) -> Option<ProofKind> {
-    kind_of(name.as_str().strip_prefix("x-").unwrap_or(name.as_str()).as_bytes())
+    // No header's name has a bracket.
+    kind_of_part(name.as_str().strip_prefix("x-").unwrap_or(name.as_str()).as_bytes())
 }
 
 impl Selector {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use semel_core::ledger::{Claim, Event, Handled, Record, RefusalReason, State, Token};
+use semel_core::ledger::{Claim, Comparison, Event, Handled, Record, RefusalReason, State, Token};
 use semel_core::{Id, RequestKind};
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -39,7 +39,8 @@ pub(super) struct Claimant<'a> {
     policy: &'a RoutePolicy,
     id: Id,
     request: &'a BufferedRequest,
-    claim: Claim,
+    /// This is always a claim. It is kept as the ledger takes it, which spares each request a copy.
+    event: Arc<Event>,
     /// Whether a claim went unacknowledged, so that it may be on disk all the same.
     pub(super) in_doubt: bool,
 }
@@ -52,7 +53,19 @@ impl<'a> Claimant<'a> {
         request: &'a BufferedRequest,
         claim: Claim,
     ) -> Self {
-        Self { gateway, policy, id, request, claim, in_doubt: false }
+        Self { gateway, policy, id, request, event: Event::Claim(claim).into(), in_doubt: false }
+    }
+
+    pub(super) fn asked(&self) -> &Claim {
+        let Event::Claim(claim) = &*self.event else { unreachable!("the event is a claim") };
+        claim
+    }
+
+    fn comparison_mut(&mut self) -> &mut Comparison {
+        let Event::Claim(claim) = Arc::make_mut(&mut self.event) else {
+            unreachable!("the event is a claim")
+        };
+        &mut claim.comparison
     }
 
     /// Only a request that `has_place` may wait for another's attempt.
@@ -70,14 +83,14 @@ impl<'a> Claimant<'a> {
         // Every round starts from the store, since what was true before a wait may not be after it.
         let reply = loop {
             let (mut applied, asked_at) = self.write_claim().await?;
-            let grant = Grant::new(id, self.claim.token, &applied, asked_at);
+            let grant = Grant::new(id, self.asked().token, &applied, asked_at);
             let refusal = grant.is_none().then(|| applied.refusal.unwrap_or(RefusalReason::Stale));
             let (state, seen) = (applied.after.state(), &mut applied.after);
             let response = std::mem::replace(&mut seen.response, LazyBody::Nothing);
             let is_unproven = seen.record.as_ref().is_some_and(|it| it.is_unproven(state));
             let may_wait = has_place && Instant::now() < wait_until;
             let facts =
-                RequestFacts { claim: &self.claim, kind, is_navigation, may_wait, may_look_up };
+                RequestFacts { claim: self.asked(), kind, is_navigation, may_wait, may_look_up };
 
             match next_step(facts, refusal, seen.record.as_ref(), seen.now) {
                 Step::Run(kind) => {
@@ -98,23 +111,23 @@ impl<'a> Claimant<'a> {
                 Step::ReplayAwaited(token) => {
                     match Box::pin(self.replay_awaited(token, state)).await {
                         Some(reply) => break reply,
-                        None => self.claim.comparison.awaited = None,
+                        None => self.comparison_mut().awaited = None,
                     }
                 }
                 Step::SetAside(record, token) => {
                     match Box::pin(self.set_aside(record, token, response)).await {
-                        Ok(()) => self.claim.comparison.set_aside = Some(token),
+                        Ok(()) => self.comparison_mut().set_aside = Some(token),
                         Err(problem) => break Err(problem),
                     }
                 }
                 Step::Wait(token) => {
-                    let (head, caller) = (&*self.request.head, self.claim.name.caller.as_ref());
+                    let (head, caller) = (&*self.request.head, self.asked().name.caller.as_ref());
                     waiter_permit =
                         waiter_permit.or_else(|| Applicant { gateway, head, caller }.waiter());
                     if waiter_permit.is_none() {
                         break Err(self.refuse(Conflict::InProgress, state));
                     }
-                    self.claim.comparison.awaited = Some(token);
+                    self.comparison_mut().awaited = Some(token);
                     _ = timeout_at(wait_until, self.attempt_may_have_ended()).await;
                 }
                 Step::LookUp(record) => {
@@ -135,7 +148,7 @@ impl<'a> Claimant<'a> {
 
     /// Gives what the store decided, and the time at which it was asked.
     async fn write_claim(&mut self) -> Result<(Box<Applied>, Instant), StoreError> {
-        let (ledger, event) = (&self.gateway.ledger, Arc::new(Event::Claim(self.claim.clone())));
+        let (ledger, event) = (&self.gateway.ledger, Arc::new(Event::Claim(self.asked().clone())));
         let apply = async || {
             let asked_at = Instant::now();
             ledger.apply(self.id, event.clone(), None).await.map(|applied| (applied, asked_at))
@@ -221,7 +234,7 @@ impl<'a> Claimant<'a> {
             return problem;
         }
         let form = Resend::of(&self.gateway.plan.cors, self.request)
-            .zip(self.claim.request.fingerprint.as_ref())
+            .zip(self.asked().request.fingerprint.as_ref())
             .and_then(|(form, print)| form.under_new_key(self.policy, self.request, print));
         problem.unproven().with_form(form.and_then(Resend::into_json))
     }

@@ -48,7 +48,6 @@ pub(super) async fn serve(
     {
         return Reply::Refused(problem.about(id));
     }
-    let (url, proofs) = (comparison.url.clone(), comparison.proofs);
     let claim = Claim {
         name,
         request: summary,
@@ -65,6 +64,8 @@ pub(super) async fn serve(
     let in_doubt = claimant.in_doubt;
     let reply = match claimed {
         Ok(ClaimResult::Granted { grant, record, kind }) => {
+            let comparison = &claimant.asked().comparison;
+            let (url, proofs) = (comparison.url.clone(), comparison.proofs);
             let caller = record.name.caller.as_ref();
             let applicant = Applicant { gateway: &gateway, head: &request.head, caller };
             let place = place.unwrap_or_else(|| applicant.granted());

@@ -132,7 +132,7 @@ impl Engine {
         // One timer runs at a time, so that the usual call sets no second one.
         let patience = if may_need_no_write { STALLED_AFTER.min(limit) } else { limit };
         let began = Instant::now();
-        let result = match timeout(patience, &mut asked).await {
+        let result = match timeout_at(began + patience, &mut asked).await {
             Ok(result) => Ok(result),
             Err(_) if patience < limit => {
                 timeout_at(began + limit, Box::pin(self.overtake(asked, wanted, claim))).await
