@@ -34,8 +34,7 @@ impl Message {
         let limits =
             DeliveryLimits { timeout, settle_after, idempotent_for, job_timeout: secs(600), retry };
         let name = Name::from_stored("destination:app", "", "k").unwrap();
-        let (destination, token, delay) = ("app".into(), Token([0; 16]), Duration::ZERO);
-        let event = Event::Enqueue(Enqueue { name, destination, fingerprint: None, token, delay });
+        let event = Event::Enqueue(Enqueue::new(name, "app", Token([0; 16])));
         let now = Moment::from_unix_millis(1);
         let Decision::Write(change) = decide(None, &event, now, &Options::default()) else {
             panic!()
@@ -338,8 +337,7 @@ fn a_message_under_a_key_that_has_expired_chooses_its_sent_key_anew() {
     // No sweep has removed the record yet.
     message.now = message.record.expires_at.unwrap();
     let (name, token) = (message.record.name.clone(), Token([1; 16]));
-    let (destination, delay) = ("app".into(), Duration::ZERO);
-    let again = Enqueue { name, destination, fingerprint: None, token, delay };
+    let again = Enqueue::new(name, "app", token);
     assert_eq!(message.apply(Event::Enqueue(again)), Ok(Queued));
 
     let take = Take {
@@ -354,4 +352,49 @@ fn a_message_under_a_key_that_has_expired_chooses_its_sent_key_anew() {
     };
     assert_eq!(message.apply(Event::Take(take)), Ok(Running));
     assert_eq!((message.record.sent_key(), message.record.attempt.number), ("distinct".into(), 1));
+}
+
+#[test]
+fn a_cancelled_message_is_never_taken_and_a_repeated_outcome_leaves_it_alone() {
+    let mut message = Message::new(3, None);
+    let finish = message.take().unwrap();
+    assert_eq!(message.apply(Event::Cancel), Err(RefusalReason::WrongState));
+    assert_eq!(message.finish(finish.clone(), Verdict::NotDone), Ok(Queued));
+    assert_eq!(message.apply(Event::Cancel), Ok(State::Void));
+    assert_eq!(message.finish(finish, Verdict::NotDone), Ok(State::Void));
+    assert!(message.take().is_none() && message.open_cases.is_empty());
+}
+
+#[test]
+fn a_success_that_belies_a_cancel_is_recorded_and_opens_a_case() {
+    let mut message = Message::new(3, None);
+    message.patience = Some(secs(60));
+    let finish = message.take().unwrap();
+    message.now = message.record.attempt.settles_at;
+    assert_eq!(message.look_up(Verdict::NotDone), Ok(Queued));
+    assert_eq!(message.apply(Event::Cancel), Ok(State::Void));
+    assert_eq!(message.finish(finish, Verdict::Done), Ok(Done));
+    assert_eq!(message.open_cases[0].cause, Cause::Contradiction);
+}
+
+#[test]
+fn a_given_field_outlasts_an_attempt_unless_a_response_has_replaced_it() {
+    let mut message = Message::new(1, None);
+    let fields = Fields::from(["order", "job"].map(|name| (name.into(), "given".into())));
+    let enqueue =
+        Enqueue { fields, ..Enqueue::new(message.record.name.clone(), "app", Token([1; 16])) };
+    assert_eq!(message.attempt(Verdict::Done), Some(Done));
+    message.now = message.record.expires_at.unwrap();
+    assert_eq!(message.apply(Event::Enqueue(enqueue)), Ok(Queued));
+
+    let finish =
+        Finish { fields: Fields::from([("job".into(), "7".into())]), ..message.take().unwrap() };
+    assert_eq!(message.finish(finish, Verdict::NotDone), Ok(Failed));
+    let (token, by, note) = (message.record.attempt.token, "ann".into(), String::new());
+    assert_eq!(
+        message.apply(Event::Requeue(Requeue { token, by, note, checked: false })),
+        Ok(Queued)
+    );
+    message.take().unwrap();
+    assert_eq!(message.record.request.fields, Fields::from([("order".into(), "given".into())]));
 }

@@ -112,6 +112,16 @@ pub struct Case {
     pub destination: String,
 }
 
+/// The summary of a case has these words if its message is the head of a group.
+pub(super) const HOLDS_UP_GROUP: &str = ", and holds up its group";
+
+impl Case {
+    /// Whether the case is open, and was opened on the head of an ordering group. Its record has the last word.
+    pub fn holds_up_group(&self) -> bool {
+        self.closed.is_none() && self.opened.detail.contains(HOLDS_UP_GROUP)
+    }
+}
+
 /// What a person wrote on a case.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Note {

@@ -21,10 +21,11 @@ use std::time::Duration;
 use super::decision::{BodyChange, Decision, RefusalReason};
 use super::edit::Edit;
 use super::event::{DeliveryLimits, Enqueue, Finish, Requeue, Resolution, ResolvedBy, Take};
+use super::grouping::Grouping;
 use super::history::StepKind;
-use super::record::Delivery;
+use super::record::{Delivery, Record};
 use crate::identity::report_name::is_report;
-use crate::outcome::state::State::{self, Accepted, Failed, NotDone, Queued, Unknown};
+use crate::outcome::state::State::{self, Accepted, Failed, NotDone, Queued, Rejected, Unknown};
 use crate::outcome::verdict::Verdict;
 use crate::time::Moment;
 
@@ -36,7 +37,18 @@ impl Edit<'_> {
         self.record.request.fingerprint = message.fingerprint.clone();
         // An expired record may not have been swept yet. Its attempts were another message's.
         self.record.attempt.number = 0;
+        self.record.request.fields = message.fields.clone();
+        self.record.details.given_fields = message.fields.keys().cloned().collect();
         self.hand_over(&message.destination, message.delay);
+        match message.group {
+            Some(_) => self.join_group(&message.group),
+            None => self.write(),
+        }
+    }
+
+    pub(super) fn join_group(mut self, group: &Option<String>) -> Decision {
+        let grouping = group.clone().map_or(Grouping::Ungrouped, Grouping::Waiting);
+        self.with_delivery(|delivery| delivery.grouping = grouping);
         self.write()
     }
 
@@ -51,6 +63,7 @@ impl Edit<'_> {
         if self.record.is_in_doubt(self.record.state) && self.now < settles_at {
             return Decision::Refuse(RefusalReason::TooEarly(settles_at));
         }
+        self.record.details.was_rejected |= self.record.state == Rejected;
         self.queue(self.record.destination().into(), self.now);
         self.record.details.forbids_retry = false;
         self.decided(StepKind::Requeued, &requeue.by, &requeue.note);
@@ -58,8 +71,9 @@ impl Edit<'_> {
     }
 
     fn queue(&mut self, destination: String, due: Moment) {
+        let grouping = self.record.grouping().clone();
         self.record.delivery =
-            Some(Delivery { destination, queued_at: due, tries: 0, accepted: false });
+            Some(Delivery { destination, queued_at: due, tries: 0, accepted: false, grouping });
         self.enter(Queued);
         self.record.due_at = Some(due);
     }
@@ -72,7 +86,9 @@ impl Edit<'_> {
         match self.record.state {
             Queued => {
                 // An id from an earlier attempt would lead a lookup to that attempt's outcome.
-                self.record.request.fields = take.fields.clone();
+                let Record { request, details, .. } = &mut self.record;
+                request.fields.retain(|name, _| details.given_fields.contains(name));
+                request.fields.extend(take.fields.clone());
                 self.report_to(&take.report_to);
                 self.record.details.sent_unfilled = false;
                 if self.record.attempt.number == 0 {

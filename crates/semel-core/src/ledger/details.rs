@@ -34,6 +34,12 @@ pub struct Details {
     /// Whether the receiver has said that sending the message again would change nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub forbids_retry: bool,
+    /// Whether the message was queued again after a rejection, which may have followed an effect.
+    #[serde(skip_serializing_if = "is_default")]
+    pub was_rejected: bool,
+    /// The names of the fields that came with the message's hand-over. Every attempt keeps those.
+    #[serde(skip_serializing_if = "is_default")]
+    pub given_fields: Vec<String>,
     /// The request that each key of a duplicate review stood for when it was cited.
     #[serde(skip_serializing_if = "is_default")]
     pub cited: Vec<Tag>,

@@ -1,9 +1,10 @@
 //! A change being made to a record, and all that follows from it: what expires when, which case is
 //! open, and who is told.
 
+use std::mem::take;
 use std::time::Duration;
 
-use super::case::{CaseStep, Cause, OpenCase};
+use super::case::{CaseStep, Cause, HOLDS_UP_GROUP, OpenCase};
 use super::decision::{BodyChange, Change, Decision};
 use super::details::Details;
 use super::history::{Step, StepKind};
@@ -125,6 +126,7 @@ impl<'a> Edit<'a> {
     pub(super) fn keep_response(&mut self, status: Option<u16>, fields: &Fields) {
         self.record.status = status;
         self.record.request.fields.extend(fields.clone());
+        self.record.details.given_fields.retain(|name| !fields.contains_key(name));
         self.bodies = BodyChange::Response(Moment::NEVER);
     }
 
@@ -174,6 +176,9 @@ impl<'a> Edit<'a> {
     }
 
     pub(super) fn write(mut self) -> Decision {
+        if let Some(delivery) = &mut self.record.delivery {
+            delivery.grouping = take(&mut delivery.grouping).after(self.before, self.record.state);
+        }
         let cases = self.update_case();
         let bodies = self.update_expiry();
         let is_outcome = match self.record.state {
@@ -218,7 +223,9 @@ impl<'a> Edit<'a> {
     fn case_step(&self, case: OpenCase, opens: bool) -> CaseStep {
         let last = self.steps.iter().rfind(|step| step.kind != StepKind::Waiting);
         let why = last.map(|step| format!(" ({})", step.detail)).unwrap_or_default();
-        let detail = format!("{}{why}", summary(&self.record));
+        let holds_up = opens && self.record.heads_group().is_some();
+        let group = if holds_up { HOLDS_UP_GROUP } else { "" };
+        let detail = format!("{}{group}{why}", summary(&self.record));
         CaseStep { case, opens, at: self.now, by: last.and_then(|step| step.by.clone()), detail }
     }
 

@@ -2,6 +2,7 @@
 
 use super::decision::{BodyChange, Change, Decision, RefusalReason};
 use super::event::Redaction;
+use super::grouping::Grouping;
 use super::record::Record;
 use super::request::Fields;
 use crate::time::Moment;
@@ -16,6 +17,9 @@ pub(super) fn erase(record: &Record, by: &str, now: Moment) -> Decision {
     let mut erased = record.clone();
     erased.request.fields = Fields::from([(ERASED_BY.into(), by.into())]);
     erased.request.path.clear();
+    erased.details.given_fields.clear();
+    // A group may be named for the person.
+    erased.delivery.iter_mut().for_each(|delivery| delivery.grouping = Grouping::Ungrouped);
     Change::silent(erased, now, BodyChange::Erased)
 }
 

@@ -34,6 +34,11 @@ pub enum Event {
         patience: Option<Duration>,
     },
     Enqueue(Enqueue),
+    JoinGroup(JoinGroup),
+    /// The app takes a message back. Its key stays used.
+    Cancel,
+    /// The app has a queued message sent no sooner than this.
+    Reschedule(Moment),
     Take(Take),
     Requeue(Requeue),
     SetRegister(SetRegister),
@@ -170,6 +175,27 @@ pub struct Enqueue {
     /// Tells the owner of a lost acknowledgement that the message is its own.
     pub token: Token,
     pub delay: Duration,
+    /// The values to find the message by.
+    pub fields: Fields,
+    /// The ordering group that the app names.
+    pub group: Option<String>,
+}
+
+impl Enqueue {
+    /// A message that is due at once, with no fingerprint, no fields and no group.
+    pub fn new(name: Name, destination: &str, token: Token) -> Self {
+        let (fingerprint, delay, fields, group) = Default::default();
+        Self { name, destination: destination.into(), fingerprint, token, delay, fields, group }
+    }
+}
+
+/// A relay has read a queued message's payload for its destination's `order_by`.
+#[derive(Debug, Clone)]
+pub struct JoinGroup {
+    /// The fingerprint of the payload that the relay read.
+    pub fingerprint: Option<Fingerprint>,
+    /// This is `None` if the payload has no such value.
+    pub group: Option<String>,
 }
 
 /// A relay takes a due message, to do what is due: an attempt, a lookup or a call for a person.

@@ -6,6 +6,7 @@
 mod action;
 mod arrival;
 mod attempt;
+mod cancellation;
 pub(crate) mod case;
 mod citation;
 mod claim;
@@ -17,6 +18,7 @@ mod duplicate_review;
 mod edit;
 mod erasure;
 mod event;
+mod grouping;
 mod handled;
 pub(crate) mod history;
 pub(crate) mod options;
@@ -34,6 +36,7 @@ mod webhook_outcome;
 pub use crate::identity::proofs::FormTokenDigests;
 pub use crate::outcome::state::State;
 pub use action::Action;
+pub use cancellation::{Cancellation, Rescheduling};
 pub use case::{Case, CaseStep, Cause, Note, OpenCase, Party};
 pub use citation::{Alternative, Citation};
 pub use claim::{Claim, Comparison};
@@ -42,9 +45,11 @@ pub use details::Details;
 pub use edit::{KEEP_EVENTS, MAX_ROUTINE_STEPS};
 pub use erasure::ERASED_BY;
 pub use event::{
-    Arrival, DeliveryLimits, DuplicateReview, Enqueue, Event, Finish, FollowUp, Handling, Orders,
-    Redaction, Requeue, Resolution, ResolvedBy, SetAside, SetRegister, Take, WebhookOutcome,
+    Arrival, DeliveryLimits, DuplicateReview, Enqueue, Event, Finish, FollowUp, Handling,
+    JoinGroup, Orders, Redaction, Requeue, Resolution, ResolvedBy, SetAside, SetRegister, Take,
+    WebhookOutcome,
 };
+pub use grouping::{Grouping, check_group, group_of_value};
 pub use handled::{Handled, Invitation, MAX_REQUESTS, response_name};
 pub use history::{Step, StepKind};
 pub use options::Options;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::case::{Cause, OpenCase};
 use super::details::Details;
+use super::grouping::Grouping;
 use super::handled::{Handled, Invitation, response_name};
 use super::request::Request;
 use super::token::Token;
@@ -36,6 +37,7 @@ pub struct Delivery {
     pub tries: u32,
     /// Whether a remote job was started since `queued_at`, which rules out sending the message again.
     pub accepted: bool,
+    pub grouping: Grouping,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -104,6 +106,20 @@ impl Record {
 
 /// These methods are about a record that is a message.
 impl Record {
+    pub fn grouping(&self) -> &Grouping {
+        self.delivery.as_ref().map_or(&Grouping::Unread, |delivery| &delivery.grouping)
+    }
+
+    /// Whether the message waits for its group to release it.
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.grouping(), Grouping::Waiting(_))
+    }
+
+    /// The group whose other messages wait for this one, if there is such a group.
+    pub fn heads_group(&self) -> Option<&str> {
+        self.grouping().group().filter(|_| self.state.is_lasting() && !self.is_waiting())
+    }
+
     /// Whether the message's receiver has ever started a job for it.
     pub fn was_accepted(&self) -> bool {
         self.delivery.as_ref().is_some_and(|delivery| delivery.accepted)

@@ -18,14 +18,15 @@
 //! | done, answered, rejected, void | retention ends | not-done |
 //!
 //! The two rows that only need time to pass are in [`Record::state_at`]. How a key remembers several
-//! requests is in `handled` and `correction`. What a message does besides is in `delivery`, `arrival`
-//! and `webhook_outcome`, and suspected duplicates are in `duplicate_review`.
+//! requests is in `handled` and `correction`. What a message does besides is in `delivery`, `arrival`,
+//! `grouping`, `cancellation` and `webhook_outcome`, and suspected duplicates are in `duplicate_review`.
 
 use super::case::Cause;
 use super::claim::Claim;
 use super::decision::{Decision, RefusalReason};
 use super::edit::Edit;
 use super::event::{Event, Finish, ResolvedBy};
+use super::grouping::Grouping;
 use super::handled::{Handled, response_name};
 use super::options::Options;
 use super::record::Record;
@@ -119,9 +120,22 @@ pub fn decide(record: Option<&Record>, event: &Event, now: Moment, options: &Opt
             false => Decision::Refuse(RefusalReason::WrongState),
         },
 
+        (Event::JoinGroup(join), Some(record), Queued)
+            if *record.grouping() == Grouping::Unread
+                && record.request.fingerprint == join.fingerprint =>
+        {
+            edit(record).join_group(&join.group)
+        }
+        (Event::Cancel, Some(record), Void) if record.due_at.is_none() => Decision::Keep,
+        (Event::Cancel, Some(record), _) if state == Void || record.may_be_cancelled() => {
+            edit(record).cancel()
+        }
+        (Event::Reschedule(at), Some(record), Queued) => edit(record).reschedule(*at),
+
         (Event::Take(take), _, Running) if holds(take.token) => Decision::Keep,
         (Event::Take(take), Some(record), Queued | Accepted | Unknown)
             if is_due
+                && !record.is_waiting()
                 && holds(take.seen)
                 && !holds(take.token)
                 && record.request.fingerprint == take.fingerprint =>
@@ -242,12 +256,14 @@ fn finish_attempt(record: &Record, finish: &Finish, now: Moment, options: &Optio
         (true, _, Accepted) if record.was_accepted() => Decision::Keep,
         (true, Running | Unknown, _) | (true, Accepted, Done | Rejected) => edit().finish(finish),
         (true, _, _) if verdict == written => Decision::Keep,
-        (true, Answered, Rejected) | (true, Queued | Failed, NotDone) => Decision::Keep,
+        (true, Answered, Rejected) | (true, Queued | Failed | Void, NotDone) => Decision::Keep,
         (true, Done | Rejected, Accepted) => Decision::Keep,
         // A repeat that is turned away because an earlier attempt succeeded contradicts nothing.
         (true, Done | Accepted, _) if record.attempt.is_repeat || proves_nothing => Decision::Keep,
         // Leaving the key free would invite a duplicate that Semel knows of.
         (true, NotDone | Queued | Failed, _) if happened || proves_nothing => edit().revive(finish),
+        // A message was cancelled on the word of a lookup or a person, and that was wrong.
+        (_, Void, Done | Accepted) if is_message => edit().revive(finish),
         // Every attempt of a message has the same payload, so any one's success is its own.
         (false, Queued | Running | Unknown | Failed, Done | Accepted) if is_message => {
             edit().revive(finish)

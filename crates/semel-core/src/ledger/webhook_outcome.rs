@@ -5,7 +5,7 @@
 //! | running, accepted, unknown | it happened, or was refused | done or rejected |
 //! | running, accepted, unknown | its job came to nothing, and there can have been no other job | failed |
 //! | unknown | a job is under way | accepted |
-//! | queued, failed | it happened, or was refused | done or rejected, with a case |
+//! | queued, failed, void | it happened, or was refused | done or rejected, with a case |
 //! | done, rejected | the contrary | the same, with a case |
 //!
 //! A webhook names a key and no attempt, and may come at any time, even before the response.
@@ -16,7 +16,7 @@ use super::edit::Edit;
 use super::event::WebhookOutcome;
 use super::history::StepKind;
 use crate::outcome::state::State::{
-    self, Accepted, Done, Failed, NotDone, Queued, Rejected, Running, Unknown,
+    self, Accepted, Done, Failed, NotDone, Queued, Rejected, Running, Unknown, Void,
 };
 use crate::outcome::verdict::Verdict;
 
@@ -35,7 +35,7 @@ impl Edit<'_> {
         };
         match (self.record.state, said) {
             (Unknown, Accepted) if !self.record.was_accepted() => accept(&mut self),
-            (_, Accepted) | (Done, Done) | (Rejected, Rejected) | (Failed, NotDone) => {
+            (_, Accepted) | (Done, Done) | (Rejected, Rejected) | (Failed | Void, NotDone) => {
                 return Decision::Keep;
             }
             (Running | Accepted | Unknown, Done | Rejected) => accept(&mut self),
@@ -44,7 +44,7 @@ impl Edit<'_> {
                 self.with_delivery(|delivery| delivery.accepted = true);
                 accept(&mut self);
             }
-            (Queued | Failed, Done | Rejected) => {
+            (Queued | Failed | Void, Done | Rejected) => {
                 accept(&mut self);
                 return self.dispute(outcome);
             }

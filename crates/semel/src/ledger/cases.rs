@@ -16,11 +16,29 @@ use crate::store::{
 pub(super) const WHOLE_LEDGER: &str = "";
 
 impl Ledger {
-    /// Gives cases, the newest first, with the time at which they were read.
+    /// Gives cases, the newest first, with the time at which they were read. The summary of an open case about the head
+    /// of a group says how many messages wait now.
     pub(crate) async fn cases(&self, filter: CaseFilter) -> Result<(Vec<Case>, Moment)> {
-        self.engine
-            .read((Purpose::Background, LONG_TIMEOUT), filter, |store, filter| store.cases(filter))
-            .await
+        let terms = (Purpose::Background, LONG_TIMEOUT);
+        let (mut cases, now) = self.engine.read(terms, filter, |store, it| store.cases(it)).await?;
+        for case in cases.iter_mut().filter(|it| it.holds_up_group()) {
+            if let Some(id) = case.record
+                && let Some((group, count)) = self.waiting_behind(id).await?
+            {
+                let wait = if count == 1 { "message waits" } else { "messages wait" };
+                case.opened.detail += &format!(". {count} {wait} behind it in the group {group}");
+            }
+        }
+        Ok((cases, now))
+    }
+
+    /// Gives the group that a message heads, and how many wait in it.
+    async fn waiting_behind(&self, id: Id) -> Result<Option<(String, u64)>> {
+        let Some(head) = self.read(id).await?.record else { return Ok(None) };
+        let Some(group) = head.heads_group() else { return Ok(None) };
+        let count = Count::Waiting { destination: head.destination().into(), group: group.into() };
+        let (counted, _) = self.count_rows(count).await?;
+        Ok(Some((group.into(), counted.iter().map(|it| it.count).sum())))
     }
 
     pub(crate) async fn open_cases(

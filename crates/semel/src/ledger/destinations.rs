@@ -8,7 +8,7 @@ use semel_core::time::Moment;
 use super::handle::Ledger;
 use super::kv::time;
 use crate::store::kv::{DESTINATIONS, KeyRange};
-use crate::store::{Count, Counted, Effect, Purpose, Result, StoreError};
+use crate::store::{Count, Counted, Effect, Purpose, Result, stored_state};
 
 /// A destination's messages in one state, as it was last written.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -67,7 +67,7 @@ impl Ledger {
     pub(crate) async fn backlogs(&self) -> Result<(Vec<Backlog>, Moment)> {
         let (groups, now) = self.count_rows(Count::Messages).await?;
         let backlog = |Counted { name, state, count, oldest }| {
-            let state = state.unwrap_or_default().parse().map_err(StoreError::damaged)?;
+            let state = stored_state(&state.unwrap_or_default())?;
             Ok(Backlog { destination: name, state, count, oldest: oldest.unwrap_or(now) })
         };
         Ok((groups.into_iter().map(backlog).collect::<Result<_>>()?, now))

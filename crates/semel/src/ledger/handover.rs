@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
-use semel_core::ledger::{Enqueue, Event, Record, RefusalReason, State};
+use semel_core::ledger::{Enqueue, Event, Fields, Record, RefusalReason, State, check_group};
 use semel_core::{Content, Fingerprint, Id, Invalid, Name, Scope, TooComplex};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
@@ -15,14 +15,26 @@ use super::bodies::MAX_PAYLOAD;
 use super::counters::Stopped;
 use super::handle::Ledger;
 use super::search::Entry;
+use super::trace::trace_headers;
 use crate::capacity::{Part, workspace};
 use crate::store::{Applied, Result, SMALL_BODY, StoreError, StoredBody, new_token};
 
-const MAX_DELAY: Duration = Duration::from_secs(3650 * 24 * 60 * 60);
+const MAX_FIELDS: usize = 32;
+const MAX_FIELD_NAME: usize = 64;
+const MAX_FIELD_VALUE: usize = 512;
+pub(super) const MAX_DELAY: Duration = Duration::from_secs(3650 * 24 * 60 * 60);
 const POLL_EVERY: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Clone)]
 pub struct Messages(pub Ledger);
+
+/// What may come with a message besides its payload. A repeat changes none of it.
+#[derive(Debug, Clone, Default)]
+pub struct Handover {
+    pub delay: Duration,
+    pub fields: Fields,
+    pub group: Option<String>,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum HandoverError {
@@ -43,29 +55,44 @@ pub fn message_name(destination: &str, key: &str) -> Result<Name, Invalid> {
     Name::from_stored(scope.as_str(), "", key)
 }
 
-/// `semel.send` has the same limits, in SQL.
-pub(crate) fn check_handover(payload_len: usize, delay: Duration) -> Result<(), Invalid> {
-    if payload_len > MAX_PAYLOAD {
-        Err(Invalid::new("a payload is at most 10 MiB"))
-    } else if delay > MAX_DELAY {
-        Err(Invalid::new("a delay is at most 3650 days"))
-    } else {
-        Ok(())
+impl Handover {
+    /// `semel.send` has the same limits, in SQL.
+    pub(crate) fn check(&self, payload_len: usize) -> Result<(), Invalid> {
+        let fits = |(name, value): (&String, &String)| {
+            (1..=MAX_FIELD_NAME).contains(&name.len()) && value.len() <= MAX_FIELD_VALUE
+        };
+        if payload_len > MAX_PAYLOAD {
+            Err(Invalid::new("a payload is at most 10 MiB"))
+        } else if self.delay > MAX_DELAY {
+            Err(Invalid::new("a delay is at most 3650 days"))
+        } else if self.fields.len() > MAX_FIELDS || !self.fields.iter().all(fits) {
+            Err(Invalid::new(
+                "a message has up to 32 fields, with names of 1 to 64 bytes and values of up to 512",
+            ))
+        } else if self
+            .fields
+            .iter()
+            .any(|(name, value)| name.contains('\0') || value.contains('\0'))
+        {
+            Err(Invalid::new("a field cannot hold a NUL"))
+        } else {
+            self.group.as_deref().map_or(Ok(()), check_group)
+        }
     }
 }
 
 impl Messages {
     /// Gives the message once it is on disk, and `false` with it if the key had one already. Of
-    /// `headers`, only those that say how to read the body are kept.
+    /// `headers`, only the trace and those that say how to read the body are kept.
     pub async fn send(
         &self,
         destination: &str,
         key: &str,
         headers: HeaderMap,
         body: Bytes,
-        delay: Duration,
+        handover: Handover,
     ) -> Result<(Entry, bool), HandoverError> {
-        check_handover(body.len(), delay)?;
+        handover.check(body.len())?;
         let name = message_name(destination, key)?;
         let _room = match body.len() {
             ..=SMALL_BODY => None,
@@ -73,15 +100,16 @@ impl Messages {
         };
         let kept =
             headers.iter().filter(|(name, _)| [CONTENT_TYPE, CONTENT_ENCODING].contains(name));
-        let payload = StoredBody::new(kept, body.clone());
+        let payload = StoredBody::new(kept.chain(trace_headers(&headers)), body.clone());
         let is_json = Content::request(&headers, "", None).is_declared_json();
         let json = is_json.then(|| body.clone());
         let print = move || Fingerprint::of_payload(&Content::request(&headers, "", Some(&body)));
         let fingerprint = Some(spawn_blocking(print).await.map_err(StoreError::unavailable)??);
 
         let (id, destination) = (name.id(), destination.into());
+        let (Handover { delay, fields, group }, token) = (handover, new_token()?);
         let event =
-            Event::Enqueue(Enqueue { name, destination, fingerprint, token: new_token()?, delay });
+            Event::Enqueue(Enqueue { name, destination, fingerprint, token, delay, fields, group });
         let Applied { refusal, after, .. } =
             *self.0.apply(id, Arc::new(event), Some(payload)).await?;
         let record = after.record.ok_or_else(|| StoreError::damaged("the message is missing"))?;

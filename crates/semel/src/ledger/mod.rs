@@ -1,6 +1,7 @@
 //! The handle on a store, and all that the other parts do with it. Nothing else uses `store`.
 
 mod bodies;
+pub(crate) mod cancellation;
 mod case_log;
 mod cases;
 mod claims;
@@ -10,6 +11,8 @@ mod destinations;
 pub(crate) mod digests;
 mod gap;
 pub(crate) mod grant;
+#[cfg(feature = "relay")]
+mod groups;
 mod handle;
 pub(crate) mod handover;
 mod held;
@@ -26,6 +29,7 @@ mod retention;
 mod reviews;
 pub(crate) mod search;
 mod size;
+pub(crate) mod trace;
 #[cfg(feature = "relay")]
 mod unnamed;
 
@@ -34,7 +38,7 @@ pub(crate) use self::claims::SweptClaims;
 pub use self::counters::{Stopped, Tally};
 pub use self::destinations::Backlog;
 pub use self::handle::Ledger;
-pub use self::handover::{HandoverError, Messages, message_name};
+pub use self::handover::{Handover, HandoverError, Messages, message_name};
 pub use self::observed::{GAPS, OBSERVED_DAYS, OTHER_ROUTE, Observed, RouteCounts, Totals};
 pub use self::published::published_options;
 #[cfg(feature = "relay")]
@@ -42,7 +46,7 @@ pub(crate) use self::queue::{Due, Pending};
 pub(crate) use self::retention::SWEEP_BATCH;
 pub use self::search::{Entry, Page, Records, Stored};
 #[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
-pub(crate) use crate::store::app::{AppClaim, AppStore, StagedMessage};
+pub(crate) use crate::store::app::{AppClaim, AppStore, MessageName, StagedMessage};
 #[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
 pub use crate::store::app_error::Error as AppError;
 #[cfg(feature = "postgres")]

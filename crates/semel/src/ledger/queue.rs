@@ -3,10 +3,12 @@
 //! A destination is *stopped* while it is held, or has an open case that says it is paused. While a restored
 //! ledger waits to be reopened, so is a destination that the ledger has not heard of, until its announcement pauses it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use semel_core::Id;
-use semel_core::ledger::{Cause, Record, State};
+use semel_core::ledger::{Cause, Event, Record, State};
 use semel_core::time::Moment;
 
 use super::cases::case_key;
@@ -18,6 +20,7 @@ use crate::store::{CALL_TIMEOUT, DueQuery, Effect, LazyBody, Purpose, Result, SM
 
 /// A destination counts as named for this long after a relay last announced it.
 const NAMED_FOR: Duration = Duration::from_secs(60);
+const CANCELS_AT_ONCE: u32 = 128;
 /// What has been sent is seen to before anything more is.
 const STATES: &[State] = &[State::Running, State::Unknown, State::Accepted, State::Queued];
 
@@ -114,11 +117,32 @@ impl Ledger {
             let renew = |key| Effect::Put { key, value: now.unix_millis().to_string() };
             kv.write(stale.into_iter().map(renew).collect()).await?;
         }
-        let waiting = self.engine.read((Purpose::Background, CALL_TIMEOUT), (), |store, ()| {
-            store.waiting_destinations()
-        });
         let is_unnamed = |name: &String| !destinations.contains(name) && is_older(name, NAMED_FOR);
-        Ok(waiting.await?.into_iter().filter(is_unnamed).collect())
+        Ok(self.waiting_destinations().await?.into_iter().filter(is_unnamed).collect())
+    }
+
+    /// Completes some of the cancels that apps made in their own transactions, even for a destination that is stopped
+    /// or unnamed. It gives `false` if it found none.
+    pub(crate) async fn complete_cancels(&self) -> Result<bool> {
+        let (destinations, states) = (self.waiting_destinations().await?, &[State::Void]);
+        if destinations.is_empty() {
+            return Ok(false);
+        }
+        let query =
+            DueQuery { destinations, states, limit: CANCELS_AT_ONCE, ..DueQuery::default() };
+        let terms = (Purpose::Background, CALL_TIMEOUT);
+        let found = self.engine.read(terms, query, |store, it| store.due(it)).await?;
+        let cancel = Arc::new(Event::Cancel);
+        for some in found.chunks(CANCELS_AT_ONCE as usize) {
+            let ids = some.iter().map(|it| it.record.name.id());
+            try_join_all(ids.map(|id| self.apply(id, cancel.clone(), None))).await?;
+        }
+        Ok(!found.is_empty())
+    }
+
+    async fn waiting_destinations(&self) -> Result<Vec<String>> {
+        let terms = (Purpose::Background, CALL_TIMEOUT);
+        self.engine.read(terms, (), |store, ()| store.waiting_destinations()).await
     }
 
     fn is_stopped(&self, entries: &Entries, destination: &str, now: Moment) -> bool {

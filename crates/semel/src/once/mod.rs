@@ -9,6 +9,7 @@
 //! makes them, as does `semel migrate`.
 
 pub(crate) mod bind;
+pub(crate) mod cancel;
 mod database;
 mod run;
 pub(crate) mod send;

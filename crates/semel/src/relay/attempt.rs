@@ -169,6 +169,9 @@ impl Attempt<'_> {
         let unstored = |error: &StoreError| tracing::error!(%id, detail, %error, "an outcome cannot be stored");
         let Ok(applied) = applied.inspect_err(unstored) else { return };
         log(policy, grant, &detail, &applied);
+        if record.heads_group().is_some() && !applied.after.state().is_lasting() {
+            context.head_settled.notify_one();
+        }
         // The case opens here, since no worker takes the message while its destination is stopped.
         let needs_person = |it: &Record| {
             it.state == State::Unknown && NextStep::of(policy, it) == NextStep::CallPerson

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use semel_core::{InvalidSettings, Scope};
+use semel_core::{InvalidSettings, Scope, Selector};
+use tokio::sync::Notify;
 
 use super::counters::Counters;
 use super::destination_policy::DestinationPolicy;
@@ -23,6 +24,9 @@ pub(super) struct DestinationContext {
     pub(super) rooms: Rooms,
     pub(super) counters: Counters,
     pub(super) in_flight: InFlight,
+    pub(super) order_by: Option<Selector>,
+    /// An attempt tells the worker here that it has settled the head of a group.
+    pub(super) head_settled: Notify,
 }
 
 /// A destination whose settings are valid, and that has no ledger yet.
@@ -31,6 +35,7 @@ pub(super) struct PreparedDestination {
     transport: Box<dyn Transport>,
     concurrency: u32,
     rate: Option<Rate>,
+    order_by: Option<Selector>,
 }
 
 /// Checks every source and destination. An error names its key from the top of the settings.
@@ -45,6 +50,7 @@ pub(super) fn prepare_all(settings: &Settings) -> Checked<Vec<PreparedDestinatio
             transport: for_destination(destination, &signers).map_err(inside)?,
             concurrency: destination.concurrency,
             rate: destination.rate,
+            order_by: destination.order_by.clone(),
         })
     };
     settings.destinations.iter().map(prepare).collect()
@@ -62,7 +68,7 @@ impl PreparedDestination {
         ledger: Ledger,
         old: Option<&DestinationContext>,
     ) -> DestinationContext {
-        let Self { mut policy, transport, concurrency, rate } = self;
+        let Self { mut policy, transport, concurrency, rate, order_by } = self;
         let (limiter, rooms, in_flight) = match old {
             None => (Limiter::new(concurrency, rate).into(), Rooms::default(), InFlight::default()),
             Some(old) => {
@@ -72,6 +78,16 @@ impl PreparedDestination {
             }
         };
         let counters = Counters::new(policy.name.clone());
-        DestinationContext { policy, transport, limiter, ledger, rooms, counters, in_flight }
+        DestinationContext {
+            policy,
+            transport,
+            limiter,
+            ledger,
+            rooms,
+            counters,
+            in_flight,
+            order_by,
+            head_settled: Notify::new(),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! What a relay does besides delivering: it says which destinations it serves, measures, and sweeps.
+//! What a relay does besides delivering: it says which destinations it serves, completes cancels, measures and sweeps.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -12,6 +12,7 @@ use crate::ledger::published::publish;
 use crate::ledger::{Backlog, Result};
 
 const ANNOUNCE_EVERY: Duration = Duration::from_secs(2);
+const CANCELS_EVERY: Duration = Duration::from_secs(1);
 const GAUGES_EVERY: Duration = Duration::from_secs(1);
 /// Counting takes as long as the backlog is large, so the pause after it is this many times longer.
 const GAUGES_REST: u32 = 50;
@@ -27,6 +28,7 @@ pub(super) async fn run(ledger: Ledger, served: Vec<(String, Option<String>)>) {
     let names: Vec<_> = served.into_iter().map(|(name, _)| name).collect();
     tokio::join!(
         keep_announcing(&ledger, &names),
+        keep_completing_cancels(&ledger),
         keep_gauges(&ledger, &names),
         case_digest::keep_releasing(&ledger),
         ledger.keep_watching(),
@@ -40,6 +42,13 @@ async fn keep_announcing(ledger: &Ledger, names: &[String]) {
             _ = ledger.note_unnamed(unnamed).await;
         }
         sleep(ANNOUNCE_EVERY).await;
+    }
+}
+
+async fn keep_completing_cancels(ledger: &Ledger) {
+    loop {
+        while ledger.complete_cancels().await.unwrap_or(false) {}
+        sleep(CANCELS_EVERY).await;
     }
 }
 

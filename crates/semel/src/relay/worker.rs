@@ -37,6 +37,8 @@ struct DestinationWorker {
     context: Arc<DestinationContext>,
     is_idle: AtomicBool,
     wake: Notify,
+    /// This says that the destination has unread messages or changed groups.
+    wake_for_groups: Notify,
     /// The bound on how many messages are in flight.
     capacity: Arc<Semaphore>,
 }
@@ -49,8 +51,14 @@ pub(super) async fn run_all(
 ) {
     let workers: Vec<_> = contexts.into_iter().map(DestinationWorker::new).collect();
     let running: FuturesUnordered<_> = workers.iter().map(|worker| worker.run(&tasks)).collect();
+    let grouping: FuturesUnordered<_> = workers.iter().map(DestinationWorker::run_groups).collect();
     if !workers.is_empty() {
-        tokio::join!(running.count(), keep_waking(&ledger, &workers));
+        tokio::join!(
+            running.count(),
+            grouping.count(),
+            keep_waking(&ledger, &workers),
+            keep_waking_for_groups(&ledger, &workers)
+        );
     }
 }
 
@@ -61,9 +69,26 @@ async fn keep_waking(ledger: &Ledger, workers: &[DestinationWorker]) {
         if !names.is_empty() {
             let ready = ledger.ready(names).await.unwrap_or_default();
             for worker in idle().filter(|worker| ready.iter().any(|name| name == worker.name())) {
-                worker.is_idle.store(false, Ordering::Relaxed);
-                worker.wake.notify_one();
+                worker.wake();
             }
+        }
+        sleep(POLL_EVERY).await;
+    }
+}
+
+/// A busy worker is asked about too, so that its groups' next messages are due before it runs out.
+async fn keep_waking_for_groups(ledger: &Ledger, workers: &[DestinationWorker]) {
+    let name = |worker: &DestinationWorker| worker.name().to_owned();
+    let all: Vec<_> = workers.iter().map(name).collect();
+    let ordered = workers.iter().filter(|worker| worker.context.order_by.is_some());
+    let ordered: Vec<_> = ordered.map(name).collect();
+    loop {
+        let mut ready = ledger.with_changed_groups(all.clone()).await.unwrap_or_default();
+        if !ordered.is_empty() {
+            ready.extend(ledger.with_unread(ordered.clone()).await.unwrap_or_default());
+        }
+        for worker in workers.iter().filter(|it| ready.iter().any(|name| name == it.name())) {
+            worker.wake_for_groups.notify_one();
         }
         sleep(POLL_EVERY).await;
     }
@@ -73,16 +98,43 @@ impl DestinationWorker {
     fn new(context: Arc<DestinationContext>) -> Self {
         let capacity =
             Semaphore::new(context.limiter.concurrency() as usize + MAX_FINISHING).into();
-        Self { context, is_idle: true.into(), wake: Notify::new(), capacity }
+        let (wake, wake_for_groups) = Default::default();
+        Self { context, is_idle: true.into(), wake, wake_for_groups, capacity }
     }
 
     fn name(&self) -> &str {
         &self.context.policy.name
     }
 
+    fn wake(&self) {
+        self.is_idle.store(false, Ordering::Relaxed);
+        self.wake.notify_one();
+    }
+
+    async fn run_groups(&self) {
+        loop {
+            self.wake_for_groups.notified().await;
+            // A message that cannot be read or written must not stop the groups that are ahead of it.
+            let has_unread = self.context.apply_order_by().await.unwrap_or(false);
+            let has_changed = self.context.release().await.unwrap_or(false);
+            self.wake();
+            if has_unread || has_changed {
+                self.wake_for_groups.notify_one();
+            }
+        }
+    }
+
     async fn run(&self, tasks: &TaskTracker) {
         loop {
-            self.wake.notified().await;
+            tokio::select! {
+                biased;
+                // A group's next message need not wait for the poll.
+                () = self.context.head_settled.notified() => {
+                    self.is_idle.store(false, Ordering::Relaxed);
+                    _ = self.context.release().await;
+                }
+                () = self.wake.notified() => {}
+            }
             self.start_due_messages(tasks).await;
             self.is_idle.store(true, Ordering::Relaxed);
         }
@@ -109,13 +161,17 @@ impl DestinationWorker {
                 limit,
             };
             let probe = if is_probing { probes.next(ledger, &due).await } else { None };
-            let (is_all, found) = match probe {
+            let (is_all, mut found) = match probe {
                 Some(probe) => (false, vec![probe]),
                 None => {
                     let found = ledger.due_messages(due).await.unwrap_or_default();
                     (found.len() < limit as usize, found)
                 }
             };
+            found.retain(|it| !self.context.must_group(&it.record));
+            if found.is_empty() {
+                return;
+            }
             let count = found.len() as u32;
             let fresh_until = Instant::now() + FRESH_FOR;
 

@@ -1,12 +1,12 @@
 //! The seam for what an app writes in its own transaction, on its own sqlx connection.
 //!
-//! An app writes only a claim, a binding or a staged message. None of them takes part in a transition, so these
-//! calls do not pass through the engine.
+//! An app writes only a claim, a binding, a staged message, or the state and the due time of a message that no relay
+//! has in hand. None of that needs a record's value, so these calls do not pass through the engine.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use semel_core::Name;
-use semel_core::ledger::Fields;
+use semel_core::ledger::{Cancellation, Fields, Rescheduling};
 
 use super::app_error::Error;
 
@@ -29,6 +29,16 @@ pub struct StagedMessage {
     /// The payload is given as JSON.
     pub(crate) payload: String,
     pub(crate) delay: Duration,
+    pub(crate) fields: Fields,
+    pub(crate) group: Option<String>,
+    /// This has been checked, and is stored as a header of the payload.
+    pub(crate) traceparent: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct MessageName {
+    pub(crate) destination: String,
+    pub(crate) name: Name,
 }
 
 /// No other crate can name this trait, so none can implement it.
@@ -49,4 +59,16 @@ pub trait AppStore: sqlx::Database {
 
     /// Gives `false` if the key has this message already.
     async fn send(db: &mut Self::Connection, message: &StagedMessage) -> Result<bool, Error>;
+
+    /// Makes the message void and due, and lists its group as changed. A relay does the rest.
+    async fn cancel(
+        db: &mut Self::Connection,
+        message: &MessageName,
+    ) -> Result<Cancellation, Error>;
+
+    async fn reschedule(
+        db: &mut Self::Connection,
+        message: &MessageName,
+        at: SystemTime,
+    ) -> Result<Rescheduling, Error>;
 }

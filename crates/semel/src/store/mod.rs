@@ -41,6 +41,9 @@ pub(crate) use self::pool::Pool;
 pub(crate) use self::pool::Purpose;
 pub use self::query::CaseFilter;
 pub(crate) use self::query::{Count, Counted, DueQuery, Wanted};
+#[cfg(feature = "relay")]
+pub(crate) use self::query::{Release, UnreadQuery};
+pub(crate) use self::row::stored_state;
 #[cfg(test)]
 pub(crate) use self::row::{RowVersion, StoredRecord};
 #[cfg(test)]

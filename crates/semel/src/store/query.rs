@@ -31,6 +31,28 @@ pub(crate) struct DueQuery {
     pub(crate) max_body: usize,
 }
 
+/// Asks for the queued messages whose grouping is unread, due or not: up to `limit` for each destination, in the order
+/// of their rows' numbers.
+#[derive(Debug, Clone)]
+#[cfg_attr(not(feature = "relay"), allow(dead_code, reason = "only a relay asks"))]
+pub(crate) struct UnreadQuery {
+    pub(crate) destinations: Vec<String>,
+    pub(crate) limit: u32,
+    /// A payload that is longer than this is measured and not read.
+    pub(crate) max_body: usize,
+}
+
+/// Asks a store to look at some of a destination's changed groups.
+#[derive(Debug, Clone)]
+#[cfg_attr(not(feature = "relay"), allow(dead_code, reason = "only a relay asks"))]
+pub(crate) struct Release {
+    pub(crate) destination: String,
+    /// With this, no message is released whose row has a higher number than that of a queued, unread message.
+    pub(crate) stops_at_unread: bool,
+    /// At most this many entries are taken off the list of changed groups.
+    pub(crate) limit: u32,
+}
+
 /// Which cases to list. Every part that is set must hold.
 #[derive(Debug, Clone, Default)]
 pub struct CaseFilter {
@@ -48,6 +70,14 @@ pub struct CaseFilter {
 pub(crate) enum Count {
     /// Counts the messages that do not expire, by destination and state. It takes as long as they are many.
     Messages,
+    /// Counts the changed groups of each of these destinations that has any, and stops at one.
+    #[cfg_attr(not(feature = "relay"), allow(dead_code, reason = "only a relay asks"))]
+    AnyChangedGroup(Vec<String>),
+    /// Counts the messages that wait in one group.
+    Waiting {
+        destination: String,
+        group: String,
+    },
     /// Counts the keys of a scope that are unknown, or are running and due.
     UnknownKeys(Scope),
     /// Counts open cases, by cause.
@@ -70,7 +100,7 @@ pub(crate) enum Count {
 pub(crate) struct Counted {
     /// This is a destination or a cause, or is empty where there are no groups.
     pub(crate) name: String,
-    /// Only messages have a state.
+    /// Only messages have a state, which is given as its column has it.
     pub(crate) state: Option<String>,
     pub(crate) count: u64,
     /// For messages, this is the earliest `queued_at`. For a body, it is the expiry.

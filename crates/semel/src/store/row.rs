@@ -5,8 +5,8 @@
 use std::borrow::Cow;
 
 use semel_core::ledger::{
-    Attempt, Decision, Delivery, Details, Enqueue, Event, OpenCase, Options, Record, Request,
-    State, Token, decide,
+    Attempt, Decision, Delivery, Details, Enqueue, Event, Fields, Grouping, OpenCase, Options,
+    Record, Request, State, Token, decide,
 };
 use semel_core::time::Moment;
 use semel_core::{Fingerprint, Id, Name, Owner};
@@ -16,6 +16,8 @@ use super::body::LazyBody;
 use super::error::{Result, StoreError};
 
 const FORMAT: u8 = 1;
+/// The column `state` has this for a queued message that waits in its group. So no search for due messages meets it.
+pub(super) const WAITING: &str = "waiting";
 
 /// One state of a record's row. A write names the version that it replaces.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,6 +54,8 @@ pub(super) struct Row<'a> {
     pub(super) due_at: Option<Moment>,
     pub(super) expires_at: Option<Moment>,
     pub(super) queued_at: Option<Moment>,
+    /// This is `None` until a message has been given a group, and is empty if it was found to have none.
+    pub(super) group: Option<&'a str>,
     /// A row has no value while it is a claim or a staged message, as an app's transaction writes them.
     pub(super) value: Option<Cow<'a, str>>,
 }
@@ -122,7 +126,7 @@ impl<'a> Row<'a> {
             scope: name.scope.as_str(),
             caller: name.caller_text(),
             key: name.key.as_str(),
-            state: record.state.as_str(),
+            state: if record.is_waiting() { WAITING } else { record.state.as_str() },
             fingerprint: request.fingerprint.as_ref().map(|it| &it.0[..]),
             route: &request.route,
             fields: (!request.fields.is_empty()).then(|| json(&request.fields)).transpose()?,
@@ -131,17 +135,20 @@ impl<'a> Row<'a> {
             due_at: record.due_at,
             expires_at: record.expires_at,
             queued_at: delivery.as_ref().map(|it| it.queued_at),
+            group: match record.grouping() {
+                Grouping::Unread => None,
+                grouping => Some(grouping.group().unwrap_or_default()),
+            },
             value: Some(json(&value)?),
         })
     }
 
     pub(super) fn decode(&self) -> Result<Record> {
         let name = Name::from_stored(self.scope, self.caller, self.key);
-        let (name, state) = (name.map_err(StoreError::damaged)?, self.state.parse());
-        let state = state.map_err(StoreError::damaged)?;
+        let (name, state) = (name.map_err(StoreError::damaged)?, stored_state(self.state)?);
         let value = match (&self.value, state) {
             (Some(value), _) => serde_json::from_str(value).map_err(StoreError::damaged)?,
-            (None, State::Queued) => return self.admit(name),
+            (None, State::Queued | State::Void) => return self.admit(name, state),
             // A claim commits with its effect, so it is one attempt that was done when it began.
             (None, _) if name.scope.is_once() => {
                 let token = Token(name.id().0);
@@ -158,7 +165,6 @@ impl<'a> Row<'a> {
         let [deadline, settles_at, changed_at] = times.map(|offset| {
             Moment::from_unix_millis(self.started_at.unix_millis().saturating_add(offset))
         });
-        let fields = self.fields.as_deref().map(serde_json::from_str).transpose();
         let case = case.map(|(id, cause, report_to)| {
             cause.parse().map(|cause| OpenCase { id, cause, report_to })
         });
@@ -167,6 +173,7 @@ impl<'a> Row<'a> {
             queued_at,
             tries,
             accepted,
+            grouping: self.grouping(),
         };
         Ok(Record {
             name,
@@ -177,7 +184,7 @@ impl<'a> Row<'a> {
                 route: self.route.into(),
                 method: method.into(),
                 path: path.into(),
-                fields: fields.map_err(StoreError::damaged)?.unwrap_or_default(),
+                fields: self.fields()?,
                 report_to: report_to.map(Cow::into_owned),
             },
             attempt: Attempt { token, number, is_repeat, deadline, settles_at },
@@ -194,25 +201,49 @@ impl<'a> Row<'a> {
     }
 
     /// A staged message reads as what [`decide`] makes of its hand-over. That needs no write of its own: the
-    /// relay that takes the message writes the whole record.
-    fn admit(&self, name: Name) -> Result<Record> {
+    /// relay that takes the message writes the whole record. Until then, only its columns can have changed.
+    fn admit(&self, name: Name, state: State) -> Result<Record> {
         let event = Event::Enqueue(Enqueue {
             token: Token(name.id().0),
             name,
             destination: self.destination.into(),
             fingerprint: self.fingerprint(),
-            delay: self.due_at.unwrap_or(self.started_at).since(self.started_at),
+            delay: self.queued_at.unwrap_or(self.started_at).since(self.started_at),
+            fields: self.fields()?,
+            group: None,
         });
-        match decide(None, &event, self.started_at, &Options::default()) {
-            // An app that could not trust its clock has made the message due earlier than it dated it.
-            Decision::Write(change) => Ok(Record { due_at: self.due_at, ..change.record }),
-            _ => Err(StoreError::damaged("it is staged, and cannot be queued")),
+        let Decision::Write(mut change) =
+            decide(None, &event, self.started_at, &Options::default())
+        else {
+            return Err(StoreError::damaged("it is staged, and cannot be queued"));
+        };
+        change.record.delivery.iter_mut().for_each(|it| it.grouping = self.grouping());
+        // An app that could not trust its clock has made the message due earlier than it dated it.
+        Ok(Record { state, due_at: self.due_at, ..change.record })
+    }
+
+    fn fields(&self) -> Result<Fields> {
+        let fields = self.fields.as_deref().map(serde_json::from_str).transpose();
+        Ok(fields.map_err(StoreError::damaged)?.unwrap_or_default())
+    }
+
+    fn grouping(&self) -> Grouping {
+        match self.group {
+            None => Grouping::Unread,
+            Some("") => Grouping::Ungrouped,
+            Some(group) if self.state == WAITING => Grouping::Waiting(group.into()),
+            Some(group) => Grouping::Released(group.into()),
         }
     }
 
     fn fingerprint(&self) -> Option<Fingerprint> {
         self.fingerprint.map(|bytes| Fingerprint(bytes.into()))
     }
+}
+
+/// Reads the column `state`.
+pub(crate) fn stored_state(column: &str) -> Result<State> {
+    if column == WAITING { Ok(State::Queued) } else { column.parse().map_err(StoreError::damaged) }
 }
 
 pub(super) fn json(value: &impl Serialize) -> Result<Cow<'static, str>> {
@@ -248,6 +279,7 @@ mod tests {
             due_at: None,
             expires_at: None,
             queued_at: Some(at(900)),
+            group: None,
             value: Some(value.as_str().into()),
         };
         let record = row.decode().unwrap();

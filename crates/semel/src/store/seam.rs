@@ -10,7 +10,7 @@ use super::acknowledged::Acknowledged;
 use super::body::LazyBody;
 use super::error::Result;
 use super::kv::KeyRange;
-use super::query::{CaseFilter, Count, Counted, DueQuery, Wanted};
+use super::query::{CaseFilter, Count, Counted, DueQuery, Release, UnreadQuery, Wanted};
 use super::row::StoredRecord;
 use super::search::{Cursor, Filter};
 use super::shift::Shift;
@@ -37,6 +37,7 @@ pub(crate) trait Store: Send + 'static {
 
     /// Makes each write whose condition holds, all in one commit. No two have the same id. The new records come
     /// first, and both they and the others are sorted by id, so that two commits take their locks in one order.
+    /// The commit also adds each made write's [`Write::changed_group`] to the list of changed groups.
     async fn commit(&mut self, writes: &[&Write]) -> Result<Committed>;
 
     /// Returns once all that the last load showed is as durable as a commit. Only a database with standbys can show
@@ -57,8 +58,21 @@ pub(crate) trait Store: Send + 'static {
     /// Gives a record's steps, the oldest first.
     async fn history(&mut self, id: Id) -> Result<Vec<Step>>;
 
-    /// Gives due records, each with its payload.
+    /// Gives due records, each with its payload. A message that waits in its group is not due.
     async fn due(&mut self, query: &DueQuery) -> Result<Vec<StoredRecord>>;
+
+    /// Gives messages that `order_by` has yet to be applied to, each with its payload.
+    #[cfg_attr(not(feature = "relay"), allow(dead_code, reason = "only a relay asks"))]
+    async fn unread(&mut self, query: &UnreadQuery) -> Result<Vec<StoredRecord>>;
+
+    /// Takes groups off the list of changed groups. In each that has no released message in a lasting state, it
+    /// releases the waiting message whose row has the lowest number: that gets a new revision, and is due no sooner
+    /// than now. A group whose message cannot be released yet stays on the list.
+    ///
+    /// Two calls for one destination never overlap, and none waits for an app's transaction. It gives how many
+    /// entries have left the list.
+    #[cfg_attr(not(feature = "relay"), allow(dead_code, reason = "only a relay asks"))]
+    async fn release(&mut self, release: &Release) -> Result<usize>;
 
     /// Gives records and claims, the newest first. It goes by [`Filter::stored_states`], not by `state`.
     async fn search(&mut self, filter: &Filter) -> Result<(Vec<(Cursor, Record)>, Moment)>;

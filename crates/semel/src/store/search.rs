@@ -7,6 +7,8 @@ use semel_core::ledger::State;
 use semel_core::{Id, Invalid, Scope};
 use serde_with::DeserializeFromStr;
 
+use super::row::WAITING;
+
 /// Every part that is set must hold.
 #[derive(Debug, Clone, Default)]
 pub struct Filter {
@@ -61,8 +63,12 @@ impl Filter {
 
     /// Gives the states in which a record may have been written if it now reads as `state`.
     pub(crate) fn stored_states(&self) -> Option<[&'static str; 2]> {
-        let earlier = |state| if state == State::Unknown { State::Running } else { state };
-        self.state.map(|state| [state, earlier(state)].map(State::as_str))
+        let other = |state: State| match state {
+            State::Unknown => State::Running.as_str(),
+            State::Queued => WAITING,
+            _ => state.as_str(),
+        };
+        self.state.map(|state| [state.as_str(), other(state)])
     }
 
     /// Gives the condition on the column `scope`, in SQL that every database takes.

@@ -106,6 +106,11 @@ impl Write {
     pub(crate) fn numbered_steps(&self) -> impl Iterator<Item = (u32, &Step)> {
         (self.record.steps + 1 - self.steps.len() as u32..).zip(&self.steps)
     }
+
+    /// Gives the message's group, if that may have a message to release once this is written.
+    pub(crate) fn changed_group(&self) -> Option<&str> {
+        self.record.grouping().group().filter(|_| self.record.heads_group().is_none())
+    }
 }
 
 impl Effect {

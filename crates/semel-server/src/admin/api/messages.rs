@@ -1,8 +1,10 @@
-//! `/v1/messages`: handing over a message, and reading or awaiting its outcome.
+//! `/v1/messages`: handing over a message, reading or awaiting its outcome, and cancelling or moving it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Json;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -14,20 +16,22 @@ use semel::capacity::{Budget, BytePermit, Part, workspace};
 use semel::gateway::permit_for_response;
 use semel::http::{Code, Problem, Uploads, discard};
 use semel::ledger::{
-    Entry, HandoverError, MAX_PAYLOAD, Messages, Records, SMALL_BODY, Stored, message_name,
+    Entry, Handover, HandoverError, MAX_PAYLOAD, Messages, Records, SMALL_BODY, Stored,
+    message_name,
 };
 use semel::support::Support;
-use semel::{Body, Ledger, StoreError};
-use semel_core::time::duration;
+use semel::{Body, Cancellation, Ledger, Rescheduling, StoreError};
+use semel_core::time::{Moment, duration};
 use semel_core::{Content, Id, Key, OUTCOME_HEADER, ledger};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::extract::{InPath, InQuery};
+use super::extract::{InBody, InPath, InQuery};
 use crate::admin::error::AdminError;
 use crate::view::{RecordDetailsView, json_line};
 
@@ -56,6 +60,10 @@ struct SendQuery {
     #[serde(default, deserialize_with = "duration")]
     #[param(value_type = Option<String>)]
     delay: Duration,
+    /// An ordering group. The destination's messages with this group go one at a time, in order.
+    group: Option<String>,
+    /// A JSON object of values to find the message by, such as `{"order":1041}`.
+    fields: Option<String>,
     /// How long to wait for the message's outcome, at most `60s`.
     #[serde(default, deserialize_with = "duration")]
     #[param(value_type = Option<String>)]
@@ -72,6 +80,23 @@ struct ReadQuery {
     wait: Duration,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Reschedule {
+    /// The time of the message's next attempt, with its offset, such as `2030-01-31T09:00:00+07:00`.
+    #[schema(format = DateTime)]
+    at: String,
+}
+
+/// What came of cancelling or rescheduling a message.
+#[derive(Serialize, ToSchema)]
+struct MessageChange {
+    /// cancelled, rescheduled, too_late or missing.
+    result: &'static str,
+    /// The message's state afterwards.
+    state: &'static str,
+}
+
 pub(super) fn routes(ledger: Ledger, stop: CancellationToken) -> OpenApiRouter<Support> {
     let uploads =
         Uploads::new(MAX_PAYLOAD, MAX_UPLOAD_TIME, Budget::new(Part::Messages, MAX_BUFFERED));
@@ -79,15 +104,19 @@ pub(super) fn routes(ledger: Ledger, stop: CancellationToken) -> OpenApiRouter<S
         (Budget::new(Part::Messages, RESPONSE_BUDGET), Semaphore::new(MAX_WAITERS));
     OpenApiRouter::new()
         .routes(routes!(hand_over))
-        .routes(routes!(read))
+        .routes(routes!(read, cancel, reschedule))
         // OpenAPI cannot say that a key may hold a slash.
-        .route("/v1/messages/{destination}/{key}/{*rest}", get(read))
+        .route(
+            "/v1/messages/{destination}/{key}/{*rest}",
+            get(read).delete(cancel).patch(reschedule),
+        )
         .with_state(Arc::new(MessagesApi { ledger, uploads, responses, waiters, stop }))
 }
 
 /// Hand over a message
 ///
-/// The body and its content type are the payload. It is safe to send twice with one key.
+/// The body and its content type are the payload. Each HTTP attempt carries on its `traceparent`. It is safe to send
+/// twice with one key.
 #[utoipa::path(
     post, path = "/v1/messages/{destination}", operation_id = "sendMessage",
     params(("destination" = String, Path), ("Idempotency-Key" = String, Header), SendQuery),
@@ -105,12 +134,13 @@ async fn hand_over(
     let payload = read.inspect_err(|_| discard(&head, body))?;
     // The path and the query are checked after the body is read, so that a client which is still
     // sending sees the refusal.
-    let (InPath(destination), InQuery(SendQuery { delay, wait })) = (path?, query?);
+    let (InPath(destination), InQuery(SendQuery { delay, group, fields, wait })) = (path?, query?);
     let (key, wait) = (key(&head)?, check_wait(wait)?);
 
-    let messages = Messages(api.ledger.clone());
+    let fields = fields.as_deref().map(parse_fields).transpose()?.unwrap_or_default();
+    let (messages, handover) = (Messages(api.ledger.clone()), Handover { delay, fields, group });
     let (entry, is_new) =
-        messages.send(&destination, key.as_str(), head.headers, payload, delay).await?;
+        messages.send(&destination, key.as_str(), head.headers, payload, handover).await?;
     let id = entry.record.name.id();
     // The message is on disk, so a failure from here on must not read as a refusal.
     let later = if is_new && wait.is_zero() {
@@ -148,6 +178,83 @@ async fn read(
     };
     let missing = || Problem::new(Code::MessageMissing, detail).outcome(outcome);
     Ok(api.with_response(&found.ok_or_else(missing)?).await?)
+}
+
+/// Cancel a message
+///
+/// Only a message that cannot have had an effect becomes void. Its key stays used. It is safe to send twice.
+#[utoipa::path(
+    delete, path = "/v1/messages/{destination}/{key}", operation_id = "cancelMessage",
+    params(("destination" = String, Path), ("key" = String, Path)),
+    responses(
+        (status = 200, description = "cancelled: the message will never be sent.", body = MessageChange),
+        (status = 409, description = "too_late: the message has had its effect, or may have.", body = MessageChange),
+        (status = 404, description = "missing: there is no such message.", body = MessageChange),
+    )
+)]
+async fn cancel(
+    State(api): State<Arc<MessagesApi>>,
+    InPath(path): InPath<Vec<String>>,
+) -> Result<Response, AdminError> {
+    let (result, state) =
+        Messages(api.ledger.clone()).cancel(&path[0], &path[1..].join("/")).await?;
+    let status = match result {
+        Cancellation::Cancelled => StatusCode::OK,
+        Cancellation::TooLate => StatusCode::CONFLICT,
+        Cancellation::Missing => StatusCode::NOT_FOUND,
+    };
+    Ok(changed(status, result.into(), state))
+}
+
+/// Reschedule a queued message
+#[utoipa::path(
+    patch, path = "/v1/messages/{destination}/{key}", operation_id = "rescheduleMessage",
+    params(("destination" = String, Path), ("key" = String, Path)),
+    request_body = Reschedule,
+    responses(
+        (status = 200, description = "rescheduled: the message has its new time.", body = MessageChange),
+        (status = 409, description = "too_late: the message is not queued.", body = MessageChange),
+        (status = 404, description = "missing: there is no such message.", body = MessageChange),
+    )
+)]
+async fn reschedule(
+    State(api): State<Arc<MessagesApi>>,
+    InPath(path): InPath<Vec<String>>,
+    InBody(Reschedule { at }): InBody<Reschedule>,
+) -> Result<Response, AdminError> {
+    let at: jiff::Timestamp = at.trim().parse().map_err(|_| {
+        AdminError::invalid("at is a time with its offset, such as 2030-01-31T09:00:00+07:00")
+    })?;
+    let (messages, key) = (Messages(api.ledger.clone()), path[1..].join("/"));
+    let (result, state) = messages
+        .reschedule(&path[0], &key, Moment::from_unix_millis(at.as_millisecond()).into())
+        .await?;
+    let status = match result {
+        Rescheduling::Rescheduled => StatusCode::OK,
+        Rescheduling::TooLate => StatusCode::CONFLICT,
+        Rescheduling::Missing => StatusCode::NOT_FOUND,
+    };
+    Ok(changed(status, result.into(), state))
+}
+
+fn changed(status: StatusCode, result: &'static str, state: ledger::State) -> Response {
+    let state = state.as_str();
+    (status, [(OUTCOME_HEADER, state)], Json(MessageChange { result, state })).into_response()
+}
+
+/// Reads fields as `semel.send` does: a null is left out, and a number keeps every digit.
+fn parse_fields(json: &str) -> Result<ledger::Fields, AdminError> {
+    let invalid = || AdminError::invalid("fields is a JSON object of strings or numbers");
+    let members: BTreeMap<String, Option<&RawValue>> =
+        serde_json::from_str(json).map_err(|_| invalid())?;
+    let field = |(name, value): (String, &RawValue)| match value.get() {
+        nested if nested.starts_with(['{', '[']) => Err(invalid()),
+        text if text.starts_with('"') => {
+            Ok((name, serde_json::from_str(text).map_err(|_| invalid())?))
+        }
+        plain => Ok((name, plain.into())),
+    };
+    members.into_iter().filter_map(|(name, value)| Some((name, value?))).map(field).collect()
 }
 
 impl MessagesApi {

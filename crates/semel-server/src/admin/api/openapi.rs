@@ -41,8 +41,12 @@ pub(super) fn describe_access(group: &mut openapi::OpenApi, role: Role) {
         .description("A refusal.")
         .content("application/problem+json", problem)
         .build();
-    for operation in
-        group.paths.paths.values_mut().flat_map(|path| [&mut path.get, &mut path.post]).flatten()
+    for operation in group
+        .paths
+        .paths
+        .values_mut()
+        .flat_map(|path| [&mut path.get, &mut path.post, &mut path.patch, &mut path.delete])
+        .flatten()
     {
         let said = operation.description.take().unwrap_or_default();
         operation.description =

@@ -18,7 +18,7 @@ use super::timekeeper::{Reckoning, Timekeeper};
 use crate::store::body::LazyBody;
 use crate::store::error::{Result, StoreError, StoreErrorKind};
 use crate::store::kv::{CLOCK, KeyRange};
-use crate::store::query::{CaseFilter, Count, Counted, DueQuery, Wanted};
+use crate::store::query::{CaseFilter, Count, Counted, DueQuery, Release, UnreadQuery, Wanted};
 use crate::store::row::StoredRecord;
 use crate::store::seam::Store;
 use crate::store::search::{Cursor, Filter};
@@ -193,6 +193,17 @@ impl Store for SteadyStore {
             record.state != State::Running || record.attempt.deadline.unix_millis() <= latest
         });
         Ok(found)
+    }
+
+    async fn unread(&mut self, query: &UnreadQuery) -> Result<Vec<StoredRecord>> {
+        let (lag, mut found) = (self.reckon().await?.mark.lag, self.store.unread(query).await?);
+        found.iter_mut().for_each(|it| move_stored(it, lag));
+        Ok(found)
+    }
+
+    async fn release(&mut self, release: &Release) -> Result<usize> {
+        self.reckon_for_write(false).await?;
+        self.store.release(release).await
     }
 
     async fn search(&mut self, filter: &Filter) -> Result<(Vec<(Cursor, Record)>, Moment)> {

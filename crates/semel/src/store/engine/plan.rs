@@ -40,6 +40,12 @@ impl Rules {
         let old = stored.map(|it| &it.record);
         let (record, steps, action, effects) =
             match ((self.decide)(old, event, now, &self.options), old) {
+                // A row's number is a message's place in its group, so a new message never takes over an old row.
+                (Decision::Write(_), Some(old))
+                    if makes_message(event) && old.state_at(now) == State::NotDone =>
+                {
+                    (old.clone(), Vec::new(), WriteAction::Remove, Vec::new())
+                }
                 (Decision::Write(change), _) => {
                     let (action, effects) =
                         (action(&change, body)?, self.effects(id, &change, body)?);
@@ -74,6 +80,11 @@ impl Rules {
         let cases = change.cases.iter().map(case);
         Ok(cases.chain(reports.map(|report| Effect::of_report(report, change.at))).collect())
     }
+}
+
+/// If the write for such an event removes a record, the event has yet to be applied.
+pub(super) fn makes_message(event: &Event) -> bool {
+    matches!(event, Event::Enqueue(_) | Event::Arrive(_))
 }
 
 fn action(change: &Change, body: Option<&StoredBody>) -> Result<WriteAction> {

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::batch::{Batch, Input, Planned};
 use super::call::{Call, Work, while_awaited};
 use super::guess::{Clock, Guessable, Recent};
-use super::plan::{Rules, applied};
+use super::plan::{Rules, applied, makes_message};
 use super::queue::Calls;
 use crate::store::acknowledged::Acknowledged;
 use crate::store::body::SMALL_BODY;
@@ -157,7 +157,9 @@ impl Worker {
                     for (Planned { call, write, decided_at }, seq) in
                         group.into_iter().zip(committed.seqs)
                     {
-                        match seq {
+                        let has_made_room = matches!(write.action, WriteAction::Remove)
+                            && call.event.as_deref().is_some_and(makes_message);
+                        match seq.filter(|_| !has_made_room) {
                             Some(seq) => {
                                 self.remember(&write, seq);
                                 batch.replies.push(call, Ok(applied(*write, decided_at)));

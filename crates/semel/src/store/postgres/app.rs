@@ -1,12 +1,17 @@
-//! `once`, `bind` and `send` on PostgreSQL. They call the SQL functions, so Rust and every other language meet each other's keys.
+//! What an app's transaction does on PostgreSQL. It calls the SQL functions, so Rust and every other language meet each other's keys.
 //!
 //! A new key with no fields is written directly, since entering a function costs as much as its statement.
 //! Whatever has to be decided is left to the functions.
 
+use std::str::FromStr;
+use std::time::SystemTime;
+
+use semel_core::ledger::{Cancellation, Rescheduling};
+use semel_core::time::Moment;
 use semel_core::{Fingerprint, Invalid};
 use sqlx::{PgConnection, Postgres, Row, query, query_scalar};
 
-use crate::store::app::{AppClaim, AppStore, StagedMessage};
+use crate::store::app::{AppClaim, AppStore, MessageName, StagedMessage};
 use crate::store::app_error::Error;
 
 /// This is ten thousand years. An interval cannot be much longer.
@@ -71,13 +76,47 @@ impl AppStore for Postgres {
     }
 
     async fn send(db: &mut PgConnection, message: &StagedMessage) -> Result<bool, Error> {
-        let send = query_scalar("SELECT semel.send($1, $2, $3::jsonb, make_interval(secs => $4))")
+        let fields = Some(&message.fields).filter(|it| !it.is_empty());
+        let sql =
+            "SELECT semel.send($1, $2, $3::jsonb, make_interval(secs => $4), $5::jsonb, $6, $7)";
+        let send = query_scalar(sql)
             .bind(&message.destination)
             .bind(message.name.key.as_str())
             .bind(&message.payload)
-            .bind(message.delay.as_secs_f64());
+            .bind(message.delay.as_secs_f64())
+            .bind(fields.map(serde_json::to_string).transpose()?)
+            .bind(&message.group)
+            .bind(&message.traceparent);
         send.fetch_one(db).await.map_err(refusal)
     }
+
+    async fn cancel(db: &mut PgConnection, message: &MessageName) -> Result<Cancellation, Error> {
+        let cancel = query_scalar("SELECT semel.cancel($1, $2)")
+            .bind(&message.destination)
+            .bind(message.name.key.as_str());
+        parsed(cancel.fetch_one(db).await)
+    }
+
+    async fn reschedule(
+        db: &mut PgConnection,
+        message: &MessageName,
+        at: SystemTime,
+    ) -> Result<Rescheduling, Error> {
+        let reschedule = query_scalar("SELECT semel.reschedule($1, $2, $3::timestamptz)")
+            .bind(&message.destination)
+            .bind(message.name.key.as_str())
+            .bind(Moment::from(at).to_string());
+        parsed(reschedule.fetch_one(db).await)
+    }
+}
+
+/// Reads the word that a function gave.
+fn parsed<T>(result: sqlx::Result<String>) -> Result<T, Error>
+where
+    T: FromStr<Err: Into<sqlx::error::BoxDynError>>,
+{
+    let word = result.map_err(refusal)?.parse::<T>();
+    Ok(word.map_err(|error| sqlx::Error::Decode(error.into()))?)
 }
 
 fn refusal(error: sqlx::Error) -> Error {

@@ -1,4 +1,4 @@
-//! Committing around new messages whose keys an app's open transaction has handed over too.
+//! Committing around the messages that an app's open transaction has handed over too, or has cancelled or moved.
 //!
 //! Such a write has to wait for that transaction, and the others in its batch must not. So it is left out as if its
 //! condition had failed, and the engine brings it round again.
@@ -20,7 +20,8 @@ use crate::store::write::{Committed, Write};
 const PAUSE: Duration = Duration::from_millis(20);
 
 pub(super) async fn commit(link: &mut Link, writes: &[&Write]) -> Result<Committed> {
-    let messages = || writes.iter().filter(|it| is_new_message(it)).map(|it| &it.id);
+    let messages =
+        || writes.iter().filter(|it| !it.record.destination().is_empty()).map(|it| &it.id);
     if !messages().any(|id| link.blocked.contains(id)) {
         match write::commit(link, writes).await {
             Err(error) if error.kind() == StoreErrorKind::Busy && messages().next().is_some() => {}
@@ -38,8 +39,4 @@ pub(super) async fn commit(link: &mut Link, writes: &[&Write]) -> Result<Committ
     let mut seqs = seqs.into_iter();
     let seq = |it: &&Write| if link.blocked.contains(&it.id) { None } else { seqs.next()? };
     Ok(Committed { seqs: writes.iter().map(seq).collect(), now })
-}
-
-fn is_new_message(write: &Write) -> bool {
-    write.replaces.is_none() && !write.record.destination().is_empty()
 }

@@ -13,7 +13,7 @@ use super::link::Link;
 use super::rows::{self, CLAIMS, RECORD_COLUMNS, id_array, integer, seconds, timed, with_time};
 use crate::store::body::{JSON_HEADERS, LazyBody};
 use crate::store::error::Result;
-use crate::store::query::{Count, Counted, DueQuery, Wanted};
+use crate::store::query::{Count, Counted, DueQuery, UnreadQuery, Wanted};
 use crate::store::row::StoredRecord;
 
 pub(super) async fn load(
@@ -108,12 +108,29 @@ pub(super) async fn due(link: &mut Link, query: &DueQuery) -> Result<Vec<StoredR
     link.query(sql, &parameters).await?.iter().map(rows::stored_record).collect()
 }
 
+pub(super) async fn unread(link: &mut Link, query: &UnreadQuery) -> Result<Vec<StoredRecord>> {
+    let sql = "SELECT (record).*, headers, body_length, body FROM semel._find_unread($1, $2, $3)";
+    let (limit, max_body) = (integer(query.limit), integer(query.max_body));
+    let parameters = [
+        (&query.destinations as _, Type::TEXT_ARRAY),
+        (&limit as _, Type::INT4),
+        (&max_body as _, Type::INT4),
+    ];
+    link.query(sql, &parameters).await?.iter().map(rows::stored_record).collect()
+}
+
 pub(super) async fn count(link: &mut Link, count: &Count) -> Result<(Vec<Counted>, Moment)> {
-    let (sql, scope) = match count {
+    let (sql, name) = match count {
         Count::Messages => (
             "SELECT destination, state, count(*), min(queued_at) FROM semel.records
              WHERE expires_at IS NULL AND destination > '' GROUP BY destination, state",
             "",
+        ),
+        Count::AnyChangedGroup(_) => ("SELECT name, NULL, 1::bigint, NULL FROM semel._with_changed_groups($5) name", ""),
+        Count::Waiting { group, .. } => (
+            "SELECT '', NULL, count(*), NULL FROM semel.records
+             WHERE destination = $5[1] AND group_name = $1 AND group_name > '' AND state = 'waiting'",
+            group.as_str(),
         ),
         Count::UnknownKeys(scope) => (
             "SELECT '', NULL, count(*), NULL FROM semel.records
@@ -141,12 +158,18 @@ pub(super) async fn count(link: &mut Link, count: &Count) -> Result<(Vec<Counted
         Count::Bodies { before, limit } => (Some(SystemTime::from(*before)), integer(*limit)),
         _ => (None, 0),
     };
+    let destinations = match count {
+        Count::AnyChangedGroup(destinations) => destinations,
+        Count::Waiting { destination, .. } => std::slice::from_ref(destination),
+        _ => &[],
+    };
     let offset = seconds(link.shift.offset);
     let parameters = [
-        (&scope as _, Type::TEXT),
+        (&name as _, Type::TEXT),
         (&offset as _, Type::FLOAT8),
         (&before as _, Type::TIMESTAMPTZ),
         (&limit as _, Type::INT4),
+        (&destinations as _, Type::TEXT_ARRAY),
     ];
     let sql = with_time(&format!(
         "SELECT name, state, count, oldest::timestamptz FROM ({sql}) c (name, state, count, oldest)"

@@ -20,13 +20,14 @@ use crate::store::row::{Row, RowVersion, StoredRecord};
 pub(super) const CLAIMS: &str = "(
     SELECT id, 0::bigint AS seq, xmin::text::bigint AS revision, 'once:' || name AS scope, caller, key, 'done' AS state,
            fingerprint, name AS route, fields, '' AS destination, claimed_at AS made_at, claimed_at AS started_at,
-           NULL::timestamptz AS due_at, expires_at, NULL::timestamptz AS queued_at, NULL AS value, result
+           NULL::timestamptz AS due_at, expires_at, NULL::timestamptz AS queued_at, NULL AS value,
+           NULL AS group_name, result
     FROM semel.claims)";
 
 /// These are the columns that [`record`] reads. They leave out a claim's result, which may be large.
 pub(super) const RECORD_COLUMNS: &str =
     "r.id, seq, revision, scope, caller, key, state, fingerprint, route, fields,
-    destination, r.made_at, started_at, due_at, expires_at, queued_at, value";
+    destination, r.made_at, started_at, due_at, expires_at, queued_at, value, group_name";
 
 pub(super) fn record(row: &PgRow) -> Result<Record> {
     let row = Row {
@@ -42,6 +43,7 @@ pub(super) fn record(row: &PgRow) -> Result<Record> {
         due_at: some_moment(row, "due_at")?,
         expires_at: some_moment(row, "expires_at")?,
         queued_at: some_moment(row, "queued_at")?,
+        group: row.try_get("group_name")?,
         value: row.try_get::<_, Option<&str>>("value")?.map(Into::into),
     };
     row.decode()

@@ -15,6 +15,8 @@ macro_rules! functions {
             include_str!("terms.sql"),
             include_str!("once.sql"),
             include_str!("send.sql"),
+            include_str!("amend.sql"),
+            include_str!("groups.sql"),
             include_str!("schema_1.sql")
         )
     };

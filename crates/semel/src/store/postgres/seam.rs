@@ -16,7 +16,7 @@ use crate::store::acknowledged::Acknowledged;
 use crate::store::body::LazyBody;
 use crate::store::error::Result;
 use crate::store::kv::KeyRange;
-use crate::store::query::{CaseFilter, Count, Counted, DueQuery, Wanted};
+use crate::store::query::{CaseFilter, Count, Counted, DueQuery, Release, UnreadQuery, Wanted};
 use crate::store::row::StoredRecord;
 use crate::store::seam::Store;
 use crate::store::search::{Cursor, Filter};
@@ -87,6 +87,22 @@ impl Store for Link {
             self.losses().acknowledged.require_no_doubt()?;
         }
         Ok(due)
+    }
+
+    async fn unread(&mut self, query: &UnreadQuery) -> Result<Vec<StoredRecord>> {
+        queries::unread(self, query).await
+    }
+
+    async fn release(&mut self, release: &Release) -> Result<usize> {
+        let sql = "SELECT semel._release_next($1, $2, $3, now() + make_interval(secs => $4))";
+        let (limit, offset) = (integer(release.limit), rows::seconds(self.shift.offset));
+        let parameters = [
+            (&release.destination as _, Type::TEXT),
+            (&release.stops_at_unread as _, Type::BOOL),
+            (&limit as _, Type::INT4),
+            (&offset as _, Type::FLOAT8),
+        ];
+        Ok(self.query_one(sql, &parameters).await?.try_get::<_, i32>(0)?.unsigned_abs() as usize)
     }
 
     async fn search(&mut self, filter: &Filter) -> Result<(Vec<(Cursor, Record)>, Moment)> {

@@ -27,13 +27,28 @@ CREATE TABLE semel.records (
     route       text        NOT NULL,
     fields      jsonb,
     -- No query reads this JSON. It is NULL for a staged message, as `semel.send` writes it.
-    value       text
+    value       text,
+    -- This is NULL until a message has been given an ordering group, and is empty if it was found to have none.
+    group_name  text        COLLATE "C"
 );
 
 CREATE INDEX records_lasting ON semel.records (destination, state, due_at) INCLUDE (queued_at) WHERE expires_at IS NULL;
 CREATE INDEX records_expiry ON semel.records (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX records_order ON semel.records (made_at);
 CREATE INDEX records_caller ON semel.records (caller, made_at) WHERE caller <> '';
+CREATE INDEX records_unread ON semel.records (destination, seq) WHERE state = 'queued' AND group_name IS NULL;
+CREATE INDEX records_group ON semel.records (destination, group_name, (state = 'waiting'), seq)
+WHERE group_name > '' AND state IN ('waiting', 'queued', 'running', 'accepted', 'unknown', 'failed');
+
+-- These groups may have a message to release. A group can be listed many times, so that no two writers wait for
+-- each other.
+CREATE TABLE semel.changed_groups (
+    destination text COLLATE "C" NOT NULL,
+    group_name  text COLLATE "C" NOT NULL
+);
+
+ALTER TABLE semel.changed_groups REPLICA IDENTITY FULL;
+CREATE INDEX changed_groups_order ON semel.changed_groups (destination, group_name);
 
 -- These three and `ids` have no foreign key, which would cost a query for each row. `_remove` stands in for it.
 

@@ -16,7 +16,7 @@ use crate::store::error::Result;
 use crate::store::row::Row;
 use crate::store::write::{Committed, Effect, Transaction, Write, WriteAction};
 
-const ARGUMENTS: usize = 26;
+const ARGUMENTS: usize = 28;
 static WRITE: LazyLock<String> = LazyLock::new(|| {
     let arguments: Vec<_> = (1..=ARGUMENTS).map(|number| format!("${number}")).collect();
     format!("SELECT * FROM semel._write({})", arguments.join(", "))
@@ -97,6 +97,8 @@ fn columns<'a>(writes: &'a [&Write], rows: &'a [Row<'a>]) -> [Column<'a>; ARGUME
         column(rows, Type::TIMESTAMPTZ_ARRAY, |it| it.expires_at.map(SystemTime::from)),
         column(rows, Type::TIMESTAMPTZ_ARRAY, |it| it.queued_at.map(SystemTime::from)),
         column(rows, Type::TEXT_ARRAY, |it| it.value.as_deref()),
+        column(rows, Type::TEXT_ARRAY, |it| it.group),
+        column(writes, Type::BOOL_ARRAY, |it| it.changed_group().is_some()),
         column(writes, Type::TEXT_ARRAY, |it| action(it).0),
         column(writes, Type::TIMESTAMPTZ_ARRAY, |it| action(it).1.map(SystemTime::from)),
         column(writes, Type::BYTEA_ARRAY, |it| action(it).2.map(|body| &body.headers[..])),

@@ -59,7 +59,7 @@ CREATE OR REPLACE FUNCTION semel._write(
     new_count integer, seq bigint[], was bigint[], revision bigint[], id bytea[],
     scope text[], caller text[], key text[], state text[], fingerprint bytea[], route text[], fields text[],
     destination text[], started_at timestamptz[], due_at timestamptz[], expires_at timestamptz[],
-    queued_at timestamptz[], value text[],
+    queued_at timestamptz[], value text[], group_name text[], changes_group boolean[],
     action text[], body_expires_at timestamptz[], headers bytea[], body bytea[], history jsonb, effects jsonb,
     clock_offset float8, clock_lag float8,
     OUT began_at timestamptz, OUT places integer[], OUT seqs bigint[])
@@ -75,8 +75,8 @@ BEGIN
     places := '{}';
     seqs := '{}';
     PERFORM semel._require_durable();
-    -- An app's open transaction may hold the key of a new message, and the batch must not wait for that.
-    IF '' <> ANY (destination[:new_count]) THEN
+    -- An app's open transaction may hold a message or its key, and the batch must not wait for that.
+    IF '' <> ANY (destination) THEN
         SET LOCAL lock_timeout = '100ms';
     END IF;
     IF new_count > 0 THEN
@@ -87,21 +87,22 @@ BEGIN
         ), made AS (
             INSERT INTO semel.records (
                 seq, revision, id, scope, caller, key, state, fingerprint, route, fields, destination, started_at,
-                due_at, expires_at, queued_at, value, made_at)
+                due_at, expires_at, queued_at, value, group_name, made_at)
             SELECT
                 named.record, revision[n], id[n], scope[n], caller[n], key[n], state[n], fingerprint[n], route[n],
                 fields[n]::jsonb, destination[n], started_at[n], due_at[n], expires_at[n], queued_at[n], value[n],
-                clock_timestamp() + make_interval(secs => clock_offset)
+                group_name[n], clock_timestamp() + make_interval(secs => clock_offset)
             FROM named)
         SELECT places || array_agg(n), seqs || array_agg(named.record) INTO places, seqs FROM named;
     END IF;
     IF cardinality(old_seqs) > 0 THEN
         WITH replaced AS (
             UPDATE semel.records r SET (
-                revision, state, fingerprint, route, fields, destination, started_at, due_at, expires_at, queued_at, value
+                revision, state, fingerprint, route, fields, destination, started_at, due_at, expires_at, queued_at, value,
+                group_name
             ) = (SELECT
                 revision[n], state[n], fingerprint[n], route[n], fields[n]::jsonb, destination[n], started_at[n],
-                due_at[n], expires_at[n], queued_at[n], value[n]
+                due_at[n], expires_at[n], queued_at[n], value[n], group_name[n]
             FROM (SELECT new_count + array_position(old_seqs, r.seq) AS n OFFSET 0) own)
             WHERE r.seq = ANY (old_seqs) AND r.revision = was[new_count + array_position(old_seqs, r.seq)]
             RETURNING r.seq AS record, new_count + array_position(old_seqs, r.seq) AS n)
@@ -114,6 +115,9 @@ BEGIN
         END IF;
     END LOOP;
 
+    IF true = ANY (changes_group) THEN
+        INSERT INTO semel.changed_groups SELECT destination[n], group_name[n] FROM unnest(places) n WHERE changes_group[n];
+    END IF;
     IF 'response' = ANY (action) THEN
         INSERT INTO semel.answers (record, expires_at, headers, body)
         SELECT w.record, body_expires_at[n], headers[n], body[n] FROM unnest(places, seqs) w (n, record) WHERE action[n] = 'response'
@@ -156,9 +160,10 @@ BEGIN
     END IF;
 END $$;
 
--- Gives those of `ids` for which a transaction that is still open has made a record. Only trying to make one shows
--- that. Each try is undone, so the commit has nothing to wait for.
-CREATE OR REPLACE FUNCTION semel._blocked(ids bytea[]) RETURNS SETOF bytea LANGUAGE plpgsql SET lock_timeout = '1ms' AS $$
+-- Gives those of `ids` for which a transaction that is still open has made or locked a record. Only trying to do the
+-- same shows that. Each try is undone, so the commit has nothing to wait for.
+CREATE OR REPLACE FUNCTION semel._blocked(ids bytea[]) RETURNS SETOF bytea
+LANGUAGE plpgsql SET enable_seqscan = off SET lock_timeout = '1ms' AS $$
 DECLARE
     wanted bytea;
 BEGIN
@@ -166,6 +171,7 @@ BEGIN
     FOREACH wanted IN ARRAY ids LOOP
         BEGIN
             INSERT INTO semel.ids (id) VALUES (wanted) ON CONFLICT DO NOTHING;
+            PERFORM FROM semel.records WHERE seq = (SELECT record FROM semel.ids WHERE id = wanted) FOR UPDATE NOWAIT;
             RAISE SQLSTATE 'SE000';
         EXCEPTION
             WHEN SQLSTATE 'SE000' THEN NULL;

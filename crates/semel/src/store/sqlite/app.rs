@@ -1,20 +1,23 @@
-//! `once`, `bind` and `send` on SQLite. One transaction writes at a time, so a claim is a plain look and insert
+//! What an app's transaction does on SQLite. One transaction writes at a time, so a claim is a plain look and insert
 //! under that lock.
 
 use std::time::SystemTime;
 
+use semel_core::ledger::{Cancellation, Rescheduling};
 use semel_core::time::Moment;
-use semel_core::{Fingerprint, Invalid};
+use semel_core::{Fingerprint, Id, Invalid};
 use sqlx::{Connection, Sqlite, SqliteConnection, query, query_as, query_scalar};
 
 use super::effects::STAGE;
+use super::groups::LIST_AS_CHANGED;
 use super::ids::INDEX_ID;
 use super::search::{ADD_TERMS, REMOVE_TERMS};
 use super::write::ADD_PAYLOAD;
-use crate::store::app::{AppClaim, AppStore, StagedMessage};
+use crate::store::app::{AppClaim, AppStore, MessageName, StagedMessage};
 use crate::store::app_error::Error;
 use crate::store::body::JSON_HEADERS;
 use crate::store::clock::{AppTimes, Mark, uptime};
+use crate::store::kv::{LOSS_PENDING, LOST, RESTORE_PENDING, RESTORE_UNTIL};
 
 #[async_trait::async_trait]
 impl AppStore for Sqlite {
@@ -117,6 +120,8 @@ impl AppStore for Sqlite {
             let is_repeat = first == fingerprint || first.is_schema_1_form_of(&message.payload);
             return if is_repeat { Ok(false) } else { Err(Error::KeyReused) };
         }
+        let fields = Some(&message.fields).filter(|it| !it.is_empty());
+        let fields = fields.map(serde_json::to_string).transpose()?;
         let record = query(STAGE)
             .bind(&id[..])
             .bind(message.name.scope.as_str())
@@ -126,18 +131,89 @@ impl AppStore for Sqlite {
             .bind(&message.destination)
             .bind(now.unix_millis())
             .bind(due.unix_millis())
+            .bind(&fields)
+            .bind(&message.group)
             .execute(&mut *db)
             .await?;
         query(INDEX_ID).bind(&id[..]).bind(record.last_insert_rowid()).execute(&mut *db).await?;
+        if let Some(fields) = fields {
+            query(ADD_TERMS)
+                .bind(record.last_insert_rowid())
+                .bind(fields)
+                .execute(&mut *db)
+                .await?;
+        }
+        if let Some(group) = &message.group {
+            query(LIST_AS_CHANGED).bind(&message.destination).bind(group).execute(&mut *db).await?;
+        }
+        let trace = message.traceparent.as_ref().map(|it| format!("traceparent:{it}\n"));
         query(ADD_PAYLOAD)
             .bind(record.last_insert_rowid())
-            .bind(JSON_HEADERS)
+            .bind([JSON_HEADERS, trace.unwrap_or_default().as_bytes()].concat())
             .bind(message.payload.as_bytes())
             .execute(&mut *db)
             .await?;
         db.commit().await?;
         Ok(true)
     }
+
+    async fn cancel(
+        db: &mut SqliteConnection,
+        MessageName { destination, name }: &MessageName,
+    ) -> Result<Cancellation, Error> {
+        let (id, mut db) = (name.id(), db.begin().await?);
+        let (earlier, AppTimes { now, latest, .. }) = look(&mut db, &id.0).await?;
+        let is_forgotten = may_have_forgotten(&mut db, id).await?;
+        let sql = "UPDATE semel_ledger SET state = 'void', due_at = ?2, revision = random()
+                   WHERE seq = (SELECT record FROM semel_ids WHERE id = ?1) AND NOT ?3
+                     AND state IN ('waiting', 'queued', 'failed')
+                     AND NOT EXISTS (SELECT 1 FROM semel_history h WHERE h.record = seq AND h.state = 'rejected')
+                   RETURNING coalesce(group_name, '')";
+        let void = query_scalar(sql).bind(&id.0[..]).bind(now.min(latest).unix_millis());
+        let groups: Vec<String> = void.bind(is_forgotten).fetch_all(&mut *db).await?;
+        for group in groups.iter().filter(|it| !it.is_empty()) {
+            query(LIST_AS_CHANGED).bind(destination).bind(group).execute(&mut *db).await?;
+        }
+        let sql = "SELECT EXISTS (SELECT 1 FROM semel_ids i JOIN semel_ledger ON seq = record
+                                  WHERE i.id = ? AND state = 'void')";
+        let is_void: bool = query_scalar(sql).bind(&id.0[..]).fetch_one(&mut *db).await?;
+        db.commit().await?;
+        Ok(match earlier {
+            _ if is_void => Cancellation::Cancelled,
+            None if !is_forgotten => Cancellation::Missing,
+            _ => Cancellation::TooLate,
+        })
+    }
+
+    async fn reschedule(
+        db: &mut SqliteConnection,
+        message: &MessageName,
+        at: SystemTime,
+    ) -> Result<Rescheduling, Error> {
+        let (id, mut db) = (message.name.id().0, db.begin().await?);
+        let (earlier, AppTimes { now, latest, .. }) = look(&mut db, &id).await?;
+        let due = Some(Moment::from(at)).filter(|at| *at > now).unwrap_or(now.min(latest));
+        let sql = "UPDATE semel_ledger SET due_at = ?2, queued_at = ?2, revision = random()
+                   WHERE seq = (SELECT record FROM semel_ids WHERE id = ?1) AND state IN ('waiting', 'queued')";
+        let moved = query(sql).bind(&id[..]).bind(due.unix_millis()).execute(&mut *db).await?;
+        db.commit().await?;
+        Ok(match (earlier, moved.rows_affected()) {
+            (None, _) => Rescheduling::Missing,
+            (_, 0) => Rescheduling::TooLate,
+            _ => Rescheduling::Rescheduled,
+        })
+    }
+}
+
+/// Says whether the message may have been sent although the ledger has no sign of it. A backup that no node has opened
+/// yet still has its table `semel_backup`.
+async fn may_have_forgotten(db: &mut SqliteConnection, id: Id) -> Result<bool, Error> {
+    let sql = "SELECT EXISTS (SELECT 1 FROM semel_kv WHERE key IN (?1, ?2) OR key = ?3 AND value = ?4)
+                   OR EXISTS (SELECT 1 FROM semel_kv WHERE key > ?5 AND key < ?5 || '~' AND instr(value, ?6))
+                   OR EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'semel_backup')";
+    let pending = query_scalar(sql).bind(RESTORE_PENDING).bind(LOSS_PENDING);
+    let closed = pending.bind(RESTORE_UNTIL).bind(Moment::NEVER.unix_millis().to_string());
+    Ok(closed.bind(LOST).bind(id.to_string()).fetch_one(db).await?)
 }
 
 /// A record's fingerprint, and its result if it is a claim.

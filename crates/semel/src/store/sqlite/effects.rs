@@ -1,6 +1,7 @@
 //! Writing cases, notes, staged messages and the key-value table.
 
 use rusqlite::params;
+use rusqlite::types::Null;
 use semel_core::ledger::{CaseStep, Note};
 
 use super::db::Db;
@@ -11,11 +12,13 @@ use crate::store::body::JSON_HEADERS;
 use crate::store::error::Result;
 use crate::store::write::{Effect, Transaction};
 
-/// This statement takes an id, a scope, a caller, a key, a fingerprint, a destination, the time and the due time.
+/// This statement takes an id, a scope, a caller, a key, a fingerprint, a destination, the time, the due time,
+/// fields and a group.
 pub(super) const STAGE: &str = "
     INSERT INTO semel_ledger (
-        id, scope, caller, key, fingerprint, destination, route, started_at, due_at, queued_at, state, revision)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7, ?8, max(?7, ?8), 'queued', random())";
+        id, scope, caller, key, fingerprint, destination, route, started_at, due_at, queued_at, fields, group_name,
+        state, revision)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7, ?8, max(?7, ?8), ?9, ?10, iif(?10 IS NULL, 'queued', 'waiting'), random())";
 
 pub(super) fn transact(db: &Db, Transaction { expected, effects }: &Transaction) -> Result<bool> {
     for (key, value) in expected {
@@ -50,9 +53,9 @@ pub(super) fn apply(db: &Db, effect: &Effect) -> Result<()> {
         ),
         Effect::Stage { name, .. } if rows::seq(db, name.id())?.is_some() => Ok(0),
         Effect::Stage { name, destination, json, at } => {
-            let (id, at, fingerprint) = (name.id().0, at.unix_millis(), None::<&[u8]>);
+            let (id, at) = (name.id().0, at.unix_millis());
             let (scope, caller, key) = (name.scope.as_str(), name.caller_text(), name.key.as_str());
-            db.run(STAGE, params![id, scope, caller, key, fingerprint, destination, at, at])?;
+            db.run(STAGE, params![id, scope, caller, key, Null, destination, at, at, Null, Null])?;
             let seq = db.last_insert_rowid();
             db.run(INDEX_ID, params![id, seq])?;
             db.run(ADD_PAYLOAD, params![seq, JSON_HEADERS, json.as_bytes()])

@@ -10,6 +10,7 @@ mod cases;
 mod db;
 mod effects;
 mod file;
+mod groups;
 mod ids;
 mod open;
 mod queries;

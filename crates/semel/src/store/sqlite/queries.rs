@@ -6,11 +6,12 @@ use semel_core::ledger::Record;
 use semel_core::time::Moment;
 
 use super::db::Db;
+use super::groups::members;
 use super::rows::{self, body_columns, record_columns};
 use super::sweep::DROPPABLE;
 use crate::store::error::Result;
 use crate::store::query::{Count, Counted, DueQuery};
-use crate::store::row::StoredRecord;
+use crate::store::row::{StoredRecord, json};
 
 macro_rules! select_due {
     ($order:literal) => {
@@ -43,7 +44,7 @@ pub(super) fn due(db: &Db, query: &DueQuery, now: Moment) -> Result<Vec<StoredRe
             while found.len() < end
                 && let Some(row) = rows.next()?
             {
-                if !query.skip.contains(&semel_core::Id(row.get(18)?)) {
+                if !query.skip.contains(&semel_core::Id(row.get(19)?)) {
                     found.push(rows::stored_record(row)?);
                 }
             }
@@ -73,6 +74,15 @@ pub(super) fn count(db: &Db, count: &Count, now: Moment) -> Result<Vec<Counted>>
             "SELECT destination, state, count(*), min(queued_at) FROM semel_ledger
              WHERE expires_at IS NULL AND destination > '' GROUP BY destination, state",
             &[],
+        ),
+        Count::AnyChangedGroup(destinations) => select(
+            "SELECT value, NULL, 1, NULL FROM json_each(?)
+             WHERE EXISTS (SELECT 1 FROM semel_changed_groups WHERE destination = value)",
+            params![json(destinations)?],
+        ),
+        Count::Waiting { destination, group } => select(
+            concat!("SELECT '', NULL, count(*), NULL FROM ", members!(), " AND (state = 'waiting') = 1"),
+            params![destination, group],
         ),
         Count::UnknownKeys(scope) => select(
             "SELECT '', NULL, count(*), NULL FROM semel_ledger

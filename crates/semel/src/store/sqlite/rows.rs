@@ -18,7 +18,7 @@ use crate::store::row::{Row, RowVersion, StoredRecord};
 macro_rules! record_columns {
     () => {
         "r.seq, revision, scope, caller, key, state, fingerprint, route, fields, destination, started_at, due_at,
-         r.expires_at, queued_at, value"
+         r.expires_at, queued_at, value, group_name"
     };
 }
 
@@ -56,6 +56,7 @@ pub(super) fn record(row: &rusqlite::Row<'_>) -> Result<Record> {
         expires_at: moment(row, 12)?,
         queued_at: moment(row, 13)?,
         value: json(14)?,
+        group: row.get_ref(15)?.as_str_or_null().map_err(StoreError::damaged)?,
     };
     row.decode()
 }
@@ -63,7 +64,7 @@ pub(super) fn record(row: &rusqlite::Row<'_>) -> Result<Record> {
 /// Reads the columns of a record, followed by those of a body.
 pub(super) fn stored_record(row: &rusqlite::Row<'_>) -> Result<StoredRecord> {
     let version = RowVersion { seq: row.get(0)?, revision: row.get(1)? };
-    Ok(StoredRecord { record: record(row)?, version, body: body(row, 15)?, lag: 0 })
+    Ok(StoredRecord { record: record(row)?, version, body: body(row, 16)?, lag: 0 })
 }
 
 pub(super) fn moment(row: &rusqlite::Row<'_>, column: usize) -> Result<Option<Moment>> {

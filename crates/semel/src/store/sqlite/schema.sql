@@ -20,13 +20,25 @@ CREATE TABLE semel_ledger (
     expires_at  INTEGER,
     queued_at   INTEGER,
     -- No query reads this JSON. It is NULL for a claim or a staged message, as an app's transaction writes them.
-    value       TEXT
+    value       TEXT,
+    -- This is NULL until a message has been given an ordering group, and is empty if it was found to have none.
+    group_name  TEXT
 ) STRICT;
 
 CREATE INDEX semel_ledger_lasting ON semel_ledger (destination, state, due_at, queued_at) WHERE expires_at IS NULL;
 CREATE INDEX semel_ledger_expiry ON semel_ledger (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX semel_ledger_once ON semel_ledger (scope) WHERE caller = '' AND scope GLOB 'once:*';
 CREATE INDEX semel_ledger_caller ON semel_ledger (caller) WHERE caller <> '';
+CREATE INDEX semel_ledger_unread ON semel_ledger (destination) WHERE state = 'queued' AND group_name IS NULL;
+CREATE INDEX semel_ledger_group ON semel_ledger (destination, group_name, state = 'waiting')
+WHERE group_name > '' AND state IN ('waiting', 'queued', 'running', 'accepted', 'unknown', 'failed');
+
+-- These groups may have a message to release.
+CREATE TABLE semel_changed_groups (
+    destination TEXT NOT NULL,
+    group_name  TEXT NOT NULL,
+    PRIMARY KEY (destination, group_name)
+) STRICT, WITHOUT ROWID;
 
 -- The index of ids is `semel_ids` with the changes in `semel_id_log`, in order. Ids that an app can
 -- write from its own transaction are never in the log.

@@ -6,12 +6,12 @@ use semel_core::ledger::{Case, Note, Record, Step};
 use semel_core::time::Moment;
 
 use super::db::Db;
-use super::{cases, effects, queries, rows, search, sweep, write};
+use super::{cases, effects, groups, queries, rows, search, sweep, write};
 use crate::store::body::LazyBody;
 use crate::store::engine::LONG_TIMEOUT;
 use crate::store::error::Result;
 use crate::store::kv::KeyRange;
-use crate::store::query::{CaseFilter, Count, Counted, DueQuery, Wanted};
+use crate::store::query::{CaseFilter, Count, Counted, DueQuery, Release, UnreadQuery, Wanted};
 use crate::store::row::StoredRecord;
 use crate::store::seam::Store;
 use crate::store::search::{Cursor, Filter};
@@ -68,6 +68,14 @@ impl Store for Db {
 
     async fn due(&mut self, query: &DueQuery) -> Result<Vec<StoredRecord>> {
         self.read(|now| queries::due(self, query, self.shift.ledger_time(now)))
+    }
+
+    async fn unread(&mut self, query: &UnreadQuery) -> Result<Vec<StoredRecord>> {
+        self.read(|_| groups::unread(self, query))
+    }
+
+    async fn release(&mut self, release: &Release) -> Result<usize> {
+        self.write(|now| groups::release(self, release, self.shift.ledger_time(now)))
     }
 
     async fn search(&mut self, filter: &Filter) -> Result<(Vec<(Cursor, Record)>, Moment)> {

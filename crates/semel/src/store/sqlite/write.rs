@@ -6,6 +6,7 @@ use semel_core::ledger::Step;
 use semel_core::time::Moment;
 
 use super::db::Db;
+use super::groups::LIST_AS_CHANGED;
 use super::rows;
 use super::search::{ADD_TERMS, REMOVE_TERMS};
 use crate::store::body::StoredBody;
@@ -24,6 +25,9 @@ pub(super) fn write(db: &Db, write: &Write, now: Moment) -> Result<Option<i64>> 
         if let Some(fields) = &row.fields {
             db.run(ADD_TERMS, params![seq, fields])?;
         }
+    }
+    if let Some(group) = write.changed_group() {
+        db.run(LIST_AS_CHANGED, [row.destination, group])?;
     }
     for (number, Step { at, kind, state, by, detail }) in write.numbered_steps() {
         let values =
@@ -53,12 +57,13 @@ fn save_row(
         expires_at,
         queued_at,
         row.value,
+        row.group,
         id.0,
     ];
     if let Some(old) = replaces {
         let sql = "UPDATE OR FAIL semel_ledger
                    SET revision = ?, state = ?, fingerprint = ?, route = ?, fields = ?, destination = ?,
-                       started_at = ?, due_at = ?, expires_at = ?, queued_at = ?, value = ?
+                       started_at = ?, due_at = ?, expires_at = ?, queued_at = ?, value = ?, group_name = ?
                    WHERE id = ? AND seq = ? AND revision = ?";
         let changed = db.run(sql, &*[changing, params![old.seq, old.revision]].concat())?;
         return Ok((changed == 1).then_some(old.seq));
@@ -68,8 +73,8 @@ fn save_row(
     }
     let sql = "INSERT OR FAIL INTO semel_ledger (
                    revision, state, fingerprint, route, fields, destination, started_at, due_at, expires_at,
-                   queued_at, value, id, scope, caller, key)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+                   queued_at, value, group_name, id, scope, caller, key)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     db.run(sql, &*[changing, params![row.scope, row.caller, row.key]].concat())?;
     let seq = db.last_insert_rowid();
     db.ids.borrow_mut().set(db, &record.name.scope, *id, Some(seq))?;

@@ -161,7 +161,7 @@ pub(super) async fn a_payload_has_one_fingerprint_however_it_is_handed_over<DB: 
         let headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
         let sent = Messages(ledger.clone())
-            .send("app", key, headers, json.to_owned().into(), Duration::ZERO)
+            .send("app", key, headers, json.to_owned().into(), Default::default())
             .await;
         sent.map(|(_, is_new)| is_new)
             .map_err(|error| assert!(matches!(error, HandoverError::KeyReused(_))))

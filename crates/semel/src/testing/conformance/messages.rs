@@ -13,11 +13,11 @@ use crate::ledger::handover::message_name;
 use crate::ledger::{Applied, CaseFilter, Due, Filter, LazyBody, SMALL_BODY};
 use crate::support::Support;
 
-fn id(key: &str) -> Id {
+pub(super) fn id(key: &str) -> Id {
     message_name("app", key).unwrap().id()
 }
 
-fn limits() -> DeliveryLimits {
+pub(super) fn limits() -> DeliveryLimits {
     let mut retry = Retry::default();
     retry.attempts = 1;
     DeliveryLimits {
@@ -42,8 +42,7 @@ pub(super) fn all_due(destination: &str) -> Due {
 impl Ledger {
     async fn enqueue(&self, key: &str, len: usize, delay: Duration) {
         let (name, fingerprint) = (message_name("app", key).unwrap(), Some(Fingerprint(vec![1])));
-        let event =
-            Enqueue { name, destination: "app".into(), fingerprint, token: Token([0; 16]), delay };
+        let event = Enqueue { fingerprint, delay, ..Enqueue::new(name, "app", Token([0; 16])) };
         assert_eq!(
             self.send(id(key), Event::Enqueue(event), Some(response(len))).await.refusal,
             None
@@ -77,7 +76,7 @@ impl Ledger {
         self.send(id(key), Event::Finish(finish), Some(response(3))).await
     }
 
-    async fn due_keys(&self, due: Due) -> Vec<String> {
+    pub(super) async fn due_keys(&self, due: Due) -> Vec<String> {
         let found = self.due_messages(due).await.unwrap();
         let mut keys: Vec<_> = found.iter().map(|it| it.record.name.key.to_string()).collect();
         keys.sort();

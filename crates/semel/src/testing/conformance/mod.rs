@@ -6,18 +6,24 @@
 
 #[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
 mod app;
+#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+mod app_messages;
 mod database;
 mod erasure;
+mod groups;
 mod keys;
 mod messages;
 mod seam;
 mod support;
 
 use self::erasure::*;
+use self::groups::*;
 use self::keys::*;
 use self::messages::*;
 use self::seam::*;
 use self::support::*;
+#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+use self::{app::*, app_messages::*};
 
 macro_rules! suite {
     ($database:expr) => {
@@ -55,6 +61,10 @@ macro_rules! suite {
             a_hold_or_a_pause_stops_a_destination_for_every_process
             a_destination_is_unnamed_until_some_relay_announces_it
             a_sweep_spares_what_is_undelivered_and_a_reused_key_keeps_its_new_payload
+            a_group_releases_its_oldest_message_once_its_head_is_settled
+            unread_messages_come_oldest_first_and_stop_the_release_of_newer_ones
+            of_relays_that_release_at_once_each_group_gets_one_head
+            a_message_under_an_expired_key_goes_to_the_end_of_its_group
             pages_give_each_record_once_while_new_ones_arrive
             a_recorded_value_is_found_for_as_long_as_the_record_has_it
             of_registers_that_were_read_alike_exactly_one_is_written
@@ -88,6 +98,8 @@ macro_rules! app_suite {
             a_swept_claim_without_a_caller_is_accounted_for
             a_value_is_bound_to_one_owner
             a_message_that_is_sent_in_a_transaction_is_due_only_if_that_commits
+            a_staged_message_has_its_fields_its_trace_and_its_place_at_once
+            a_transaction_cancels_and_moves_just_what_the_engine_would
             a_payload_has_one_fingerprint_however_it_is_handed_over
             only_the_bodies_of_settled_records_go_early_and_never_a_claims_result
         );
@@ -106,7 +118,7 @@ macro_rules! app_suite {
             let (location, keep_alive) = $database;
             let database = super::database::Database { location, _keep_alive: Box::new(keep_alive) };
             let ledger = database.open().await;
-            super::app::$test(ledger, sqlx::Pool::<$kind>::connect(&database.location).await.unwrap()).await;
+            super::$test(ledger, sqlx::Pool::<$kind>::connect(&database.location).await.unwrap()).await;
         }
     )+};
 }

@@ -1,7 +1,5 @@
 //! Each method of the seam, called directly. These are the first tests to pass when a store is added.
 
-use std::time::Duration;
-
 use semel_core::ledger::*;
 use semel_core::time::Moment;
 use semel_core::{Id, Verdict};
@@ -133,9 +131,8 @@ pub(super) async fn a_staged_message_is_found_by_every_query_and_is_staged_once(
             Effect::Stage { name: name.clone(), destination: "app".into(), json: json.into(), at };
         transact(store, &[], vec![stage]).await;
     }
-    let (id, delay) = (name.id(), Duration::ZERO);
-    let enqueue =
-        Enqueue { name, destination: "app".into(), fingerprint: None, token: Token(id.0), delay };
+    let id = name.id();
+    let enqueue = Enqueue::new(name, "app", Token(id.0));
     let Decision::Write(queued) = decide(None, &Event::Enqueue(enqueue), at, &Options::default())
     else {
         panic!("a free key was refused");

@@ -3,6 +3,7 @@
 
 ALTER TABLE semel.records
     ADD COLUMN value text,
+    ADD COLUMN group_name text COLLATE "C",
     DROP CONSTRAINT only_settled_records_expire,
     DROP CONSTRAINT work_under_way_is_watched,
     ALTER deadline DROP NOT NULL, ALTER settles_at DROP NOT NULL, ALTER changed_at DROP NOT NULL,
@@ -11,6 +12,10 @@ ALTER TABLE semel.records
     -- A call of schema 1 may be waiting behind this transaction. It may still write what reads as a staged message.
     ADD CONSTRAINT needs_semel_0_2_0 CHECK (
         value IS NOT NULL OR token IS NULL OR state = 'queued' AND attempts = 0 AND steps = 0) NOT VALID;
+
+CREATE INDEX records_unread ON semel.records (destination, seq) WHERE state = 'queued' AND group_name IS NULL;
+CREATE INDEX records_group ON semel.records (destination, group_name, (state = 'waiting'), seq)
+WHERE group_name > '' AND state IN ('waiting', 'queued', 'running', 'accepted', 'unknown', 'failed');
 
 ALTER TABLE semel.settings RENAME TO kv;
 ALTER TABLE semel.kv RENAME name TO key;
@@ -43,9 +48,17 @@ INSERT INTO semel.kv VALUES
     ('schema-1/last-record', (SELECT coalesce(max(seq), 0)::text FROM semel.records));
 
 DROP FUNCTION semel._write, semel._erase, semel._keep_until, semel._seqs, semel._notice, semel._is_stopped,
-    semel._announce, semel._held, semel._release;
-DROP TABLE semel.destinations, semel.held, semel.topics, semel.tallies;
+    semel._announce, semel._held, semel._release, semel.send, semel._enqueue;
+DROP TABLE semel.destinations, semel.held, semel.tallies;
 DROP INDEX semel.cases_of_destinations;
+
+-- This table is made from an old one, so that it has the grants which apps and nodes need.
+DELETE FROM semel.topics;
+ALTER TABLE semel.topics RENAME TO changed_groups;
+ALTER TABLE semel.changed_groups
+    DROP topic, DROP quiet_until, ADD destination text COLLATE "C" NOT NULL, ADD group_name text COLLATE "C" NOT NULL;
+ALTER TABLE semel.changed_groups REPLICA IDENTITY FULL;
+CREATE INDEX changed_groups_order ON semel.changed_groups (destination, group_name);
 
 -- A node of 0.1.0 that is still running calls these two, and gets their error.
 CREATE OR REPLACE FUNCTION semel._read(ids bytea[], max_body integer)

@@ -16,7 +16,8 @@ SELECT
             'case', json(iif(case_id IS NULL, NULL, json_array(lower(hex(case_id)), case_cause, case_report_to))),
             -- Schema 1's relay sent a header such as `{key}` as that text, so a repeat with it filled in would be a new call.
             'details', json(iif(destination > '' AND state IN ('running', 'unknown'), '{"sent_unfilled":true}', NULL))
-        )), '{}')))
+        )), '{}'))),
+    NULL
 FROM semel_upgrade_old ORDER BY seq LIMIT 10000;
 
 DELETE FROM semel_upgrade_old WHERE seq <= (SELECT max(seq) FROM semel_upgrade_new);

@@ -21,13 +21,23 @@ CREATE TABLE semel_upgrade_new (
     due_at      INTEGER,
     expires_at  INTEGER,
     queued_at   INTEGER,
-    value       TEXT
+    value       TEXT,
+    group_name  TEXT
 ) STRICT;
 
 CREATE INDEX semel_ledger_lasting ON semel_upgrade_new (destination, state, due_at, queued_at) WHERE expires_at IS NULL;
 CREATE INDEX semel_ledger_expiry ON semel_upgrade_new (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX semel_ledger_once ON semel_upgrade_new (scope) WHERE caller = '' AND scope GLOB 'once:*';
 CREATE INDEX semel_ledger_caller ON semel_upgrade_new (caller) WHERE caller <> '';
+CREATE INDEX semel_ledger_unread ON semel_upgrade_new (destination) WHERE state = 'queued' AND group_name IS NULL;
+CREATE INDEX semel_ledger_group ON semel_upgrade_new (destination, group_name, state = 'waiting')
+WHERE group_name > '' AND state IN ('waiting', 'queued', 'running', 'accepted', 'unknown', 'failed');
+
+CREATE TABLE semel_changed_groups (
+    destination TEXT NOT NULL,
+    group_name  TEXT NOT NULL,
+    PRIMARY KEY (destination, group_name)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE semel_kv (
     key   TEXT PRIMARY KEY,
