@@ -148,6 +148,7 @@ async fn receive(
     run.evidence.lock().of(&intent).effects.push(Effect {
         receipt: receipt.clone(),
         cause,
+        since: None,
         at: now(),
         said: match status.as_u16() {
             200 => Said::Success,

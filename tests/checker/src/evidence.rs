@@ -39,6 +39,8 @@ pub struct Effect {
     /// The body of the response. No other response has the same.
     pub receipt: String,
     pub cause: Sent,
+    /// When the call that had this effect reached the receiver, if the receiver logs that.
+    pub since: Option<u64>,
     pub at: u64,
     pub said: Said,
     /// Whether the response asks for a changed request under the same key.
@@ -79,6 +81,8 @@ pub enum Word {
     NotDone,
     /// Nothing has happened or ever will, as when the key is void.
     Never,
+    /// The message has had no effect, and its key is void.
+    Cancelled,
     /// The message is stored, and will be delivered or get a case.
     Taken,
     /// The outcome is still to be learned.
@@ -135,8 +139,20 @@ pub struct Ending {
     pub is_suspected: bool,
 }
 
+/// How a message came into an ordering group.
+#[derive(Debug, Clone, Hash)]
+pub struct Handover {
+    pub group: String,
+    /// When the app first began to hand the message over.
+    pub began_at: u64,
+    /// When the app first learned that the message is stored.
+    pub committed_at: Option<u64>,
+}
+
 #[derive(Debug, Clone, Default, Hash)]
 pub struct Story {
+    /// Only a message in an ordering group has this.
+    pub handover: Option<Handover>,
     /// The effects under this key, oldest first.
     pub effects: Vec<Effect>,
     pub responses: Vec<Response>,

@@ -4,6 +4,7 @@
 //! says at the end, are only claims to be held against those. Times are on any one clock.
 
 mod evidence;
+mod groups;
 mod outcomes;
 mod replays;
 mod similar;
@@ -13,7 +14,8 @@ mod tests;
 use std::fmt;
 
 pub use evidence::{
-    Compared, Effect, Ending, Evidence, Intent, Order, Reply, Response, Said, Sent, Story, Word,
+    Compared, Effect, Ending, Evidence, Handover, Intent, Order, Reply, Response, Said, Sent,
+    Story, Word,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +40,13 @@ pub enum Breach {
     FalseMatch,
     /// Two orders that are alike both ran, and nobody was asked.
     MissedMatch,
+    /// A message had its effect before one of its group that was committed before it was handed over, or while
+    /// that one was unsettled.
+    OutOfOrder,
+    /// A receiver was at work on two messages of one group at once.
+    SideBySide,
+    /// A message had an effect, or can still be sent, although the app was told that it is cancelled.
+    CancelBroken,
 }
 
 pub struct Finding<'a> {
@@ -55,6 +64,7 @@ impl fmt::Debug for Finding<'_> {
 impl Evidence {
     pub fn judge(&self) -> Vec<Finding<'_>> {
         let (owners, orders) = (replays::Owners::of(self), similar::Orders::of(self));
+        let groups = groups::Groups::of(self);
         let mut findings = Vec::new();
         for (intent, story) in &self.0 {
             let told = story.replies.iter().filter_map(|reply| {
@@ -67,7 +77,8 @@ impl Evidence {
                 story.judge_matches(),
                 orders.judge(intent),
             ];
-            let mut breaches: Vec<_> = told.chain(whole.into_iter().flatten()).collect();
+            let whole = whole.into_iter().chain(groups.judge(intent, story)).flatten();
+            let mut breaches: Vec<_> = told.chain(whole).collect();
             breaches.sort();
             breaches.dedup();
             findings.extend(breaches.into_iter().map(|breach| Finding { breach, intent, story }));

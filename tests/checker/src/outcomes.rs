@@ -26,6 +26,10 @@ impl Story {
             Word::Rejected | Word::Declined => at_most(Some(Said::RefusalReason), known),
             Word::NotDone => return at_most(None, known),
             Word::Never => return at_most(None, &self.effects),
+            Word::Cancelled => {
+                let is_void = self.ending.as_ref().is_some_and(|it| it.state == "void");
+                return (!is_void || !self.effects.is_empty()).then_some(Breach::CancelBroken);
+            }
             Word::Taken => None,
             Word::Open => return None,
         };

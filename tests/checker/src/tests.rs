@@ -196,3 +196,40 @@ fn after_retention_only_a_key_with_a_case_is_still_used() {
         assert_eq!(later.judge().iter().map(|it| it.breach).collect::<Vec<_>>(), expected);
     }
 }
+
+/// Makes a message of one group, which was handed over during `handover` and worked on during `work`.
+fn member(handover: [u64; 2], work: Option<[u64; 2]>, ending: &str) -> Story {
+    let effect =
+        |[since, at]: [u64; 2]| Effect { since: Some(since), at, ..success(&at.to_string()) };
+    let handover =
+        Handover { group: "g".into(), began_at: handover[0], committed_at: Some(handover[1]) };
+    Story { handover: Some(handover), ..story(work.map(effect).as_slice(), &[], ending) }
+}
+
+#[test]
+fn a_message_must_follow_one_that_was_committed_before_it_was_handed_over() {
+    let later = member([3, 4], Some([10, 11]), "done");
+    let beside = |earlier| judge(&[earlier, later.clone()]);
+    assert_eq!(beside(member([1, 2], Some([8, 9]), "done")), []);
+    assert_eq!(beside(member([1, 2], None, "void")), []);
+    assert_eq!(beside(member([1, 2], Some([12, 13]), "done")), [OutOfOrder]);
+    assert_eq!(beside(member([1, 2], None, "failed with a case")), [OutOfOrder]);
+    assert_eq!(beside(member([1, 2], Some([8, 9]), "unknown with a case")), [OutOfOrder]);
+}
+
+#[test]
+fn messages_of_overlapping_transactions_go_in_either_order_but_one_at_a_time() {
+    let beside =
+        |work| judge(&[member([1, 5], Some(work), "done"), member([3, 4], Some([10, 20]), "done")]);
+    assert_eq!(beside([8, 9]), []);
+    assert_eq!(beside([20, 21]), []);
+    assert_eq!(beside([15, 16]), [SideBySide, SideBySide]);
+}
+
+#[test]
+fn a_cancelled_message_has_no_effect_and_stays_void() {
+    let cancelled = [Word::Cancelled.into()];
+    assert_eq!(breaches(&[], &cancelled, "void"), []);
+    assert_eq!(breaches(&[success("a")], &cancelled, "done"), [CancelBroken]);
+    assert_eq!(breaches(&[], &cancelled, ""), [CancelBroken]);
+}

@@ -77,6 +77,11 @@ listed! {
         ConfirmedOrderRan,
         DuplicateCaseOpened,
         WriteLostRace,
+        /// A message was committed while one of its group with a higher number had been released.
+        MessageCommittedLate,
+        GroupHeldUpByCase,
+        MessageCancelled,
+        CancelCameTooLate,
         /// A node started after a step, and had no way to tell how much time had passed.
         TimeWasNotMeasured,
     }
@@ -105,6 +110,18 @@ pub(super) enum Flaw {
     ListIsNotRechecked,
     /// Events are decided by the store's clock as it reads.
     ClockIsBelieved,
+    /// A group releases its newest message in place of its oldest.
+    NewestGoesFirst,
+    /// A message that is unknown or has failed does not hold up its group.
+    StuckHeadIsPassed,
+    /// A group's oldest message is released even while a newer one is under way.
+    LateCommitGoesAtOnce,
+    /// Messages are released although older ones have not been read for `order_by`.
+    UnreadIsPassed,
+    /// A message is cancelled although an attempt has begun.
+    CancelIgnoresAttempt,
+    /// A cancelled message's key expires at once.
+    CancelFreesKey,
 }
 
 /// Says whether a list of similar orders is to be believed as it stands. Without the flaw it never is.

@@ -11,6 +11,7 @@ mod clients;
 mod customers;
 mod faults;
 pub(crate) mod mail;
+mod messages;
 mod node;
 mod people;
 mod receiver;
@@ -138,7 +139,7 @@ fn a_seed_replays_exactly() {
 
 #[test]
 fn the_checker_catches_each_flaw() {
-    for (flaw, breach) in [
+    assert_caught(&[
         (Flaw::NoAttemptToken, Breach::HappenedTwice),
         (Flaw::RerunAfterDeadline, Breach::HappenedTwice),
         (Flaw::ReplyBeforeCommit, Breach::HappenedTwice),
@@ -150,7 +151,23 @@ fn the_checker_catches_each_flaw() {
         (Flaw::SweptClaimIsAbsent, Breach::HappenedTwice),
         (Flaw::ListIsNotRechecked, Breach::FalseMatch),
         (Flaw::ClockIsBelieved, Breach::HappenedTwice),
-    ] {
+    ]);
+}
+
+#[test]
+fn the_checker_catches_broken_order_and_broken_cancels() {
+    assert_caught(&[
+        (Flaw::NewestGoesFirst, Breach::OutOfOrder),
+        (Flaw::StuckHeadIsPassed, Breach::OutOfOrder),
+        (Flaw::LateCommitGoesAtOnce, Breach::SideBySide),
+        (Flaw::UnreadIsPassed, Breach::OutOfOrder),
+        (Flaw::CancelIgnoresAttempt, Breach::CancelBroken),
+        (Flaw::CancelFreesKey, Breach::CancelBroken),
+    ]);
+}
+
+fn assert_caught(flaws: &[(Flaw, Breach)]) {
+    for &(flaw, breach) in flaws {
         let shows = |seed| findings(&run(seed, Some(flaw))).iter().any(|it| it.breach == breach);
         let seed = QUICK_SEEDS.into_iter().find(|seed| shows(*seed));
         let seed = seed.unwrap_or_else(|| panic!("{flaw:?} never led to {breach:?}"));

@@ -49,12 +49,13 @@ pub(super) static RELAY: LazyLock<relay::Settings> = LazyLock::new(|| {
     let calls = DESTINATIONS.map(|name| {
         format!(
             "[destination.{name}]\nurl = 'http://{HOST}/{name}'\n{}\nconcurrency = 2
-             idempotent = {}\n{}
+             idempotent = {}\n{}\n{}
              retry = {{ attempts = 3, first = '100ms', max = '400ms' }}
              rules = [{{ status = 401, then = 'pause' }}]\n",
             times(),
             drops_repeats(name),
             if name.starts_with("looked-up") { lookup() } else { String::new() },
+            if has_order_by(name) { "order_by = '/order'" } else { "" },
         )
     });
     toml::from_str(&(calls.concat() + &mail::destination(&times()))).unwrap()
@@ -70,6 +71,10 @@ fn lookup() -> String {
 
 pub(super) fn drops_repeats(entry_point: &str) -> bool {
     entry_point.starts_with("idempotent")
+}
+
+pub(super) fn has_order_by(destination: &str) -> bool {
+    matches!(destination, "looked-up-calls" | "idempotent-charges")
 }
 
 pub(super) fn name_of(Intent { entry_point, caller, key }: &Intent) -> Name {

@@ -15,6 +15,7 @@ pub(super) struct Call {
     /// This is the path with the query.
     pub(super) target: String,
     pub(super) sent: Sent,
+    pub(super) came_at: u64,
     /// A request through the gateway is a form, and a message is JSON.
     pub(super) is_form: bool,
     pub(super) compared: Option<Compared>,
@@ -45,6 +46,6 @@ impl Call {
             item: body.trim_start_matches("item=").into(),
             is_confirmed: !header("x-confirms").is_empty(),
         });
-        Self { intent, id, key, target, sent, is_form, compared }
+        Self { intent, id, key, target, sent, came_at: with(|world| world.now), is_form, compared }
     }
 }

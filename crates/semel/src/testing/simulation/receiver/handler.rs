@@ -123,6 +123,7 @@ fn act(world: &mut World, call: &Call, kind: Kind) -> String {
     let effect = Effect {
         receipt: receipt.clone(),
         cause: call.sent.clone(),
+        since: Some(call.came_at),
         at: world.now,
         said: kind.said(),
         invites_change: kind.invites_change(call),

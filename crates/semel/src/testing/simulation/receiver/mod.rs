@@ -51,7 +51,10 @@ async fn receive(request: Request<Incoming>) -> Received {
 
     // As the promises require, it is over within `settle_after`.
     let is_late = strikes(Fault::EffectIsLate, 0.1);
-    linger(0..if is_late { SETTLE_AFTER - 3 * TICK } else { 2 * TICK }).await;
+    // The messages of a group take long enough that two at once would be seen.
+    let is_grouped = with(|world| world.evidence.of(&call.intent).handover.is_some());
+    let usual = if is_grouped { TIMEOUT / 2 } else { 2 * TICK };
+    linger(0..if is_late { SETTLE_AFTER - 3 * TICK } else { usual }).await;
     cut_if(Fault::CutBeforeEffect)?;
     let mut response = with(|world| handler::handle(world, &call));
 

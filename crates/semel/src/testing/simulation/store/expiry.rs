@@ -41,6 +41,7 @@ impl Database {
         let action = WriteAction::SetResponse(Some(StoredBody::json(result)), Moment::NEVER);
         let (record, revision, (steps, effects)) =
             (change.record, -(now as i64), Default::default());
+        let seq = self.tables.draw_seq();
         self.tables.write(
             Write {
                 id,
@@ -52,6 +53,7 @@ impl Database {
                 action,
                 effects,
             },
+            seq,
             at,
         );
     }

@@ -1,5 +1,7 @@
 //! The flaws that lie in how the ledger decides an event.
 
+use std::time::Duration;
+
 use semel_core::ledger::{Decision, Event, Options, Record, State, decide};
 use semel_core::time::Moment;
 use semel_core::{Judgement, Verdict};
@@ -38,7 +40,17 @@ pub(super) fn decide_with_flaw(
         }
         _ => {}
     }
+    if let (Some(Flaw::CancelIgnoresAttempt), Event::Cancel, Some(it)) = (flaw, &event, record)
+        && it.state.is_open()
+    {
+        return decide(Some(&Record { state: State::Queued, ..it.clone() }), &event, now, options);
+    }
     let mut decision = decide(record, &event, now, options);
+    if let (Some(Flaw::CancelFreesKey), Event::Cancel, Decision::Write(change)) =
+        (flaw, &event, &mut decision)
+    {
+        change.record.expires_at = Some(now + Duration::from_millis(1));
+    }
     if let (Some(Flaw::CorrectionForgetsRequest), Decision::Write(change)) = (flaw, &mut decision) {
         let handled = &mut change.record.details.handled;
         handled.drain(..handled.len().saturating_sub(1));

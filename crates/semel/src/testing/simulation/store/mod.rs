@@ -3,6 +3,7 @@
 mod clock;
 mod expiry;
 mod flaws;
+mod groups;
 mod orders;
 mod remote;
 mod tables;
@@ -182,7 +183,9 @@ impl Database {
     }
 
     pub(super) fn is_at_rest(&self) -> bool {
-        let is_idle = |it: &Record| it.due_at.is_none() || self.is_paused(it.destination());
+        let is_idle = |it: &Record| {
+            it.due_at.is_none() || self.is_paused(it.destination()) || self.waits_for_case(it)
+        };
         // A case about duplicates is looked at again for as long as it is open.
         self.records().all(|it| is_idle(it) || self.has_standing_case(it))
     }
@@ -206,6 +209,7 @@ impl Database {
         Some(Ending {
             state: state.to_string(),
             has_case: record.case.is_some()
+                || self.waits_for_case(record)
                 || (state.is_open() && self.is_paused(record.destination())),
             // Receivers give this status only when they state a rejection.
             is_stated: record.status == Some(402) && record.details.handled.len() <= 1,
@@ -220,6 +224,8 @@ impl Database {
             let is_compared = record.request.route == intent.entry_point
                 || record.name.scope == Scope::DuplicateReview;
             record.name == name_of(intent)
+                || (record.destination() == intent.entry_point
+                    && record.grouping().group().is_some())
                 || (COMPARED_ROUTES.contains(&intent.entry_point) && is_compared)
         };
         let mut text = String::new();
@@ -253,7 +259,7 @@ impl Database {
         })
     }
 
-    fn write(&mut self, write: Write, now: Moment) -> Option<i64> {
+    fn write(&mut self, write: Write, new_seq: i64, now: Moment) -> Option<i64> {
         let old = self.tables.rows.get(&write.id);
         if old.map(|row| row.version) != write.replaces {
             self.situations.push(Situation::WriteLostRace);
@@ -272,6 +278,6 @@ impl Database {
         if !matches!(write.action, WriteAction::Remove) {
             self.orders.note(&write.record);
         }
-        Some(self.tables.write(write, now))
+        Some(self.tables.write(write, new_seq, now))
     }
 }

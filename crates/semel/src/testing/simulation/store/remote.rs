@@ -12,7 +12,8 @@ use crate::store::clock::Timekeeper;
 use crate::store::kv::KeyRange;
 use crate::store::{
     CaseFilter, Committed, Count, Counted, Cursor, DueQuery, Engine, Filter, LazyBody, Pool,
-    Purpose, Result, Rules, Shift, Store, StoredRecord, Transaction, Wanted, Write,
+    Purpose, Release, Result, Rules, Shift, Store, StoredRecord, Transaction, UnreadQuery, Wanted,
+    Write,
 };
 use crate::testing::simulation::world::with;
 
@@ -63,12 +64,14 @@ impl Store for Remote {
     }
 
     async fn commit(&mut self, writes: &[&Write]) -> Result<Committed> {
-        let writes: Vec<Write> = writes.iter().copied().cloned().collect();
+        let numbered =
+            |write: &&Write| ((*write).clone(), with(|world| world.store.tables.draw_seq()));
+        let writes: Vec<_> = writes.iter().map(numbered).collect();
         let shift = self.1;
         let commit = move |store: &mut Database, now| Committed {
             seqs: writes
                 .into_iter()
-                .map(|write| store.write(write, shift.proven_time(now)))
+                .map(|(write, seq)| store.write(write, seq, shift.proven_time(now)))
                 .collect(),
             now,
         };
@@ -107,6 +110,16 @@ impl Store for Remote {
         call(None, move |store, now| store.tables.due(&query, shift.ledger_time(now))).await
     }
 
+    async fn unread(&mut self, query: &UnreadQuery) -> Result<Vec<StoredRecord>> {
+        let query = query.clone();
+        call(None, move |store, _| store.unread(&query)).await
+    }
+
+    async fn release(&mut self, release: &Release) -> Result<usize> {
+        let (release, shift) = (release.clone(), self.1);
+        call(Some(self.0), move |store, now| store.release(&release, shift.ledger_time(now))).await
+    }
+
     /// It finds only the duplicate reviews that cite an order.
     async fn search(&mut self, filter: &Filter) -> Result<(Vec<(Cursor, Record)>, Moment)> {
         let order = filter.field.as_ref().unwrap().1.parse().unwrap();
@@ -143,6 +156,13 @@ impl Store for Remote {
 
     /// The counts that only gauges show find nothing.
     async fn count(&mut self, count: &Count) -> Result<(Vec<Counted>, Moment)> {
+        if let Count::AnyChangedGroup(destinations) = count.clone() {
+            let counted = |name| Counted { name, count: 1, ..Counted::default() };
+            return call(None, move |store, now| {
+                (store.with_changed_groups(destinations).into_iter().map(counted).collect(), now)
+            })
+            .await;
+        }
         if !matches!(count, Count::AnySharedClaim(_)) {
             return Ok((Vec::new(), with(|world| world.store.wall(world.now))));
         }

@@ -1,6 +1,6 @@
 //! What the simulated store holds, and the plain reads and writes that a real one does in SQL.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use semel_core::Id;
 use semel_core::ledger::{Case, Record, Step};
@@ -33,20 +33,34 @@ pub(super) struct Tables {
     pub(super) kv: BTreeMap<String, String>,
     /// Only the open cases about a whole destination are kept.
     pub(super) cases: Vec<Case>,
+    /// Each entry has a destination and a group.
+    pub(super) changed_groups: BTreeSet<(String, String)>,
+    /// Open transactions have drawn these numbers for their messages.
+    drawn: BTreeMap<Id, i64>,
     last_seq: i64,
 }
 
 impl Tables {
-    /// Makes a write whatever its condition, and gives the number of its row.
-    pub(super) fn write(
-        &mut self,
-        Write { id, revision, record, steps, action, effects, .. }: Write,
-        now: Moment,
-    ) -> i64 {
-        let old = self.rows.remove(&id);
+    /// A number is drawn when a commit begins, so rows may become visible out of their order.
+    pub(super) fn draw_seq(&mut self) -> i64 {
         self.last_seq += 1;
+        self.last_seq
+    }
+
+    pub(super) fn draw_seq_for(&mut self, id: Id) {
+        let seq = self.draw_seq();
+        self.drawn.insert(id, seq);
+    }
+
+    /// Makes a write whatever its condition, and gives the number of its row. A new row gets `new_seq`.
+    pub(super) fn write(&mut self, write: Write, new_seq: i64, now: Moment) -> i64 {
+        let changed =
+            write.changed_group().map(|it| (write.record.destination().into(), it.into()));
+        self.changed_groups.extend(changed);
+        let Write { id, revision, record, steps, action, effects, .. } = write;
+        let (old, new_seq) = (self.rows.remove(&id), self.drawn.remove(&id).unwrap_or(new_seq));
         let version =
-            RowVersion { seq: old.as_ref().map_or(self.last_seq, |row| row.version.seq), revision };
+            RowVersion { seq: old.as_ref().map_or(new_seq, |row| row.version.seq), revision };
         let mut row = match old {
             Some(old) => Row { record, version, ..old },
             None => Row {
@@ -100,6 +114,7 @@ impl Tables {
                 .due_at
                 .is_some_and(|due| due <= now && query.since.is_none_or(|since| due >= since))
                 && query.scope.as_ref().is_none_or(|scope| *scope == record.name.scope)
+                && !record.is_waiting()
                 && !query.skip.contains(id)
         };
         let mut due: Vec<_> = self.rows.iter().filter(is_due).map(|(_, row)| row).collect();
