@@ -7,6 +7,7 @@ mod expiring;
 mod floods;
 mod forms;
 mod gateway;
+mod groups;
 mod inbox;
 mod migration;
 mod observe;
@@ -14,6 +15,7 @@ mod once;
 mod page;
 mod postgres;
 mod process;
+mod receiver;
 mod relay;
 mod restate;
 mod scaling;
@@ -36,6 +38,8 @@ enum Benchmark {
     Once(Options),
     /// The relay on PostgreSQL, against graphile-worker
     Relay(relay::Options),
+    /// The relay with ordering groups, against the same build without, on SQLite and then on PostgreSQL
+    Groups(groups::Options),
     /// The inbox on SQLite, against nginx as a plain proxy
     Inbox(Options),
     /// How long the console's pages take with a full ledger, on SQLite and then on PostgreSQL
@@ -93,6 +97,7 @@ fn main() -> anyhow::Result<()> {
         Benchmark::Postgres(options) => postgres::run(&options),
         Benchmark::Floods { only, options } => runtime.block_on(floods::run(&only, &options)),
         Benchmark::Once(options) => runtime.block_on(once::run(&options)),
+        Benchmark::Groups(options) => runtime.block_on(groups::run(&options)),
         Benchmark::Relay(options) => runtime.block_on(relay::run(&options)),
     }
 }

@@ -1,7 +1,6 @@
 //! The relay on PostgreSQL, beside graphile-worker making the same calls from the same server.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -11,7 +10,8 @@ use sqlx::{Connection, PgConnection, query, query_scalar, raw_sql};
 use tokio::time::sleep;
 
 use crate::database::Database;
-use crate::process::{Semel, Server};
+use crate::process::Semel;
+use crate::receiver::Receiver;
 use crate::{print_comparison, spread};
 
 const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers");
@@ -154,50 +154,7 @@ impl Bench<'_> {
     }
 
     fn relay(&self, receiver: &Receiver) -> Result<Semel> {
-        let (url, concurrency) = (receiver.url(), self.options.concurrency);
-        let file = self.database.folder.path().join("semel.toml");
-        let settings = format!(
-            "[destination.receiver]\nurl = '{url}'\nidempotent = false\nconcurrency = {concurrency}"
-        );
-        std::fs::write(&file, settings)?;
-        Semel::relay(self.database.url.as_ref(), &file)
-    }
-}
-
-/// This nginx answers at once, and logs each call's key and time.
-struct Receiver {
-    server: Server,
-    log: tempfile::NamedTempFile,
-}
-
-impl Receiver {
-    fn start(folder: &Path) -> Result<Self> {
-        let log = tempfile::NamedTempFile::new_in(folder)?;
-        let location = format!(
-            "access_log {} keys buffer=1m; return 200 '{{\"ok\":true}}';",
-            log.path().display()
-        );
-        let format = "log_format keys '$http_idempotency_key $msec';";
-        Ok(Self { server: Server::nginx(folder, "1", format, &location)?, log })
-    }
-
-    fn url(&self) -> String {
-        format!("http://{}/orders", self.server.address)
-    }
-
-    /// Gives the time at which each key came. It fails unless `expected` keys came, once each.
-    fn arrivals(self, expected: usize) -> Result<HashMap<String, f64>> {
-        self.server.quit()?;
-        let log = std::fs::read_to_string(&self.log)?;
-        let arrival = |line: &str| {
-            line.split_once(' ').and_then(|(key, at)| Some((key.into(), at.parse().ok()?)))
-        };
-        let arrivals: HashMap<_, _> = log.lines().filter_map(arrival).collect();
-        let (calls, keys) = (log.lines().count(), arrivals.len());
-        ensure!(
-            (calls, keys) == (expected, expected),
-            "{calls} calls with {keys} keys, for {expected} messages"
-        );
-        Ok(arrivals)
+        let Database { url, folder } = self.database;
+        receiver.relay(url, folder.path(), &format!("concurrency = {}", self.options.concurrency))
     }
 }
