@@ -51,7 +51,13 @@ impl Ledger {
     ) -> Result<bool> {
         let release =
             Release { destination: destination.into(), stops_at_unread, limit: RELEASE_AT_ONCE };
-        let cleared = self.engine.write(TERMS, release, |store, it| store.release(it)).await?;
-        Ok(cleared >= RELEASE_AT_ONCE as usize / 2)
+        let cleared = self.engine.write(TERMS, release, |store, release| {
+            Box::pin(async move {
+                // A load checks the database's clock. One that had just jumped would put the message off for as long.
+                let (_, now) = store.load(&[], 0).await?;
+                store.release(release, now).await
+            })
+        });
+        Ok(cleared.await? >= RELEASE_AT_ONCE as usize / 2)
     }
 }

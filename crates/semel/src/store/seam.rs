@@ -67,12 +67,12 @@ pub(crate) trait Store: Send + 'static {
 
     /// Takes groups off the list of changed groups. In each that has no released message in a lasting state, it
     /// releases the waiting message whose row has the lowest number: that gets a new revision, and is due no sooner
-    /// than now. A group whose message cannot be released yet stays on the list.
+    /// than `now`. A group whose message cannot be released yet stays on the list.
     ///
     /// Two calls for one destination never overlap, and none waits for an app's transaction. It gives how many
     /// entries have left the list.
     #[cfg_attr(not(feature = "relay"), allow(dead_code, reason = "only a relay asks"))]
-    async fn release(&mut self, release: &Release) -> Result<usize>;
+    async fn release(&mut self, release: &Release, now: Moment) -> Result<usize>;
 
     /// Gives records and claims, the newest first. It goes by [`Filter::stored_states`], not by `state`.
     async fn search(&mut self, filter: &Filter) -> Result<(Vec<(Cursor, Record)>, Moment)>;

@@ -201,9 +201,9 @@ impl Store for SteadyStore {
         Ok(found)
     }
 
-    async fn release(&mut self, release: &Release) -> Result<usize> {
+    async fn release(&mut self, release: &Release, now: Moment) -> Result<usize> {
         self.reckon_for_write(false).await?;
-        self.store.release(release).await
+        self.store.release(release, now).await
     }
 
     async fn search(&mut self, filter: &Filter) -> Result<(Vec<(Cursor, Record)>, Moment)> {

@@ -93,14 +93,14 @@ impl Store for Link {
         queries::unread(self, query).await
     }
 
-    async fn release(&mut self, release: &Release) -> Result<usize> {
-        let sql = "SELECT semel._release_next($1, $2, $3, now() + make_interval(secs => $4))";
-        let (limit, offset) = (integer(release.limit), rows::seconds(self.shift.offset));
+    async fn release(&mut self, release: &Release, now: Moment) -> Result<usize> {
+        let sql = "SELECT semel._release_next($1, $2, $3, $4)";
+        let (limit, now) = (integer(release.limit), SystemTime::from(now));
         let parameters = [
             (&release.destination as _, Type::TEXT),
             (&release.stops_at_unread as _, Type::BOOL),
             (&limit as _, Type::INT4),
-            (&offset as _, Type::FLOAT8),
+            (&now as _, Type::TIMESTAMPTZ),
         ];
         Ok(self.query_one(sql, &parameters).await?.try_get::<_, i32>(0)?.unsigned_abs() as usize)
     }

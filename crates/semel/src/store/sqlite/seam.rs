@@ -74,8 +74,8 @@ impl Store for Db {
         self.read(|_| groups::unread(self, query))
     }
 
-    async fn release(&mut self, release: &Release) -> Result<usize> {
-        self.write(|now| groups::release(self, release, self.shift.ledger_time(now)))
+    async fn release(&mut self, release: &Release, now: Moment) -> Result<usize> {
+        self.write(|_| groups::release(self, release, now))
     }
 
     async fn search(&mut self, filter: &Filter) -> Result<(Vec<(Cursor, Record)>, Moment)> {

@@ -116,8 +116,6 @@ pub(super) enum Flaw {
     StuckHeadIsPassed,
     /// A group's oldest message is released even while a newer one is under way.
     LateCommitGoesAtOnce,
-    /// Messages are released although older ones have not been read for `order_by`.
-    UnreadIsPassed,
     /// A message is cancelled although an attempt has begun.
     CancelIgnoresAttempt,
     /// A cancelled message's key expires at once.

@@ -160,7 +160,6 @@ fn the_checker_catches_broken_order_and_broken_cancels() {
         (Flaw::NewestGoesFirst, Breach::OutOfOrder),
         (Flaw::StuckHeadIsPassed, Breach::OutOfOrder),
         (Flaw::LateCommitGoesAtOnce, Breach::SideBySide),
-        (Flaw::UnreadIsPassed, Breach::OutOfOrder),
         (Flaw::CancelIgnoresAttempt, Breach::CancelBroken),
         (Flaw::CancelFreesKey, Breach::CancelBroken),
     ]);

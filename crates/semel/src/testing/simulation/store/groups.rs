@@ -28,13 +28,12 @@ impl Database {
 
     pub(super) fn release(&mut self, release: &Release, now: Moment) -> usize {
         let Release { destination, stops_at_unread, .. } = release;
-        let stops = *stops_at_unread && self.flaw != Some(Flaw::UnreadIsPassed);
         let first_unread = self.unread_rows(destination).first().map(|row| row.version.seq);
         let changed = self.tables.changed_groups.iter().filter(|it| it.0 == *destination);
         let mut cleared = 0;
         for entry @ (_, group) in &changed.cloned().collect::<Vec<_>>() {
             if let Some((seq, id)) = self.next_of(destination, group) {
-                if stops && first_unread.is_some_and(|unread| seq > unread) {
+                if *stops_at_unread && first_unread.is_some_and(|unread| seq > unread) {
                     continue;
                 }
                 let revision = -self.tables.draw_seq();

@@ -115,9 +115,9 @@ impl Store for Remote {
         call(None, move |store, _| store.unread(&query)).await
     }
 
-    async fn release(&mut self, release: &Release) -> Result<usize> {
-        let (release, shift) = (release.clone(), self.1);
-        call(Some(self.0), move |store, now| store.release(&release, shift.ledger_time(now))).await
+    async fn release(&mut self, release: &Release, now: Moment) -> Result<usize> {
+        let release = release.clone();
+        call(Some(self.0), move |store, _| store.release(&release, now)).await
     }
 
     /// It finds only the duplicate reviews that cite an order.
