@@ -71,6 +71,7 @@ impl Redactor {
         for place in places {
             replace(&format!("{place}/fields"), json!({}));
             replace(&format!("{place}/path"), json!(""));
+            replace(&format!("{place}/group"), json!(""));
         }
         Some(text(&report["id"]))
     }

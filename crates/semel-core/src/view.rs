@@ -69,6 +69,12 @@ enum RecordKindView {
         sent_key: Option<String>,
         queued_at: Moment,
         due_at: Option<Moment>,
+        /// Its ordering group, if it has one.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        group: Option<String>,
+        /// Whether it waits for its turn in that group.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        waiting: Option<bool>,
     },
     Other {
         route: String,
@@ -102,6 +108,8 @@ impl RecordView {
                     sent_key: (attempt.number > 0).then(|| record.sent_key()),
                     queued_at: it.queued_at,
                     due_at,
+                    group: it.grouping.group().map(str::to_owned),
+                    waiting: it.grouping.group().map(|_| record.is_waiting()),
                 },
                 None => RecordKindView::Other {
                     route: request.route.into(),

@@ -57,7 +57,7 @@ mod testing;
 #[cfg(any(feature = "_http", feature = "postgres"))]
 mod tls;
 
-pub use semel_core::ledger::Options;
+pub use semel_core::ledger::{Cancellation, Options, Rescheduling};
 pub use semel_core::{
     Caller, FieldSelector, Invalid, InvalidSettings, Rule, Selector, UrlTemplate, Verdict,
 };
@@ -68,8 +68,9 @@ pub use self::ledger::{Ledger, StoreError, StoreErrorKind};
 #[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
 pub use self::once::{
     bind::{bind, unbind},
+    cancel::{cancel, reschedule},
     once,
-    send::{send, send_after},
+    send::{Message, send, send_after},
 };
 #[cfg(feature = "_http")]
 pub use self::policy::lookup::Lookup;

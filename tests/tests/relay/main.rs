@@ -2,10 +2,13 @@
 
 mod api;
 mod calls;
+mod cancelling;
 mod commands;
 mod crashes;
+mod following;
 mod mail;
 mod manual;
+mod order;
 mod pace;
 mod ppay;
 mod reports;

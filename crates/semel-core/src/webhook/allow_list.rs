@@ -45,6 +45,7 @@ impl AllowList {
         let mut query: Vec<_> = source.query.iter().map(|it| it.trim().to_owned()).collect();
         let needed = [CONTENT_TYPE, USER_AGENT].into_iter().chain(verifier.needs());
         headers.extend(needed.map(|name| name.to_string()));
+        headers.extend(["traceparent".into(), "tracestate".into()]);
         for selector in read.chain(source.settles.as_ref().map(|settles| &settles.key)) {
             match selector.location() {
                 ValueLocation::Header(name) => headers.push(name.to_string()),

@@ -50,6 +50,7 @@ pub(super) fn message() -> Record {
             queued_at: now,
             tries: 0,
             accepted: false,
+            grouping: Default::default(),
         }),
         case: None,
         details: Default::default(),

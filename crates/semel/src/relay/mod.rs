@@ -9,7 +9,7 @@
 //!   messages are the dead letters, which stay in the ledger until a person decides on them.
 //! - A circuit breaker holds a destination's messages back while its receiver is down.
 //!
-//! Any number of relays may share a ledger. Messages are not delivered in any promised order.
+//! Any number of relays may share a ledger. Only the messages of one ordering group have a promised order.
 //!
 //! ```
 //! use semel::Ledger;
@@ -39,6 +39,7 @@ mod destination_policy;
 mod endpoint;
 #[cfg(test)]
 mod fixtures;
+mod groups;
 mod handle;
 mod limiter;
 mod lookup;

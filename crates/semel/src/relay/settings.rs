@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use http::{HeaderMap, Method};
 use semel_core::time::duration;
-use semel_core::{FieldSelector, Retry, Rule, SigningSecret, UrlTemplate, count, one_or_many};
+use semel_core::{
+    FieldSelector, Retry, Rule, Selector, SigningSecret, UrlTemplate, count, one_or_many,
+};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
@@ -57,6 +59,8 @@ pub struct Destination {
     /// Values of the payload or the response to keep with the key, by name.
     #[serde(default)]
     pub record: BTreeMap<String, FieldSelector>,
+    /// Messages that have one value here go one at a time, in order, unless they name a group themselves.
+    pub order_by: Option<Selector>,
     /// How to ask what became of an unknown attempt, or of a remote job.
     pub lookup: Option<Lookup>,
     /// How long a remote job may take before it is unknown. Default: 1 h.
@@ -106,6 +110,7 @@ impl Destination {
             retry: Retry::default(),
             rules: Vec::new(),
             record: BTreeMap::new(),
+            order_by: None,
             lookup: None,
             job_timeout: job_timeout(),
             report_to: None,
