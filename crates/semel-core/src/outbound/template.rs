@@ -10,7 +10,8 @@ use serde_with::DeserializeFromStr;
 use crate::text::Invalid;
 
 /// Everything but RFC 3986's unreserved characters.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub(super) const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// An HTTP or HTTPS URL whose path and query may hold `{placeholders}`. Make one with [`str::parse`].
 #[derive(Clone, DeserializeFromStr)]

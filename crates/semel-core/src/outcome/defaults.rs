@@ -9,10 +9,12 @@ use http::header::RETRY_AFTER;
 use http::{HeaderName, StatusCode};
 
 use super::graphql;
-use super::rules::{Rule, stated_verdict};
+use super::rules::{OUTCOME_HEADER, Rule, stated_verdict};
 use super::verdict::{Basis, Judgement, Verdict};
 use crate::json::value::Json;
 use crate::request::content::Content;
+use crate::request::selector::{Selector, ValueLocation};
+use crate::text::matches_pattern;
 
 /// Marks a response as the stored one for its key.
 pub const REPLAYED_HEADER: HeaderName = HeaderName::from_static("idempotent-replayed");
@@ -144,6 +146,16 @@ pub fn judge_delivery(
     let is_stuck = verdict == Verdict::Unknown && is_replay(response);
     let is_open = matches!(verdict, Verdict::Unknown | Verdict::NotDone | Verdict::Rejected);
     (Judgement { verdict, basis }, is_open && should_retry.map_or(is_stuck, |should| !should))
+}
+
+/// The rule by which another Semel's 202 is done, for a destination whose URL has this path.
+///
+/// That Semel has the message on disk, and its `Semel-Outcome` tells how its own delivery stands. At any
+/// other path the header may be a gateway's verdict on the call itself, which is never `queued`.
+pub fn handover_rule(path: &str) -> Rule {
+    let state = if matches_pattern("*/v1/messages/*", path) { "*" } else { "queued" };
+    let outcome = Selector::of(ValueLocation::Header(OUTCOME_HEADER));
+    Rule::new(Verdict::Done).status(202..=202).when(outcome, state)
 }
 
 fn by_status(rules: &[Rule], status: StatusCode, response: &Content<'_>) -> Verdict {

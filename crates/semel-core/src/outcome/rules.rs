@@ -71,6 +71,20 @@ impl Rule {
         self.when.iter().any(|(selector, _)| selector.location().is_body())
     }
 
+    /// Whether the rule can call a 2xx response done.
+    #[cfg(feature = "webhooks")]
+    pub(crate) fn approves(&self) -> bool {
+        let has_2xx = |range: &RangeInclusive<u16>| *range.start() < 300 && *range.end() >= 200;
+        self.then == Verdict::Done
+            && (self.statuses.is_empty() || self.statuses.iter().any(has_2xx))
+    }
+
+    /// Whether the rule tells a success by its body.
+    #[cfg(feature = "webhooks")]
+    pub(crate) fn describes_success(&self) -> bool {
+        self.approves() && self.reads_body()
+    }
+
     /// Whether the response meets the rule. Gives `None` if that depends on a body which did not arrive
     /// whole, or cannot be read.
     fn matches(&self, status: StatusCode, response: &Content<'_>) -> Option<bool> {

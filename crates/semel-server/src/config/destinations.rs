@@ -14,7 +14,10 @@ pub(super) fn read(
     cases: &CasesTable,
 ) -> Result<Settings> {
     let mut relay: Settings = document.only(&["destination", "source"])?;
-    for file in relay.destinations.values_mut().filter_map(|it| it.ca_file.as_mut()) {
+    let destinations = relay.destinations.values_mut();
+    let files =
+        destinations.flat_map(|it| [&mut it.ca_file, &mut it.client_cert, &mut it.client_key]);
+    for file in files.flatten() {
         *file = document.folder().join(&file);
     }
     relay

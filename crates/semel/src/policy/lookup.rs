@@ -1,7 +1,6 @@
 //! Asking a receiver what became of an attempt.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::Duration;
 
 use http::{HeaderMap, Uri};
@@ -14,7 +13,7 @@ use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 use tower::BoxError;
 
-use crate::http::client::Sender;
+use crate::http::client::{Network, Sender};
 use crate::http::receive::{Received, Receiver};
 use crate::policy::placeholders::{PlaceholderValues, check_placeholders};
 use crate::policy::settings::{
@@ -35,7 +34,8 @@ pub struct Lookup {
     /// have this.
     pub once: Option<String>,
     /// The headers of each lookup, which may use the placeholders of `url`. A lookup gets neither a
-    /// client's headers nor a destination's.
+    /// client's headers nor a destination's. At a destination's own origin it gets that
+    /// destination's API key or access token, unless it sets the same header itself.
     #[serde(default, deserialize_with = "secret_headers")]
     pub headers: HeaderMap,
     /// Rules that turn the lookup's response into a verdict.
@@ -97,11 +97,11 @@ pub(crate) struct LookupResponse {
 }
 
 impl HttpLookup {
-    pub(crate) fn new(lookup: &Lookup, url: &UrlTemplate, ca_file: Option<&Path>) -> Checked<Self> {
+    pub(crate) fn new(lookup: &Lookup, url: &UrlTemplate, network: &Network<'_>) -> Checked<Self> {
         within(TIMEOUTS, "timeout", lookup.timeout)?;
         check_rules(&lookup.rules)?;
         let unnamed = "names no attempt, so every lookup would get one answer; add {id}";
-        let (headers, sender) = (HeaderTemplates::new(&lookup.headers), sender_for(url, ca_file)?);
+        let (headers, sender) = (HeaderTemplates::new(&lookup.headers), sender_for(url, network)?);
         let asker = Self { lookup: lookup.clone(), url: url.clone(), headers, sender };
         require(asker.placeholders().any(|name| name != "caller"), "url", unnamed)?;
         Ok(asker)
@@ -146,14 +146,17 @@ impl HttpLookup {
         self.placeholders().find(|name| !is_known(name))
     }
 
+    /// Makes one lookup, with the headers in `credentials` besides its own.
     pub(crate) async fn ask(
         &self,
         record: &Record,
+        credentials: HeaderMap,
         receiver: &Receiver,
     ) -> Result<LookupResponse, BoxError> {
         let Lookup { rules, timeout, .. } = &self.lookup;
         let until = Instant::now() + *timeout;
-        let (url, headers) = self.request(record)?;
+        let (url, mut headers) = self.request(record)?;
+        headers.extend(credentials);
         let response = self.sender.get(url, headers);
         let response = timeout_at(until, response).await;
         let response = response.map_err(|_| format!("no answer within {timeout:?}"))??;
@@ -168,7 +171,7 @@ impl HttpLookup {
     }
 }
 
-pub(crate) fn sender_for(url: &UrlTemplate, ca_file: Option<&Path>) -> Checked<Sender> {
-    let sender = url.fill(|_| Some("any")).and_then(|origin| Sender::new(&origin, ca_file));
+pub(crate) fn sender_for(url: &UrlTemplate, network: &Network<'_>) -> Checked<Sender> {
+    let sender = url.fill(|_| Some("any")).and_then(|origin| Sender::over(&origin, network));
     sender.map_err(|error| InvalidSettings::new("url", error))
 }

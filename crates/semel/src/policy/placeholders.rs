@@ -8,7 +8,7 @@ use semel_core::ledger::Record;
 use super::settings::{Checked, InvalidSettings};
 
 /// The placeholders that a URL or a header may use besides recorded fields.
-pub(super) const PLACEHOLDERS: [&str; 3] = ["id", "key", "caller"];
+pub(crate) const PLACEHOLDERS: [&str; 3] = ["id", "key", "caller"];
 
 /// What the placeholders stand for, for one record.
 pub(crate) struct PlaceholderValues<'a> {

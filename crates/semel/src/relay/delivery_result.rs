@@ -4,10 +4,12 @@ use std::fmt::{Display, Write};
 use std::time::{Duration, SystemTime};
 
 use http::StatusCode;
-use semel_core::ledger::{DeliveryLimits, Fields, Finish};
+use semel_core::ledger::{DeliveryLimits, Fields, Finish, Record};
 use semel_core::{Judgement, Verdict, retry_after};
 
+use super::auth::{AccessToken, Refusal, TokenError};
 use super::destination_policy::DestinationPolicy;
+use super::secrets::Secrets;
 use crate::http::receive::Received;
 use crate::ledger::StoredBody;
 use crate::policy::settings::DAY;
@@ -15,6 +17,9 @@ use crate::policy::settings::DAY;
 /// The headers in which providers put their own id for a request.
 const ID_HEADERS: [&str; 2] = ["request-id", "x-request-id"];
 const MAX_DETAIL: usize = 1024;
+/// Past this many attempts that were not counted, a stale token costs a message an attempt and a pause.
+/// So one message that is always refused cannot have tokens fetched without end.
+const MAX_FREE_ATTEMPTS: u32 = 8;
 
 /// A way to stop a destination for every relay.
 #[derive(Debug, PartialEq, Eq)]
@@ -35,6 +40,8 @@ pub(super) struct DeliveryResult {
     pub(super) is_unsendable: bool,
     /// Whether the receiver has said that sending the message again would change nothing.
     pub(super) forbids_retry: bool,
+    /// Whether only a stale token was at fault, so that the attempt is made again at once, uncounted.
+    pub(super) is_free: bool,
     /// What happened, in words for the history.
     pub(super) summary: String,
 }
@@ -49,7 +56,22 @@ impl DeliveryResult {
             retry_after: None,
             is_unsendable: false,
             forbids_retry: false,
+            is_free: false,
             summary: summary.to_string(),
+        }
+    }
+
+    pub(super) fn unsent(why: impl Display) -> Self {
+        Self::without_response(Verdict::NotDone, format!("nothing was sent: {why}"))
+    }
+
+    pub(super) fn without_token(error: TokenError) -> Self {
+        match &error {
+            TokenError::Refused(_) => Self::without_response(Verdict::Pause, error),
+            TokenError::Unavailable { retry_after, .. } => Self {
+                retry_after: retry_after.map(|asked| asked.min(DAY)),
+                ..Self::unsent(&error)
+            },
         }
     }
 
@@ -85,7 +107,40 @@ impl DeliveryResult {
             retry_after: retry_after(headers, SystemTime::now()).map(|asked| asked.min(DAY)),
             is_unsendable: false,
             forbids_retry: false,
+            is_free: false,
             summary,
+        }
+    }
+
+    /// Masks the request's token wherever the receiver has quoted it, even in a success.
+    pub(super) fn hiding(mut self, token: Option<&AccessToken>) -> Self {
+        if let Some(secrets) = token.map(|it| Secrets::of_token(it.expose())) {
+            self.response = self.response.map(|it| secrets.mask(it));
+            self.fields
+                .values_mut()
+                .chain([&mut self.summary])
+                .for_each(|it| secrets.mask_text(it));
+        }
+        self
+    }
+
+    /// Changes the result of an attempt at `record` whose token the receiver may have refused. A verdict
+    /// that leaves room for an effect stays as it is.
+    pub(super) fn after_refusal(mut self, refusal: Option<Refusal>, record: &Record) -> Self {
+        let had_no_effect = matches!(self.judgement.verdict, Verdict::NotDone | Verdict::Pause);
+        let Some(refusal) = refusal.filter(|_| had_no_effect) else { return self };
+        let counted = record.delivery.as_ref().map_or(0, |it| it.tries);
+        let is_stale = refusal == Refusal::Stale;
+        let (verdict, words) = match is_stale {
+            true => (Verdict::NotDone, "; the access token is replaced"),
+            false => (Verdict::Pause, "; it refuses each new access token"),
+        };
+        self.summary += words;
+        Self {
+            judgement: Judgement::by_default(verdict),
+            is_free: is_stale && record.attempt.number.saturating_sub(counted) < MAX_FREE_ATTEMPTS,
+            forbids_retry: false,
+            ..self
         }
     }
 
@@ -129,8 +184,10 @@ impl DeliveryResult {
         limits: DeliveryLimits,
     ) -> Finish {
         let (verdict, took) = (self.judgement.verdict.as_str(), took.as_millis());
+        // In the ledger a pause queues the message at once, and gives it its attempt back.
+        let free = self.is_free.then(|| Judgement::by_default(Verdict::Pause));
         Finish {
-            judgement: self.judgement,
+            judgement: free.unwrap_or(self.judgement),
             status: self.status,
             fields: self.fields.clone(),
             detail: self.detail(&format!("attempt {attempt}, {verdict} after {took} ms: ")),

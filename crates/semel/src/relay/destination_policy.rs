@@ -5,10 +5,14 @@ use std::time::Duration;
 
 use http::header::SET_COOKIE;
 use semel_core::ledger::{DeliveryLimits, Record};
-use semel_core::{CREDENTIAL_HEADERS, HeaderTemplates, InvalidSettings, Rule, Scope, Verdict};
+use semel_core::{
+    CREDENTIAL_HEADERS, HeaderTemplates, InvalidSettings, Preset, Rule, Scope, Verdict,
+    handover_rule,
+};
 
+use super::access::Access;
 use super::secrets::Secrets;
-use super::sent_key::SharedOrigin;
+use super::sent_key::SentKeys;
 use super::settings::{Destination, Settings};
 use crate::capacity::{Budget, Part};
 use crate::http::receive::Receiver;
@@ -30,7 +34,10 @@ const RESPONSE_BUDGET: usize = 8 * MIB;
 pub(super) struct DestinationPolicy {
     pub(super) name: Arc<str>,
     pub(super) limits: DeliveryLimits,
+    /// The destination's own rules, followed by those that Semel has for its receiver.
     pub(super) rules: Vec<Rule>,
+    pub(super) preset: Preset,
+    pub(super) access: Access,
     pub(super) recorder: Recorder,
     pub(super) receiver: Receiver,
     pub(super) lookup: Option<PreparedLookup>,
@@ -41,12 +48,14 @@ pub(super) struct DestinationPolicy {
     /// key it was sent under.
     pub(super) has_key_in_url: bool,
     pub(super) secrets: Secrets,
-    pub(super) shared_origin: Option<SharedOrigin>,
+    pub(super) sent_keys: SentKeys,
 }
 
 pub(super) struct PreparedLookup {
     pub(super) asker: HttpLookup,
     pub(super) give_up_after: Duration,
+    /// Whether the lookup is sent the destination's API key or token.
+    pub(super) shares_access: bool,
 }
 
 impl DestinationPolicy {
@@ -59,6 +68,10 @@ impl DestinationPolicy {
         reported.map_err(|rule| InvalidSettings::new("report_to", rule))?;
         check_rules(rules)?;
         refuse_answered(rules)?;
+        let (preset, access) =
+            (destination.preset.clone().unwrap_or_default(), Access::new(destination)?);
+        let mut rules = preset.rules_after(rules);
+        rules.push(handover_rule(&destination.http_path()));
         let starts_jobs = rules.iter().any(|rule| rule.verdict() == Verdict::Accepted);
         let unfollowed = "a rule says accepted, and there is no lookup to learn how the job ends";
         require(!starts_jobs || destination.lookup.is_some(), "rules", unfollowed)?;
@@ -68,12 +81,15 @@ impl DestinationPolicy {
         let has_source = settled.any(|settles| settles.destination == name);
         let only_judges = |it: &&Lookup| has_source && it.url.is_none() && it.once.is_none();
         let lookup = destination.lookup.as_ref().filter(|it| !only_judges(it));
-        let lookup = lookup.map(|lookup| PreparedLookup::new(lookup, destination));
+        // An error of the network's settings must not be named as the lookup's.
+        destination.network()?;
+        let lookup = lookup.map(|lookup| PreparedLookup::new(lookup, destination, &access));
         let url = destination.http_url();
         Ok(Self {
             name: name.into(),
             limits: destination.limits()?,
-            rules: rules.clone(),
+            rules,
+            preset,
             recorder: destination.recorder()?,
             receiver: Receiver {
                 limit: MAX_RESPONSE,
@@ -83,8 +99,10 @@ impl DestinationPolicy {
             report_to: report_to.clone(),
             fills_headers: HeaderTemplates::new(headers).placeholders().next().is_some(),
             has_key_in_url: url.is_some_and(|url| url.placeholders().any(|it| it == "key")),
-            secrets: Secrets::of_destination(destination),
-            shared_origin: SharedOrigin::of(name, settings),
+            secrets: Secrets::of_destination(destination)
+                .and(Secrets::of_request("", &access.headers(None))),
+            access,
+            sent_keys: SentKeys::new(name, destination, settings)?,
         })
     }
 
@@ -100,7 +118,7 @@ impl DestinationPolicy {
 
     /// How long lookups go on asking about the record, or `None` if no lookup can ask about it.
     pub(super) fn lookup_patience(&self, record: &Record) -> Option<Duration> {
-        let PreparedLookup { asker, give_up_after } = self.lookup.as_ref()?;
+        let PreparedLookup { asker, give_up_after, .. } = self.lookup.as_ref()?;
         asker.can_ask_about(record).then_some(*give_up_after)
     }
 }
@@ -142,7 +160,7 @@ impl Destination {
 }
 
 impl PreparedLookup {
-    fn new(lookup: &Lookup, settings: &Destination) -> Checked<Self> {
+    fn new(lookup: &Lookup, settings: &Destination, access: &Access) -> Checked<Self> {
         let (Some(url), None) = (&lookup.url, &lookup.once) else {
             return Err(InvalidSettings::new(
                 "url",
@@ -156,7 +174,14 @@ impl PreparedLookup {
             HeaderTemplates::new(&lookup.headers).placeholders(),
             true,
         )?;
-        let asker = HttpLookup::new(lookup, url, settings.ca_file.as_deref())?;
-        Ok(Self { asker, give_up_after: lookup.give_up_after })
+        let asker = HttpLookup::new(lookup, url, &settings.network()?)?;
+        // A lookup may ask the app itself, which must not be given a provider's credentials.
+        let is_at_receiver = settings.http_url().is_some_and(|own| own.origin() == url.origin());
+        let has_own = access.header_name().is_some_and(|it| lookup.headers.contains_key(it));
+        Ok(Self {
+            asker,
+            give_up_after: lookup.give_up_after,
+            shares_access: is_at_receiver && !has_own,
+        })
     }
 }

@@ -30,16 +30,21 @@
 //! # Ok(()) }
 //! ```
 
+mod access;
 mod attempt;
+mod auth;
 mod case_digest;
 mod context;
 mod counters;
+mod deadline;
 mod delivery_result;
 mod destination_policy;
+mod destination_table;
 mod endpoint;
 #[cfg(test)]
 mod fixtures;
 mod handle;
+mod handover_check;
 mod limiter;
 mod lookup;
 mod next_step;
@@ -55,11 +60,13 @@ mod transport;
 mod upkeep;
 mod worker;
 
-pub use semel_core::{Retry, SigningSecret};
+pub use semel_core::{Encoding, Provider, Retry, SigningSecret};
 
+pub use self::auth::{Credential, OAuth2};
 pub use self::endpoint::Endpoint;
 pub use self::handle::Relay;
 pub use self::limiter::Rate;
 pub use self::settings::{Destination, Settings};
 #[cfg(any(all(test, feature = "gateway", feature = "smtp"), feature = "_fuzz"))]
 pub(crate) use self::transport::smtp::fuzz;
+pub use crate::http::client::proxy::Proxy;

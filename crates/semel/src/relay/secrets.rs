@@ -49,6 +49,21 @@ impl Secrets {
         Self(in_url.chain(in_headers.filter(|it| it.len() >= MIN_HEADER_SECRET)).collect())
     }
 
+    pub(super) fn and(self, others: Self) -> Self {
+        Self([self.0, others.0].concat())
+    }
+
+    /// Takes an access token for the one secret, unless it is too short to be told from other text.
+    pub(super) fn of_token(token: &str) -> Self {
+        Self((token.len() >= MIN_HEADER_SECRET).then(|| token.into()).into_iter().collect())
+    }
+
+    /// Works as [`mask`](Self::mask) does, on a text.
+    pub(super) fn mask_text(&self, text: &mut String) {
+        let masked = self.mask(StoredBody::json(std::mem::take(text))).body;
+        *text = String::from_utf8_lossy(&masked).into();
+    }
+
     /// Masks each secret where it stands. If the body has one in an escaped form, all of it is masked.
     pub(super) fn mask(&self, mut response: StoredBody) -> StoredBody {
         for secret in &self.0 {

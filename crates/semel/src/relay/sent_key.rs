@@ -2,28 +2,66 @@
 //!
 //! Providers keep one space of keys for a whole account. If `order-1` went to `captures` and then to `refunds`,
 //! the refund would get the capture's response. So of the destinations at one origin, only the first to use a
-//! key sends it as it is. The others send their record's id.
+//! key sends it as it is. The others send their record's id. So does a message whose key is longer than
+//! its receiver takes, since a key that was cut short could equal another.
 
 use std::sync::Arc;
 
 use semel_core::ledger::{Event, Fields, Record, SetRegister, State};
-use semel_core::{Name, Scope};
+use semel_core::{Key, Name, Scope};
 
 use super::settings::{Destination, Settings};
 use crate::ledger::{Ledger, Result, new_token};
+use crate::policy::settings::{Checked, require};
 
 /// The field of a reservation that names its holder.
 const HOLDER: &str = "destination";
 
+/// The length of a record's id, as it is written.
+const ID_LENGTH: u32 = 32;
+
+/// What decides the keys of one destination.
+pub(super) struct SentKeys {
+    max_length: Option<u32>,
+    shared_origin: Option<SharedOrigin>,
+}
+
+impl SentKeys {
+    pub(super) fn new(name: &str, destination: &Destination, settings: &Settings) -> Checked<Self> {
+        let max_length = destination.max_key_length;
+        let too_short = format!("must be at least {ID_LENGTH}, the length of a record's id");
+        require(max_length.is_none_or(|max| max >= ID_LENGTH), "max_key_length", too_short)?;
+        Ok(Self { max_length, shared_origin: SharedOrigin::of(name, settings) })
+    }
+
+    /// The key to send in place of the message's own, if that is too long or another destination has
+    /// used it. Only the choice for the first attempt counts.
+    pub(super) async fn distinct_key(
+        &self,
+        ledger: &Ledger,
+        message: &Record,
+    ) -> Result<Option<String>> {
+        // A header may need quotes around the key, which count too.
+        let fits = |max: u32| {
+            Key::new(message.name.full_key()).is_ok_and(|it| it.to_header().len() <= max as usize)
+        };
+        if !self.max_length.is_none_or(fits) {
+            return Ok(Some(message.name.id().to_string()));
+        }
+        let Some(origin) = &self.shared_origin else { return Ok(None) };
+        origin.distinct_key(ledger, message).await
+    }
+}
+
 /// The other destinations that call the same origin as one destination.
-pub(super) struct SharedOrigin {
+struct SharedOrigin {
     origin: String,
     scopes: Vec<Scope>,
 }
 
 impl SharedOrigin {
     /// Gives `None` if no other destination calls the origin of `name`, so that no key can collide.
-    pub(super) fn of(name: &str, settings: &Settings) -> Option<Self> {
+    fn of(name: &str, settings: &Settings) -> Option<Self> {
         let origin_of = |destination: &Destination| destination.http_url()?.origin();
         let origin = origin_of(settings.destinations.get(name)?)?;
         let others = settings
@@ -36,11 +74,7 @@ impl SharedOrigin {
     }
 
     /// The key to send in place of the message's own, if another destination has used that.
-    pub(super) async fn distinct_key(
-        &self,
-        ledger: &Ledger,
-        message: &Record,
-    ) -> Result<Option<String>> {
+    async fn distinct_key(&self, ledger: &Ledger, message: &Record) -> Result<Option<String>> {
         let name = &message.name;
         if !may_collide(message) {
             return Ok(None);

@@ -4,17 +4,22 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use http::{HeaderMap, Method};
-use semel_core::time::duration;
-use semel_core::{FieldSelector, Retry, Rule, SigningSecret, UrlTemplate, count, one_or_many};
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use http::{HeaderMap, HeaderName, Method};
+use semel_core::{
+    Encoding, FieldSelector, Preset, Provider, Retry, Rule, Selector, SigningSecret, UrlTemplate,
+};
+use serde::Deserialize;
 
+use super::auth::{Credential, OAuth2};
 use super::endpoint::{Endpoint, Target};
 use super::limiter::Rate;
+use crate::http::client::proxy::Proxy;
 use crate::policy::lookup::Lookup;
-use crate::policy::settings::{IDEMPOTENT_FOR, SETTLE_AFTER, TIMEOUT, secret_headers};
+use crate::policy::settings::{IDEMPOTENT_FOR, SETTLE_AFTER, TIMEOUT};
 use crate::webhook::Source;
+
+const JOB_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+const CONCURRENCY: u32 = 16;
 
 /// What a [`Relay`](super::Relay) delivers. Start from [`Settings::default`], or deserialize it from
 /// `[destination.NAME]` and `[source.NAME]` tables like those in the `semel` command's file.
@@ -31,8 +36,7 @@ pub struct Settings {
 }
 
 /// A receiver of messages, and how to treat it.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table such as [destination.NAME]")]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Destination {
     /// Where the destination's messages go.
@@ -40,57 +44,68 @@ pub struct Destination {
     /// Whether the receiver drops repeats of a key, so that an unknown attempt may be sent again.
     pub idempotent: bool,
     /// How long an `idempotent` receiver remembers a key. Default: 23 h.
-    #[serde(default = "idempotent_for", deserialize_with = "duration")]
     pub idempotent_for: Duration,
     /// How long an attempt may take before it is unknown. Default: 30 s.
-    #[serde(default = "timeout", deserialize_with = "duration")]
     pub timeout: Duration,
     /// How long past `timeout` the receiver could still be working. Default: 90 s.
-    #[serde(default = "settle_after", deserialize_with = "duration")]
     pub settle_after: Duration,
     /// How often a message is tried, and how far apart.
-    #[serde(default)]
     pub retry: Retry,
-    /// Rules that turn the receiver's response into a verdict. The first match wins.
-    #[serde(default)]
+    /// Rules that turn the receiver's response into a verdict. The first match wins, and a
+    /// provider's rules follow these.
     pub rules: Vec<Rule>,
     /// Values of the payload or the response to keep with the key, by name.
-    #[serde(default)]
     pub record: BTreeMap<String, FieldSelector>,
     /// How to ask what became of an unknown attempt, or of a remote job.
     pub lookup: Option<Lookup>,
     /// How long a remote job may take before it is unknown. Default: 1 h.
-    #[serde(default = "job_timeout", deserialize_with = "duration")]
     pub job_timeout: Duration,
     /// The destination that is told of each outcome.
     pub report_to: Option<String>,
     /// How many attempts and lookups this relay may have under way at once. Default: 16.
-    #[serde(default = "concurrency", deserialize_with = "count")]
     pub concurrency: u32,
     /// How many attempts and lookups this relay may start in a length of time. Default: no limit.
     pub rate: Option<Rate>,
     /// PEM certificates to trust for TLS, besides the system's.
     pub ca_file: Option<PathBuf>,
+    /// The PEM certificate to show to a server that asks for one, followed by its chain.
+    pub client_cert: Option<PathBuf>,
+    /// The PEM key of `client_cert`. Default: the key in that file.
+    pub client_key: Option<PathBuf>,
+    /// The proxy through which each of the destination's connections is tunnelled.
+    pub proxy: Option<Proxy>,
+    /// The client credentials that get an access token, for HTTP's `Bearer` or SMTP's `XOAUTH2`.
+    pub oauth2: Option<OAuth2>,
+    /// The API key of a destination that was made [for a provider](Self::for_provider). A settings
+    /// file calls it `secret`.
+    pub api_key: Option<Credential>,
     /// The method of an HTTP request: `POST`, which is the default, `PUT`, `PATCH` or `DELETE`.
-    #[serde(default, deserialize_with = "method")]
     pub method: Option<Method>,
+    /// How a JSON payload is sent over HTTP. Default: as JSON.
+    pub encode: Encoding,
+    /// The header that carries the key. Default: `Idempotency-Key`, unless there is a `key_field`.
+    pub key_header: Option<HeaderName>,
+    /// The member of the body that carries the key, as a JSON pointer.
+    pub key_field: Option<Selector>,
+    /// The longest key that the receiver takes, which is at least 32. A message with a longer key is
+    /// sent under its record's id.
+    pub max_key_length: Option<u32>,
     /// HTTP headers that are sent with each attempt, and never stored. A value may use the
-    /// placeholders of the URL.
-    #[serde(default, deserialize_with = "secret_headers")]
+    /// placeholders of the URL. A member of the payload that fills one is not sent in the body.
     pub headers: HeaderMap,
     /// The secrets that sign an HTTP request. Each adds a Standard Webhooks signature to every
     /// attempt.
-    #[serde(default, deserialize_with = "one_or_many")]
     pub secret: Vec<SigningSecret>,
     /// The sender of a mail that names none.
     pub from: Option<String>,
     /// The recipients of mailed reports, and of a mail that names none.
-    #[serde(default, deserialize_with = "one_or_many")]
     pub to: Vec<String>,
     /// Whether an `smtp://` server must offer STARTTLS (`true`), or is never asked for it
     /// (`false`). By default STARTTLS is required, except of a server on loopback that does not
     /// offer it.
     pub starttls: Option<bool>,
+    /// The terms of the provider's endpoint, if the destination names a provider.
+    pub(super) preset: Option<Preset>,
 }
 
 impl Destination {
@@ -100,25 +115,59 @@ impl Destination {
         Self {
             url,
             idempotent,
-            idempotent_for: idempotent_for(),
-            timeout: timeout(),
-            settle_after: settle_after(),
+            idempotent_for: IDEMPOTENT_FOR,
+            timeout: TIMEOUT,
+            settle_after: SETTLE_AFTER,
             retry: Retry::default(),
             rules: Vec::new(),
             record: BTreeMap::new(),
             lookup: None,
-            job_timeout: job_timeout(),
+            job_timeout: JOB_TIMEOUT,
             report_to: None,
-            concurrency: concurrency(),
+            concurrency: CONCURRENCY,
             rate: None,
             ca_file: None,
+            client_cert: None,
+            client_key: None,
+            proxy: None,
+            oauth2: None,
+            api_key: None,
             method: None,
+            encode: Encoding::Json,
+            key_header: None,
+            key_field: None,
+            max_key_length: None,
             headers: HeaderMap::new(),
             secret: Vec::new(),
             from: None,
             to: Vec::new(),
             starttls: None,
+            preset: None,
         }
+    }
+
+    /// A destination with the settings that the provider's endpoint at `url` needs, but for
+    /// [`api_key`](Self::api_key) or [`oauth2`](Self::oauth2). The settings depend on the URL's path,
+    /// so make another destination for another URL.
+    pub fn for_provider(provider: Provider, url: Endpoint) -> Self {
+        let plain = Self::new(url, false);
+        let preset = Preset::of(provider, &plain.http_path());
+        Self {
+            idempotent: preset.idempotent.unwrap_or(plain.idempotent),
+            idempotent_for: preset.idempotent_for.unwrap_or(plain.idempotent_for),
+            encode: preset.encode.unwrap_or(plain.encode),
+            key_header: preset.key_header.clone(),
+            key_field: preset.key_field.clone(),
+            max_key_length: preset.max_key_length,
+            preset: Some(preset),
+            ..plain
+        }
+    }
+
+    /// The path of the destination's URL, with a dash for each placeholder. It is empty for mail.
+    pub(super) fn http_path(&self) -> String {
+        let url = self.http_url().and_then(|url| url.fill(|_| Some("-")).ok());
+        url.map(|url| url.path().to_owned()).unwrap_or_default()
     }
 
     /// The destination's URL, if its transport is HTTP.
@@ -136,29 +185,4 @@ impl Destination {
     pub fn can_take_reports(&self) -> bool {
         self.http_url().is_some() || (self.from.is_some() && !self.to.is_empty())
     }
-}
-
-fn idempotent_for() -> Duration {
-    IDEMPOTENT_FOR
-}
-
-fn timeout() -> Duration {
-    TIMEOUT
-}
-
-fn settle_after() -> Duration {
-    SETTLE_AFTER
-}
-
-fn job_timeout() -> Duration {
-    Duration::from_secs(60 * 60)
-}
-
-fn concurrency() -> u32 {
-    16
-}
-
-fn method<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Method>, D::Error> {
-    let name = String::deserialize(deserializer)?.trim().to_ascii_uppercase();
-    name.parse().map(Some).map_err(D::Error::custom)
 }

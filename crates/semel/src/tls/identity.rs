@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use rustls::InconsistentKeys;
 use rustls::client::ResolvesClientCert;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::{Error, PemObject};
@@ -18,7 +19,7 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
-    pub(super) fn load(&self) -> tls::Result<Arc<dyn ResolvesClientCert>> {
+    pub(crate) fn load(&self) -> tls::Result<Arc<dyn ResolvesClientCert>> {
         let file = self.key.display();
         let key = PrivateKeyDer::from_pem_file(&self.key).map_err(|error| match error {
             Error::Io(error) => format!("cannot read {file}: {error}"),
@@ -28,6 +29,9 @@ impl Identity {
         let key = tls::provider().key_provider.load_private_key(key)?;
         // The server judges the certificate. rustls would refuse one of version 1, which `openssl x509 -req` makes.
         let certified = CertifiedKey::new(tls::certificates(&self.certificate)?, key);
+        if certified.keys_match() == Err(InconsistentKeys::KeyMismatch.into()) {
+            return Err(format!("{file} is not the key of {}", self.certificate.display()).into());
+        }
         Ok(Arc::new(SingleCertAndKey::from(certified)))
     }
 }

@@ -1,6 +1,5 @@
 //! Making one HTTP/1.1 connection, with TLS where the URL asks for it.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,15 +9,16 @@ use hyper_util::rt::TokioIo;
 use rustls::pki_types::ServerName;
 use semel_core::Invalid;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsConnector;
 use tower::BoxError;
 
 use super::deadline_stream::{DeadlineStream, Watch};
+use super::network::Network;
+use super::new_session::NewSession;
+use super::proxy::{Proxy, dial};
 use crate::http::metered::{MAX_BUFFER, Metered};
 use crate::http::paced::Paced;
-use crate::tls;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -32,15 +32,17 @@ pub(super) struct Connector {
     host: String,
     port: u16,
     tls: Option<(TlsConnector, ServerName<'static>)>,
+    proxy: Option<Proxy>,
 }
 
 impl Connector {
-    pub(super) fn new(url: &Uri, ca_file: Option<&Path>) -> Result<Self, Invalid> {
+    pub(super) fn new(url: &Uri, network: &Network<'_>) -> Result<Self, Invalid> {
         let host = url.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
         let secure = url.scheme() == Some(&http::uri::Scheme::HTTPS);
-        let tls = secure.then(|| Ok((connector(ca_file)?, ServerName::try_from(host.clone())?)));
+        let tls = secure.then(|| Ok((connector(network)?, ServerName::try_from(host.clone())?)));
         let tls = tls.transpose().map_err(|error: BoxError| Invalid::new(error.to_string()))?;
-        Ok(Self { host, port: url.port_u16().unwrap_or(if secure { 443 } else { 80 }), tls })
+        let port = url.port_u16().unwrap_or(if secure { 443 } else { 80 });
+        Ok(Self { host, port, tls, proxy: network.proxy.cloned() })
     }
 
     pub(super) async fn connect(&self, by: Option<Instant>) -> Result<Connection, BoxError> {
@@ -54,14 +56,14 @@ impl Connector {
                 )
                 .await;
             }
-            let stream = TcpStream::connect((self.host.as_str(), self.port)).await?;
-            stream.set_nodelay(true)?;
+            let stream = dial(&self.host, self.port, self.proxy.as_ref()).await?;
             // The deadline is checked below TLS, because TLS holds bytes back while the socket is
             // full.
             let stream = DeadlineStream(stream, watch.clone());
             match &self.tls {
                 Some((tls, name)) => {
-                    handshake(tls.connect(name.clone(), stream).await?, watch).await
+                    let stream = tls.connect(name.clone(), stream).await?;
+                    handshake(NewSession::new(stream, watch.clone()), watch).await
                 }
                 None => handshake(stream, watch).await,
             }
@@ -85,8 +87,8 @@ async fn handshake(
     Ok(Connection { http, watch })
 }
 
-fn connector(ca_file: Option<&Path>) -> tls::Result<TlsConnector> {
-    let mut config = tls::client(tls::system_verifier(ca_file)?)?;
+fn connector(network: &Network<'_>) -> Result<TlsConnector, BoxError> {
+    let mut config = network.tls()?;
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(Arc::new(config).into())
 }

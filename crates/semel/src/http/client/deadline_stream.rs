@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
+use rustls::AlertDescription;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::send_by::SendBy;
@@ -24,12 +25,25 @@ struct Progress {
     send_by: Option<SendBy>,
     has_written: bool,
     was_late: bool,
+    /// The alert with which the server ended its TLS handshake. It concerns the whole connection.
+    refusal: Option<AlertDescription>,
 }
 
 impl Watch {
     /// Starts to watch the next request on the connection.
     pub(crate) fn begin(&self, send_by: Option<SendBy>) {
-        *self.0.lock() = Progress { send_by, ..Progress::default() };
+        let mut progress = self.0.lock();
+        *progress = Progress { send_by, refusal: progress.refusal, ..Progress::default() };
+    }
+
+    pub(super) fn note_refusal(&self, alert: AlertDescription) {
+        self.0.lock().refusal = Some(alert);
+    }
+
+    /// Says so if the server refused the client's certificate, and so has read no request.
+    pub(super) fn refusal(&self) -> Option<String> {
+        let alert = self.0.lock().refusal?;
+        Some(format!("the server wants a client certificate that it trusts ({alert:?})"))
     }
 
     /// Whether the deadline stopped the request before its first byte.

@@ -6,7 +6,8 @@ use tower::BoxError;
 /// Why a request got no response.
 #[derive(Debug, thiserror::Error)]
 pub enum SendError {
-    /// No byte of the request left. This is the only failure that proves that it had no effect.
+    /// No byte of the request left, or none got past the TLS handshake. This is the only failure
+    /// that proves that it had no effect.
     #[error("nothing was sent: {0}")]
     NeverWritten(BoxError),
     /// The receiver may have got the request, and may have acted on it.

@@ -9,7 +9,7 @@ pub(crate) const ID_HEADER: HeaderName = HeaderName::from_static("semel-id");
 /// This header tells the app which webhook source an event is from.
 pub(crate) const SOURCE_HEADER: HeaderName = HeaderName::from_static("semel-source");
 /// Go's HTTP client treats this header as an idempotency key too.
-const OTHER_KEY_HEADER: HeaderName = HeaderName::from_static("x-idempotency-key");
+pub(crate) const OTHER_KEY_HEADER: HeaderName = HeaderName::from_static("x-idempotency-key");
 
 /// Whether a request may be sent with `Idempotency-Key`. Proxies that are written in Go, such as
 /// Traefik and Caddy, take that header as permission to resend a request with no body when its

@@ -9,6 +9,7 @@ use semel_core::Invalid;
 
 use super::connect::Connector;
 use super::error::SendError;
+use super::network::Network;
 use super::pool::Pool;
 use super::send_by::SendBy;
 use crate::http::body::Body;
@@ -28,7 +29,11 @@ impl Sender {
     /// Makes a sender to the scheme, host and port of `url`. It trusts the certificates in
     /// `ca_file` besides the system's.
     pub fn new(url: &Uri, ca_file: Option<&Path>) -> Result<Self, Invalid> {
-        let connector = Connector::new(url, ca_file)?;
+        Self::over(url, &Network::direct(ca_file))
+    }
+
+    pub(crate) fn over(url: &Uri, network: &Network<'_>) -> Result<Self, Invalid> {
+        let connector = Connector::new(url, network)?;
         let host = url.authority().and_then(|authority| authority.as_str().parse().ok());
         let host = host.ok_or_else(|| Invalid::new("the URL has no host"))?;
         Ok(Self(Arc::new(Shared { connector, host, pool: Arc::default() })))
@@ -70,14 +75,18 @@ impl Sender {
             };
             send_by.map_or(Ok(()), SendBy::check)?;
             connection.watch.begin(send_by);
-            match connection.http.try_send_request(request).await {
+            let mut error = match connection.http.try_send_request(request).await {
                 Ok(response) => return Ok(response.map(|body| pool.lend(connection, body))),
-                Err(mut error) => match error.take_message() {
-                    Some(unwritten) if reused => request = unwritten,
-                    Some(_) => return Err(SendError::NeverWritten(error.into_error().into())),
-                    None if connection.watch.has_withheld_all() => return Err(SendBy::missed()),
-                    None => return Err(SendError::Broken(error.into_error().into())),
-                },
+                Err(error) => error,
+            };
+            if let Some(refusal) = connection.watch.refusal() {
+                return Err(SendError::NeverWritten(refusal.into()));
+            }
+            match error.take_message() {
+                Some(unwritten) if reused => request = unwritten,
+                Some(_) => return Err(SendError::NeverWritten(error.into_error().into())),
+                None if connection.watch.has_withheld_all() => return Err(SendBy::missed()),
+                None => return Err(SendError::Broken(error.into_error().into())),
             }
         }
     }

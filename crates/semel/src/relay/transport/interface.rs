@@ -1,6 +1,7 @@
 //! What the relay asks of every transport.
 
 use semel_core::ledger::Record;
+use semel_core::{Invalid, Name};
 use tokio::time::Instant;
 
 use crate::ledger::StoredBody;
@@ -27,4 +28,14 @@ pub(in crate::relay) trait Transport: Send + Sync {
         room: Room,
         deadline: Instant,
     ) -> DeliveryResult;
+
+    /// Whether [`check`](Self::check) can refuse anything.
+    fn checks_payloads(&self) -> bool {
+        false
+    }
+
+    /// Says at hand-over why the payload could never be sent. It may take as long as encoding it does.
+    fn check(&self, _: &DestinationPolicy, _: &Name, _payload: StoredBody) -> Result<(), Invalid> {
+        Ok(())
+    }
 }

@@ -3,6 +3,7 @@
 //! A transport is a folder here that implements [`Transport`], a variant of
 //! [`Target`](super::endpoint::Target) for its URL, and an arm in [`for_destination`].
 
+mod file;
 mod http;
 mod interface;
 mod select;

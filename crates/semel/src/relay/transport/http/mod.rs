@@ -1,5 +1,7 @@
 //! The transport that sends a message as an HTTP request.
 
+mod encoder;
+mod multipart;
 mod request;
 mod transport;
 

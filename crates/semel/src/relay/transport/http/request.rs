@@ -3,15 +3,19 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
-use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::header::{
+    AUTHORIZATION, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, HOST, TRANSFER_ENCODING,
+};
 use http::{HeaderMap, HeaderName, Method, Request};
-use semel_core::ledger::Record;
+use semel_core::ledger::{Fields, Record};
 use semel_core::webhook::WebhookRequest;
-use semel_core::{HeaderTemplates, Key, SigningSecret, UrlTemplate, sign_webhook};
+use semel_core::{
+    Encoding, HeaderTemplates, Invalid, Key, SigningSecret, UrlTemplate, sign_webhook,
+};
 use tower::BoxError;
 
-use crate::http::client::{ID_HEADER, KEY_HEADER, may_carry_key, name_attempt};
-use crate::policy::placeholders::PlaceholderValues;
+use crate::http::client::{ID_HEADER, KEY_HEADER, OTHER_KEY_HEADER, may_carry_key, name_attempt};
+use crate::policy::placeholders::{PLACEHOLDERS, PlaceholderValues};
 use crate::policy::settings::{Checked, WRITES, require};
 use crate::relay::settings::Destination;
 
@@ -23,6 +27,8 @@ const WEBHOOK_SIGNATURE: HeaderName = HeaderName::from_static("webhook-signature
 pub(super) struct RequestTemplate {
     url: UrlTemplate,
     method: Method,
+    /// This is `None` if only the body carries the key.
+    key_header: Option<HeaderName>,
     headers: HeaderTemplates,
     secrets: Vec<SigningSecret>,
 }
@@ -40,14 +46,30 @@ impl RequestTemplate {
         settings.check_placeholders("headers", templates.placeholders(), false)?;
         let method = settings.method.clone().unwrap_or(Method::POST);
         require(WRITES.contains(&method), "method", "expected POST, PUT, PATCH or DELETE")?;
-        let signed = [WEBHOOK_ID, WEBHOOK_TIMESTAMP, WEBHOOK_SIGNATURE];
-        for own in [KEY_HEADER, ID_HEADER, CONTENT_LENGTH, TRANSFER_ENCODING, CONNECTION]
-            .iter()
-            .chain(&signed)
-        {
+        let usual = settings.key_field.is_none().then_some(KEY_HEADER);
+        let key_header = settings.key_header.clone().or(usual);
+        let framing = [ID_HEADER, CONTENT_LENGTH, TRANSFER_ENCODING, CONNECTION];
+        let own = [&framing[..], &[WEBHOOK_ID, WEBHOOK_TIMESTAMP, WEBHOOK_SIGNATURE]].concat();
+        let is_taken =
+            |name| own.contains(name) || [AUTHORIZATION, CONTENT_TYPE, HOST].contains(name);
+        require(!key_header.as_ref().is_some_and(is_taken), "key_header", "has another use")?;
+        // A multipart form's type holds its boundary.
+        let media_type = (settings.encode == Encoding::Multipart).then_some(CONTENT_TYPE);
+        for own in own.iter().chain(&key_header).chain(&media_type).chain([&KEY_HEADER]) {
             require(!headers.contains_key(own), "headers", format!("Semel sets {own} itself"))?;
         }
-        Ok(Self { url: url.clone(), method, headers: templates, secrets: settings.secret.clone() })
+        let secrets = settings.secret.clone();
+        Ok(Self { url: url.clone(), method, key_header, headers: templates, secrets })
+    }
+
+    /// Refuses recorded fields that would leave a hole in a header or, with `in_url`, in the URL.
+    pub(super) fn check_fields(&self, fields: &Fields, in_url: bool) -> Result<(), Invalid> {
+        let value = |name: &str| match PLACEHOLDERS.contains(&name) {
+            true => Some("any"),
+            false => fields.get(name).map(String::as_str),
+        };
+        self.headers.fill(value)?;
+        if in_url { self.url.fill(value).map(drop) } else { Ok(()) }
     }
 
     /// Builds the request for one attempt at `record`.
@@ -59,8 +81,14 @@ impl RequestTemplate {
     ) -> Result<Request<Bytes>, BoxError> {
         let (WebhookRequest { query, mut headers, body }, name) = (posting, &record.name);
         let key = Key::new(record.sent_key())?;
-        let carries_key = may_carry_key(body.len(), is_idempotent);
-        name_attempt(&mut headers, name.id(), carries_key.then_some(&key));
+        name_attempt(&mut headers, name.id(), None);
+        let may_carry = |header: &&HeaderName| {
+            may_carry_key(body.len(), is_idempotent)
+                || ![KEY_HEADER, OTHER_KEY_HEADER].contains(header)
+        };
+        if let Some(header) = self.key_header.as_ref().filter(may_carry) {
+            headers.insert(header, key.to_header().parse()?);
+        }
         let values = PlaceholderValues::of(record, key.to_string());
         headers.extend(self.headers.fill(|name| values.get(name))?);
         headers.insert(CONTENT_LENGTH, body.len().into());

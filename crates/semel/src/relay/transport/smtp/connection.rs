@@ -1,10 +1,7 @@
 //! A connection to an SMTP server that writes nothing after its deadline, and knows whether a mail's
 //! final dot has left.
 
-use std::future::poll_fn;
-use std::io::{self, ErrorKind};
-use std::pin::pin;
-use std::task::Poll;
+use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -12,14 +9,15 @@ use rustls::pki_types::ServerName;
 use tokio::io::{
     AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, ReadHalf, WriteHalf, split,
 };
-use tokio::net::TcpStream;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsConnector;
 
 use super::reply::Reply;
 use crate::http::body::Body;
 use crate::http::client::SendBy;
 use crate::http::client::deadline_stream::{DeadlineStream, Watch};
+use crate::http::client::proxy::{Proxy, dial};
+use crate::relay::deadline::before;
 
 const QUIT_TIME: Duration = Duration::from_secs(2);
 
@@ -45,28 +43,14 @@ pub(super) enum DataResult {
     BrokeAfterDot(io::Error),
 }
 
-/// Gives `work` up at `deadline`. An error says what was being done, in the words of `doing`.
-///
-/// It reads the clock whenever it is polled, since a timer fires some time after its deadline. So
-/// whoever finds that the deadline has passed can learn at once that no dot was written.
-pub(super) async fn before<T>(
-    deadline: Instant,
-    doing: &str,
-    work: impl Future<Output = io::Result<T>>,
-) -> io::Result<T> {
-    let mut work = pin!(timeout_at(deadline, work));
-    let ended = poll_fn(|cx| match Instant::now() < deadline {
-        true => work.as_mut().poll(cx).map(Result::ok),
-        false => Poll::Ready(None),
-    });
-    let late = || Err(io::Error::new(ErrorKind::TimedOut, "the attempt's time ran out"));
-    let result = ended.await.unwrap_or_else(late);
-    result.map_err(|error| io::Error::new(error.kind(), format!("while {doing}, {error}")))
-}
-
 impl Connection {
-    pub(super) async fn open(host: &str, port: u16, deadline: Instant) -> io::Result<Self> {
-        let socket = before(deadline, "connecting", socket(host, port)).await?;
+    pub(super) async fn open(
+        host: &str,
+        port: u16,
+        proxy: Option<&Proxy>,
+        deadline: Instant,
+    ) -> io::Result<Self> {
+        let socket = before(deadline, "connecting", socket(host, port, proxy)).await?;
         let watch = Watch::default();
         watch.begin(Some(SendBy(deadline)));
         // The deadline is checked below TLS, because TLS holds bytes back while the socket is full.
@@ -138,14 +122,12 @@ impl Connection {
     }
 }
 
-async fn socket(host: &str, port: u16) -> io::Result<Box<dyn Stream>> {
+async fn socket(host: &str, port: u16, proxy: Option<&Proxy>) -> io::Result<Box<dyn Stream>> {
     #[cfg(all(test, feature = "gateway"))]
     if host == crate::testing::simulation::HOST {
         return Ok(Box::new(crate::testing::simulation::mail::connect()?));
     }
-    let socket = TcpStream::connect((host, port)).await?;
-    socket.set_nodelay(true)?;
-    Ok(Box::new(socket))
+    Ok(Box::new(dial(host, port, proxy).await?))
 }
 
 async fn write(writer: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) -> io::Result<()> {
@@ -163,7 +145,7 @@ async fn write_body(writer: &mut (impl AsyncWrite + Unpin), mut body: Body) -> i
 #[cfg(test)]
 mod tests {
     use std::pin::Pin;
-    use std::task::Context;
+    use std::task::{Context, Poll};
 
     use tokio::io::{AsyncReadExt, DuplexStream, duplex, join};
 

@@ -25,6 +25,7 @@ pub(in crate::relay) struct Server {
 #[derive(Clone, PartialEq)]
 pub(super) struct Login {
     pub(super) user: String,
+    /// This is empty if the URL names only a user, as it does for OAuth 2.
     pub(super) password: String,
 }
 
@@ -58,7 +59,10 @@ fn parse(text: &str) -> Option<Server> {
     let (login, authority) =
         rest.rsplit_once('@').map_or((None, rest), |(login, it)| (Some(login), it));
     let logins = match login {
-        Some(login) => readings(login.trim_end_matches(['\r', '\n']).split_once(':')?),
+        Some(login) => {
+            let login = login.trim_end_matches(['\r', '\n']);
+            readings(login.split_once(':').unwrap_or((login, "")))
+        }
         None => Vec::new(),
     };
     let authority: Authority = authority.trim_end_matches('/').parse().ok()?;

@@ -13,12 +13,19 @@ use tokio::time::Instant;
 use super::connection::{Connection, Tls};
 use super::reply::Reply;
 use super::server::{Login, Server};
+use crate::http::client::proxy::Proxy;
 use crate::policy::settings::{Checked, require};
+use crate::relay::auth::AccessToken;
 use crate::relay::settings::Destination;
-use crate::tls;
+
+/// A command that is longer than this, less its line break, may not be read whole.
+const MAX_COMMAND: usize = 510;
 
 pub(super) struct Connector {
     server: Server,
+    proxy: Option<Proxy>,
+    /// The mailbox to log in to with an access token.
+    token_user: String,
     /// The means to start TLS, or `None` if TLS is never used.
     tls: Option<Tls>,
     requires_starttls: bool,
@@ -39,6 +46,9 @@ pub(super) enum SessionError {
     /// The server refuses this client for good.
     #[error("{0}")]
     Refused(String),
+    /// The server refuses the access token.
+    #[error("{0}")]
+    TokenRefused(String),
     #[error("{0}")]
     Unavailable(String),
     #[error(transparent)]
@@ -46,19 +56,37 @@ pub(super) enum SessionError {
 }
 
 impl Connector {
-    pub(super) fn new(server: &Server, settings: &Destination) -> Checked<Self> {
+    /// `from` is the address of the destination's own sender.
+    pub(super) fn new(
+        server: &Server,
+        settings: &Destination,
+        from: Option<&str>,
+    ) -> Checked<Self> {
         let in_tls = "is for smtp://; smtps:// has TLS from the start";
         require(!server.starts_in_tls || settings.starttls.is_none(), "starttls", in_tls)?;
+        let (login, uses_tokens) = (server.logins.first(), settings.oauth2.is_some());
+        let has_password = login.is_some_and(|it| !it.password.is_empty());
+        require(!(uses_tokens && has_password), "url", "has a password, and oauth2 needs none")?;
+        let unusable = "has a user and no password; write smtp://user:password@host, or add oauth2";
+        require(uses_tokens || login.is_none() || has_password, "url", unusable)?;
+        let token_user = login.map(|it| it.user.as_str()).or(from).unwrap_or_default();
+        let is_named = !token_user.is_empty() && !token_user.contains(char::is_control);
+        let unnamed = "needs the mailbox to log in to: set `from`, or write smtp://user@host";
+        require(!uses_tokens || is_named, "oauth2", unnamed)?;
+        let network = settings.network()?;
+        // The loopback of a proxy is across the network.
+        let is_local = server.is_loopback() && network.proxy.is_none();
         let prepare_tls = || -> Checked<Tls> {
-            let config = tls::system_verifier(settings.ca_file.as_deref()).and_then(tls::client);
-            let config = config.map_err(|why| InvalidSettings::new("ca_file", why))?;
+            let config = network.tls().map_err(|why| InvalidSettings::new("ca_file", why))?;
             let name = ServerName::try_from(server.host.clone());
             Ok((Arc::new(config).into(), name.map_err(|why| InvalidSettings::new("url", why))?))
         };
         Ok(Self {
             server: server.clone(),
+            proxy: settings.proxy.clone(),
+            token_user: token_user.into(),
             tls: (settings.starttls != Some(false)).then(prepare_tls).transpose()?,
-            requires_starttls: settings.starttls.unwrap_or(!server.is_loopback()),
+            requires_starttls: settings.starttls.unwrap_or(!is_local),
             good_login: AtomicUsize::new(0),
         })
     }
@@ -67,10 +95,11 @@ impl Connector {
     pub(super) async fn connect(
         &self,
         name: &str,
+        token: Option<&AccessToken>,
         deadline: Instant,
     ) -> Result<Session, SessionError> {
         let Server { host, port, starts_in_tls, .. } = &self.server;
-        let mut connection = Connection::open(host, *port, deadline).await?;
+        let mut connection = Connection::open(host, *port, self.proxy.as_ref(), deadline).await?;
         if let Some(tls) = self.tls.as_ref().filter(|_| *starts_in_tls) {
             connection = connection.encrypt(tls).await?;
         }
@@ -91,7 +120,10 @@ impl Connector {
             }
         }
         let mut session = Session { connection, extensions };
-        self.log_in(&mut session).await?;
+        match token {
+            Some(token) => present_token(&mut session, &self.token_user, token).await?,
+            None => self.log_in(&mut session).await?,
+        }
         Ok(session)
     }
 
@@ -125,7 +157,7 @@ async fn authenticate(
     Session { connection, extensions }: &mut Session,
     Login { user, password }: &Login,
 ) -> Result<(), SessionError> {
-    let offers = |name| extensions.parameters("AUTH").any(|it| it.eq_ignore_ascii_case(name));
+    let offers = |name| offers_mechanism(extensions, name);
     let (first, responses) = if offers("PLAIN") {
         let both = STANDARD.encode(format!("\0{user}\0{password}"));
         (format!("AUTH PLAIN {both}"), vec![both])
@@ -133,9 +165,54 @@ async fn authenticate(
         ("AUTH LOGIN".to_owned(), vec![STANDARD.encode(user), STANDARD.encode(password)])
     } else {
         let why = "the URL has a login, and the server offers neither AUTH PLAIN nor AUTH LOGIN";
-        return Err(SessionError::Unavailable(why.into()));
+        let advice = if offers("XOAUTH2") { "; it offers XOAUTH2, so set oauth2" } else { "" };
+        return Err(no_mechanism(extensions, format!("{why}{advice}")));
     };
-    let mut reply = connection.command("AUTH", &first).await?;
+    exchange(connection, &first, responses).await
+}
+
+/// Logs in by XOAUTH2. A server that refuses the token first sends its reason as a challenge, which
+/// takes an empty response.
+async fn present_token(
+    Session { connection, extensions }: &mut Session,
+    user: &str,
+    token: &AccessToken,
+) -> Result<(), SessionError> {
+    if !offers_mechanism(extensions, "XOAUTH2") {
+        let why = "the destination has oauth2, and the server does not offer AUTH XOAUTH2";
+        return Err(no_mechanism(extensions, why.into()));
+    }
+    let login = STANDARD.encode(format!("user={user}\x01auth=Bearer {}\x01\x01", token.expose()));
+    let (first, responses) = match format!("AUTH XOAUTH2 {login}") {
+        whole if whole.len() <= MAX_COMMAND => (whole, vec![String::new()]),
+        _ => ("AUTH XOAUTH2".into(), vec![login, String::new()]),
+    };
+    exchange(connection, &first, responses).await.map_err(|error| match error {
+        SessionError::Refused(why) => SessionError::TokenRefused(why),
+        other => other,
+    })
+}
+
+fn offers_mechanism(extensions: &Reply, name: &str) -> bool {
+    extensions.parameters("AUTH").any(|it| it.eq_ignore_ascii_case(name))
+}
+
+/// A server that offers other ways to log in needs other settings. One that offers none may be in
+/// trouble for a while.
+fn no_mechanism(extensions: &Reply, why: String) -> SessionError {
+    match extensions.parameters("AUTH").next() {
+        Some(_) => SessionError::Refused(why),
+        None => SessionError::Unavailable(why),
+    }
+}
+
+/// Sends the command `first`, and then one of `responses` for each challenge.
+async fn exchange(
+    connection: &mut Connection,
+    first: &str,
+    responses: Vec<String>,
+) -> Result<(), SessionError> {
+    let mut reply = connection.command("AUTH", first).await?;
     for response in responses {
         if reply.code == 334 {
             reply = connection.command("AUTH", &response).await?;

@@ -1,6 +1,5 @@
 //! The SMTP commands that hand over one mail, and what each reply means for its message.
 
-use std::fmt::Display;
 use std::io;
 
 use semel_core::smtp::{MailReply, Step, judge_reply};
@@ -16,10 +15,6 @@ use crate::ledger::StoredBody;
 use crate::relay::delivery_result::DeliveryResult;
 use crate::relay::destination_policy::DestinationPolicy;
 
-pub(super) fn unsent(why: impl Display) -> DeliveryResult {
-    DeliveryResult::without_response(Verdict::NotDone, format!("nothing was sent: {why}"))
-}
-
 /// One mail's way from `MAIL FROM` to the reply to its final dot.
 pub(super) struct Transaction<'a> {
     pub(super) policy: &'a DestinationPolicy,
@@ -33,14 +28,14 @@ pub(super) struct Transaction<'a> {
 impl Transaction<'_> {
     pub(super) async fn run(&self, mut session: Session, data: Body) -> DeliveryResult {
         let result = match self.announce(&mut session).await {
-            Err(error) => return unsent(error),
+            Err(error) => return DeliveryResult::unsent(error),
             Ok(Some(refusal)) => refusal,
             Ok(None) => match session.connection.data(data).await {
                 DataResult::Replied(reply) => self.judge(Step::Data, "the mail", &reply),
                 DataResult::Interrupted(reply) => {
                     return self.refused(Step::Data, "the mail", &reply);
                 }
-                DataResult::BrokeBeforeDot(error) => return unsent(error),
+                DataResult::BrokeBeforeDot(error) => return DeliveryResult::unsent(error),
                 DataResult::BrokeAfterDot(error) => {
                     let id = &self.email.message_id;
                     let summary =
@@ -89,7 +84,9 @@ impl Transaction<'_> {
     fn refused(&self, step: Step, about: &str, reply: &Reply) -> DeliveryResult {
         match reply.code.as_u16() {
             400..=599 => self.judge(step, about, reply),
-            _ => unsent(format!("the server answered {about} out of turn with {reply}")),
+            _ => DeliveryResult::unsent(format!(
+                "the server answered {about} out of turn with {reply}"
+            )),
         }
     }
 

@@ -4,25 +4,23 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use semel_core::ledger::Record;
-use semel_core::{InvalidSettings, Verdict};
+use semel_core::{Encoding, InvalidSettings, Verdict};
 use tokio::time::Instant;
 
 use super::address;
-use super::connection::before;
 use super::email::{Defaults, Email, compose};
 use super::server::Server;
 use super::session::{Connector, SessionError};
-use super::transaction::{Transaction, unsent};
+use super::transaction::Transaction;
 use crate::ledger::StoredBody;
 use crate::policy::settings::{Checked, require};
+use crate::relay::deadline::build_before;
 use crate::relay::delivery_result::DeliveryResult;
 use crate::relay::destination_policy::DestinationPolicy;
 use crate::relay::room::Room;
 use crate::relay::settings::Destination;
 use crate::relay::transport::interface::Transport;
 
-/// A payload up to this size is built in less time than it takes to hand it to another thread.
-const MAX_INLINE_PAYLOAD: usize = 4 * 1024;
 /// Writing stops a tenth of `timeout` before the deadline, or this long if that is less. That leaves
 /// time to record a not-done before other nodes take the attempt for unknown.
 const MAX_MARGIN: Duration = Duration::from_secs(1);
@@ -41,6 +39,11 @@ impl SmtpTransport {
     ) -> Checked<Self> {
         let Destination { method, headers, secret, from, to, .. } = settings;
         for (key, is_set) in [
+            ("provider", settings.preset.is_some()),
+            ("encode", settings.encode != Encoding::Json),
+            ("key_header", settings.key_header.is_some()),
+            ("key_field", settings.key_field.is_some()),
+            ("max_key_length", settings.max_key_length.is_some()),
             ("method", method.is_some()),
             ("headers", !headers.is_empty()),
             ("secret", !secret.is_empty()),
@@ -55,7 +58,8 @@ impl SmtpTransport {
         let to: Option<Vec<_>> = to.iter().map(listed).collect();
         let defaults =
             Defaults { from: from.transpose()?, to: to.ok_or_else(|| expected("to"))?.concat() };
-        Ok(Self { connector: Connector::new(server, settings)?, defaults })
+        let from = defaults.from.as_ref().map(|it| it.email.as_ref());
+        Ok(Self { connector: Connector::new(server, settings, from)?, defaults })
     }
 
     async fn build(
@@ -65,16 +69,10 @@ impl SmtpTransport {
         deadline: Instant,
     ) -> Result<Email, DeliveryResult> {
         let (name, defaults) = (record.name.clone(), self.defaults.clone());
-        let is_small = body.len() <= MAX_INLINE_PAYLOAD;
-        let build = move || compose(&name, &body, defaults);
-        if is_small {
-            return build().map_err(DeliveryResult::unsendable);
-        }
-        let building = async { Ok(tokio::task::spawn_blocking(build).await) };
-        match before(deadline, "building the mail", building).await.map_err(unsent)? {
-            Ok(built) => built.map_err(DeliveryResult::unsendable),
-            Err(_) => Err(DeliveryResult::unsendable("the payload cannot be written as a mail")),
-        }
+        let (len, build) =
+            (body.len(), move || compose(&name, &body, defaults).map_err(|it| it.to_string()));
+        let built = build_before(deadline, "building the mail", len, build).await;
+        built.map_err(DeliveryResult::unsent)?.map_err(DeliveryResult::unsendable)
     }
 
     /// The name for `EHLO`, which is the sender's domain. Google's relay asks for that, and turns
@@ -111,16 +109,28 @@ impl Transport for SmtpTransport {
             Ok(data) => data,
             Err(result) => return *result,
         };
-        match self.connector.connect(self.hello_name(&email), deadline).await {
+        let token = match policy.access.token(deadline).await {
+            Ok(token) => token,
+            Err(error) => return DeliveryResult::without_token(error),
+        };
+        let token = token.as_deref();
+        match self.connector.connect(self.hello_name(&email), token, deadline).await {
             Ok(session) => {
+                policy.access.note(token, false);
                 let own_sender = self.defaults.from.as_ref().map(|it| &it.email);
                 let has_own_sender = own_sender == Some(&email.sender);
-                Transaction { policy, email, len, has_own_sender }.run(session, data).await
+                Transaction { policy, email, len, has_own_sender }
+                    .run(session, data)
+                    .await
+                    .hiding(token)
+            }
+            Err(error @ SessionError::TokenRefused(_)) => {
+                DeliveryResult::unsent(error).after_refusal(policy.access.note(token, true), record)
             }
             Err(SessionError::Refused(why)) => {
                 DeliveryResult::without_response(Verdict::Pause, why)
             }
-            Err(error) => unsent(error),
+            Err(error) => DeliveryResult::unsent(error),
         }
     }
 }
