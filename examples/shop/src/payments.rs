@@ -64,6 +64,8 @@ impl Work for Start {
         let is_new = match self.slip {
             Some(slip) => {
                 let key = format!("order-{id}-{}", hex::encode(Sha256::digest(&slip)));
+                // The relay sends this member as a file in a multipart form.
+                let slip = json!({ "name": "slip", "base64": slip });
                 tx.send("slips", &key, json!({ "reference": id.to_string(), "slip": slip })).await?
             }
             None => {

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 
 use serde_json::Value;
 use tokio::time::timeout;
 
-use crate::Shop;
 use crate::db::Message;
-use crate::outside::post;
+use crate::outside::{post, post_as};
 use crate::payments::SlipChecked;
+use crate::{Shop, secret};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const TRIES: usize = 3;
@@ -27,6 +29,15 @@ pub(crate) async fn send_all(shop: Arc<Shop>, mut messages: Vec<Message>) {
             }
         }
     }
+}
+
+/// Gives the type and the bytes of the multipart form that PPay takes.
+fn slip_form(reference: &str, slip: &[u8]) -> Result<(String, Vec<u8>)> {
+    let boundary = secret()?;
+    let part = format!("--{boundary}\r\nContent-Disposition: form-data; name=");
+    let head = format!("{part}reference\r\n\r\n{reference}\r\n{part}slip; filename=slip\r\n\r\n");
+    let form = [head.as_bytes(), slip, format!("\r\n--{boundary}--\r\n").as_bytes()].concat();
+    Ok((format!("multipart/form-data; boundary=\"{boundary}\""), form))
 }
 
 async fn send(shop: &Shop, destination: &str, payload: &Value) -> Result<Vec<Message>> {
@@ -50,9 +61,10 @@ async fn send(shop: &Shop, destination: &str, payload: &Value) -> Result<Vec<Mes
                 format!("{}/api/v1/verify", outside.ppay.url()),
                 format!("Bearer {}", outside.ppay_token),
             );
-            let check: Value = serde_json::from_slice(
-                &post(&url, &[("authorization", &token)], payload.to_string()).await?,
-            )?;
+            let slip = STANDARD.decode(text(&payload["slip"]["base64"])?)?;
+            let (media_type, form) = slip_form(&text(&payload["reference"])?, &slip)?;
+            let check = post_as(&media_type, &url, &[("authorization", &token)], form).await?;
+            let check: Value = serde_json::from_slice(&check)?;
             let transfer = match check["result"] == "valid" {
                 true => Ok(text(&check["slip"]["reference"])?),
                 false => Err(text(&check["code"])?),

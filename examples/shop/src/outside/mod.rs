@@ -6,7 +6,7 @@ mod mailbox;
 use std::sync::Arc;
 
 use anyhow::Result;
-use axum::body::Bytes;
+use axum::body::{Body, Bytes};
 use axum::http::Request;
 use http_body_util::BodyExt;
 use hyper_util::client::legacy::Client;
@@ -64,11 +64,22 @@ impl Outside {
 }
 
 pub(crate) async fn post(url: &str, headers: &[(&str, &str)], json: String) -> Result<Bytes> {
-    let request = Request::post(url).header("content-type", "application/json");
+    post_as("application/json", url, headers, json.into()).await
+}
+
+pub(crate) async fn post_as(
+    media_type: &str,
+    url: &str,
+    headers: &[(&str, &str)],
+    body: Vec<u8>,
+) -> Result<Bytes> {
+    let request = Request::post(url).header("content-type", media_type);
     let request =
         headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-    let answer =
-        Client::builder(TokioExecutor::new()).build_http().request(request.body(json)?).await?;
+    let answer = Client::builder(TokioExecutor::new())
+        .build_http()
+        .request(request.body(Body::from(body))?)
+        .await?;
     anyhow::ensure!(answer.status().is_success(), "the answer was {}", answer.status());
     Ok(answer.into_body().collect().await?.to_bytes())
 }
