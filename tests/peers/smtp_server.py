@@ -4,7 +4,8 @@ Its argument is JSON: {"tls": "none" | "starttls" | "implicit", "cert": path, "k
 "login": [user, password], "script": [fault, ...]}. Each MAIL FROM takes the next fault, then "ok".
 A fault is a name from FAULTS, or [step, reply] with a step from STEPS. Other members make it like
 another server: "smtputf8": false, "bare": true for replies with no text, "greeting" and "ehlo" for
-its replies to those, and "without" for a list of AUTH mechanisms that it lacks.
+its replies to those, "without" for a list of AUTH mechanisms that it lacks, and "xoauth2": true to take
+the login's password as an access token.
 
 Like Google's relay, it turns away a client that has no full domain name. While a transaction hangs
 before its dot, a line {"hanging": true} says so.
@@ -28,7 +29,7 @@ import warnings
 from email.header import decode_header, make_header
 from email.utils import getaddresses
 
-from aiosmtpd.smtp import MISSING, SMTP, AuthResult, syntax
+from aiosmtpd.smtp import MISSING, SMTP, AuthResult, LoginPassword, syntax
 
 AT_RCPT = {"rcpt-450": "450 4.2.1 Mailbox busy", "rcpt-550": "550 5.7.1 Recipient refused"}
 AT_DOT = {"data-451": "451 4.3.0 Try again later", "data-554": "554 5.6.0 Message refused"}
@@ -101,6 +102,15 @@ class Handler:
             return ["421 4.7.0 Try again later, closing connection. (EHLO)"]
         session.host_name = hostname
         return [reply for reply in replies if login or not reply.startswith("250-AUTH")]
+
+    async def auth_XOAUTH2(self, server, arguments):
+        """Like Gmail, it gives the reason for a refusal as a challenge, and waits for an empty line."""
+        given = base64.b64decode(arguments[1]) if len(arguments) > 1 else await server.challenge_auth("")
+        user, token = login
+        if given == f"user={user}\x01auth=Bearer {token}\x01\x01".encode():
+            return AuthResult(success=True, auth_data=LoginPassword(user.encode(), token.encode()))
+        assert await server.challenge_auth('{"status":"401","schemes":"bearer"}') == b""
+        return AuthResult(success=False, handled=False)
 
     async def handle_MAIL(self, server, session, envelope, address, parameters):
         server.report()
@@ -240,7 +250,7 @@ async def serve():
             tls_context=context if tls == "starttls" else None,
             require_starttls=tls == "starttls",
             authenticator=authenticate if login else None,
-            auth_exclude_mechanism=options.get("without"),
+            auth_exclude_mechanism=options.get("without", []) + ([] if options.get("xoauth2") else ["XOAUTH2"]),
             auth_required=bool(login),
             # aiosmtpd does not count implicit TLS as TLS.
             auth_require_tls=tls == "starttls",

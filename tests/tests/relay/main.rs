@@ -8,6 +8,7 @@ mod mail;
 mod manual;
 mod pace;
 mod ppay;
+mod providers;
 mod reports;
 mod sent_keys;
 mod settings;

@@ -51,7 +51,7 @@ fn table(name: &str, app: &App) -> String {
 const PAYLOAD: &str = r#"{"account":7}"#;
 
 #[tokio::test]
-async fn placeholders_in_headers_are_filled_and_a_message_that_cannot_fill_one_fails() {
+async fn placeholders_in_headers_are_filled_and_a_message_that_cannot_fill_one_is_refused() {
     let (app, account) = provider();
     let relays = Relays::start(&table("refunds", &app), &[]).await;
     for key in ["a", "b", "c"] {
@@ -63,8 +63,8 @@ async fn placeholders_in_headers_are_filled_and_a_message_that_cannot_fill_one_f
         );
     }
     for (key, payload) in [("missing", "{}"), ("two-lines", r#"{"account":"7\r\nX-Admin: 1"}"#)] {
-        relays.send("refunds", key, payload).await;
-        assert_eq!(relays.end(&format!("refunds/{key}")).await, "failed 1 case");
+        let response = relays.api("POST", "refunds").key(key).json(payload).send().await;
+        assert_eq!(response.gist(), "400 request_invalid");
     }
     assert_eq!((account.lock().len(), app.writes()), (3, 3));
 }

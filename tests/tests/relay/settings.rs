@@ -3,6 +3,7 @@
 use semel_tests::run;
 
 const HTTP: &str = "url = 'http://127.0.0.1:1/'\nidempotent = false";
+const PAYPAL: &str = "url = 'http://127.0.0.1:1/'\nprovider = 'paypal'";
 const MAIL: &str = "url = 'smtp://127.0.0.1'\nidempotent = false";
 
 async fn check(file: &str, env: &[(&str, &str)]) -> Result<String, String> {
@@ -38,6 +39,19 @@ async fn a_wrong_setting_is_named_with_its_line() {
         (HTTP, "lookup = { url = 'http://127.0.0.1:1/{job}' }", "{job} is not"),
         (HTTP, "lookup = { once = 'orders' }", "needs url"),
         (HTTP, "record = { session = 'answer:header:Set-Cookie' }", "credential"),
+        (HTTP, "provider = 'strype'", "expected one of stripe, paypal, adyen, square, ppay"),
+        (HTTP, "encode = 'xml'", "expected one of json, form, multipart"),
+        (HTTP, "key_header = 'Request Id'", "expected a header's name"),
+        (HTTP, "key_header = 'Content-Length'", "has another use"),
+        (HTTP, "key_field = 'header:Key'", "expected a JSON pointer"),
+        (HTTP, "max_key_length = 31", "at least 32"),
+        (HTTP, "oauth2 = { client_id = 'a', client_secret = 'b' }", "add the URL"),
+        (HTTP, "proxy = 'socks5://127.0.0.1:1'", "expected http://host:3128"),
+        (HTTP, "client_cert = 'missing.pem'", "missing.pem"),
+        (HTTP, "client_key = 'a.key'", "needs client_cert"),
+        (PAYPAL, "secret = 'abc'", "takes oauth2"),
+        (PAYPAL, "headers = { PayPal-Request-Id = '{key}' }", "sets paypal-request-id itself"),
+        (MAIL, "provider = 'stripe'", "is for HTTP"),
         (HTTP, "from = 'shop@example.com'", "is for mail"),
         (MAIL, "from = 'the shop'", "expected an address"),
         (MAIL, "headers = { A = 'b' }", "is for HTTP"),
@@ -78,6 +92,9 @@ async fn an_error_never_repeats_a_secret() {
     for lines in [
         "url = 'smtp://user:hush@host:port'",
         "url = 'smtp://hush@host'",
+        "url = 'http://host/'\nproxy = 'https://user:hush@host'",
+        "url = 'http://host/'\nprovider = 'stripe'\nsecret = \"hush\\nhush\"",
+        "url = 'http://host/'\noauth2 = { client_id = 'a', client_secret = 'hush', token_url = 'hush' }",
         "url = 'smtps://user:${SECRET}@host/?tls=hush'",
         "url = 'https://user:hush@host/'",
         "url = 'http://host/'\nsecret = 'hush'",

@@ -3,6 +3,7 @@
 mod content;
 mod deadlines;
 mod replies;
+mod xoauth2;
 
 use std::path::PathBuf;
 
