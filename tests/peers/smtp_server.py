@@ -4,8 +4,8 @@ Its argument is JSON: {"tls": "none" | "starttls" | "implicit", "cert": path, "k
 "login": [user, password], "script": [fault, ...]}. Each MAIL FROM takes the next fault, then "ok".
 A fault is a name from FAULTS, or [step, reply] with a step from STEPS. Other members make it like
 another server: "smtputf8": false, "bare": true for replies with no text, "greeting" and "ehlo" for
-its replies to those, "without" for a list of AUTH mechanisms that it lacks, and "xoauth2": true to take
-the login's password as an access token.
+its replies to those, "without" for a list of AUTH mechanisms that it lacks, "xoauth2": true to take
+the login's password as an access token, and "client_ca" for the file that signs its clients' certificates.
 
 Like Google's relay, it turns away a client that has no full domain name. While a transaction hangs
 before its dot, a line {"hanging": true} says so.
@@ -240,6 +240,9 @@ async def serve():
     if tls != "none":
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(options["cert"], options["key"])
+        if "client_ca" in options:
+            context.verify_mode = ssl.CERT_REQUIRED
+            context.load_verify_locations(options["client_ca"])
 
     def connection():
         return Connection(

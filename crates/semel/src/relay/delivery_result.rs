@@ -206,7 +206,7 @@ fn one_line(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::relay::fixtures::{TOKEN, policy};
+    use crate::relay::fixtures::{TOKEN, message, policy};
 
     const SECRET: &str = "sk_0123456789abcdef";
 
@@ -248,6 +248,20 @@ mod tests {
         assert_eq!(stop(429, "7"), Some(Stop::Hold(Duration::from_secs(7))));
         assert_eq!(stop(503, "999999"), Some(Stop::Hold(DAY)));
         assert_eq!((stop(500, "7"), stop(429, "0")), (None, None));
+    }
+
+    #[test]
+    fn a_stale_token_costs_no_attempt_until_that_has_happened_too_often() {
+        let refused = |verdict, attempts| {
+            let mut record = message();
+            record.attempt.number = attempts;
+            let result = result(401, verdict, "").after_refusal(Some(Refusal::Stale), &record);
+            assert_eq!(result.stop(), None);
+            finish(&result).judgement.verdict
+        };
+        assert_eq!(refused(Verdict::Pause, MAX_FREE_ATTEMPTS - 1), Verdict::Pause);
+        assert_eq!(refused(Verdict::Pause, MAX_FREE_ATTEMPTS), Verdict::NotDone);
+        assert_eq!(refused(Verdict::Unknown, 1), Verdict::Unknown);
     }
 
     #[test]

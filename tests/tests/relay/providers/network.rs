@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use rustls::version::{TLS12, TLS13};
 use semel_tests::manual::example;
 use semel_tests::{App, Peer};
+use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -15,6 +16,7 @@ use super::stand_ins::Providers;
 use super::{Certificate, pointed_at, relay};
 use crate::details;
 
+const MAIL: &str = r#"{"to":"buyer@example.com","subject":"s","text":"t"}"#;
 const ONE_TRY: &str = "idempotent = false\nretry.attempts = 1\n";
 
 /// Starts a proxy for loopback, with the login `shop:hush`. It notes each target that it is asked for.
@@ -82,6 +84,29 @@ async fn a_server_that_refuses_the_client_certificate_has_certainly_done_nothing
 }
 
 #[tokio::test]
+async fn a_mail_server_is_shown_the_certificate_and_a_key_that_is_not_its_own_is_refused() {
+    let [server, client] = [(); 2].map(|()| Certificate::new());
+    let (own, shown) = (server.file.path(), client.file.path());
+    let options = json!({ "tls": "implicit", "cert": own, "key": own, "client_ca": shown });
+    let mail = Peer::serve_with("smtp_server.py", &[&options.to_string()]).await;
+    let keys = format!(
+        "url = 'smtps://{}'\n{ONE_TRY}from = 'shop@example.com'\nca_file = {own:?}",
+        mail.address
+    );
+    let settings =
+        format!("[destination.none]\n{keys}\n[destination.right]\n{keys}\nclient_cert = {shown:?}");
+    let relay = relay(&settings, &[]).await;
+    for (name, end) in [("none", "failed 1 case"), ("right", "done 1")] {
+        relay.send(name, "k", MAIL).await;
+        assert_eq!(relay.end(&format!("{name}/k")).await, end);
+    }
+    assert_eq!(mail.printed(1).await.len(), 1);
+
+    relay.edit("client_cert", &format!("client_key = {own:?}\nclient_cert"));
+    assert!(relay.v1("POST", "reload").send().await.text().contains("is not the key of"));
+}
+
+#[tokio::test]
 async fn a_tunnel_that_does_not_open_is_not_done_and_one_that_breaks_is_unknown() {
     let ((address, asked), [server, client]) =
         (proxy().await, [(); 2].map(|()| Certificate::new()));
@@ -136,7 +161,7 @@ async fn tokens_plain_http_and_mail_go_through_the_proxy_too() {
     let relay = relay(&settings, &[]).await;
     relay.send("paypal-refunds", "k", r#"{"capture":"2GG2"}"#).await;
     assert_eq!((relay.end("paypal-refunds/k").await.as_str(), paypal.refunds()), ("done 1", 1));
-    relay.send("mail", "k", r#"{"to":"buyer@example.com","subject":"s","text":"t"}"#).await;
+    relay.send("mail", "k", MAIL).await;
     assert_eq!(mail.printed(1).await[0]["delivered"], true);
     assert_eq!(*asked.lock(), [paypal.app.address, paypal.app.address, mail.address]);
 }
