@@ -81,12 +81,13 @@ impl RequestTemplate {
     ) -> Result<Request<Bytes>, BoxError> {
         let (WebhookRequest { query, mut headers, body }, name) = (posting, &record.name);
         let key = Key::new(record.sent_key())?;
-        name_attempt(&mut headers, name.id(), None);
         let may_carry = |header: &&HeaderName| {
             may_carry_key(body.len(), is_idempotent)
                 || ![KEY_HEADER, OTHER_KEY_HEADER].contains(header)
         };
-        if let Some(header) = self.key_header.as_ref().filter(may_carry) {
+        let key_header = self.key_header.as_ref().filter(may_carry);
+        name_attempt(&mut headers, name.id(), (key_header == Some(&KEY_HEADER)).then_some(&key));
+        if let Some(header) = key_header.filter(|it| **it != KEY_HEADER) {
             headers.insert(header, key.to_header().parse()?);
         }
         let values = PlaceholderValues::of(record, key.to_string());
