@@ -3,8 +3,13 @@
 use std::path::Path;
 use std::{env, fs};
 
-const EXAMPLES: [&str; 4] =
-    ["axum-guard", "axum-once-handler", "axum-webhook-handler", "send-from-rust"];
+const EXAMPLES: [&str; 5] = [
+    "axum-guard",
+    "axum-once-handler",
+    "axum-webhook-handler",
+    "provider-from-rust",
+    "send-from-rust",
+];
 
 fn main() {
     let folder = env::var("OUT_DIR").unwrap();

@@ -225,11 +225,11 @@ async fn note(
         method,
         uri,
         headers,
-        body,
+        body: body.clone(),
         peer,
         at: Instant::now(),
     });
-    next.run(Request::from_parts(head, Body::empty())).await
+    next.run(Request::from_parts(head, body.into())).await
 }
 
 async fn order(State(shared): State<Arc<Shared>>, request: Request) -> Response {

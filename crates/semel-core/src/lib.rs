@@ -63,12 +63,15 @@ pub use identity::owner::Owner;
 pub use identity::scope::{NamedScope, Scope};
 pub use identity::tag::Tag;
 pub use json::pointer::Pointer;
+pub use outbound::payload::{Encoding, FormValue, JsonPayload};
+#[cfg(feature = "webhooks")]
+pub use outbound::preset::{Preset, Provider};
 pub use outbound::retry::{Retry, retry_after};
 pub use outbound::signature::{SigningSecret, sign_webhook};
 pub use outbound::template::{HeaderTemplates, UrlTemplate, parse_http_url};
 pub use outcome::defaults::{
     REPLAYED_HEADER, ReceiverKind, RequestKind, SHOULD_RETRY_HEADER, asks_for_correction,
-    judge_delivery, judge_response,
+    handover_rule, judge_delivery, judge_response,
 };
 pub use outcome::rules::{OUTCOME_HEADER, Rule, judge_lookup};
 pub use outcome::smtp;

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
-use axum::Router;
+use axum::{Extension, Router};
 use semel::Ledger;
 use semel::gateway::Observer;
 use semel::relay::{self, Relay};
@@ -98,7 +98,8 @@ impl ServicePlan {
             self.reloads.clone(),
             ledger.clone(),
             stop.clone(),
-        );
+        )
+        .layer(Extension(relay.clone()));
         Ok(Services { ledger, relay, pages, watching, stop: stop.clone() })
     }
 

@@ -4,6 +4,7 @@
 //! large ids one meaning, so the text that it has accepted is walked here instead.
 
 pub(crate) mod canonical;
+pub(crate) mod edit;
 mod number;
 pub(crate) mod pointer;
 mod reader;

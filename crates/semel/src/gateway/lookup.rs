@@ -71,7 +71,8 @@ async fn ask_app(
     asker: &HttpLookup,
     record: &Record,
 ) -> Result<LookupResult, BoxError> {
-    let LookupResponse { verdict, received, detail } = asker.ask(record, &gateway.receiver).await?;
+    let LookupResponse { verdict, received, detail } =
+        asker.ask(record, http::HeaderMap::new(), &gateway.receiver).await?;
     // No route may replay a cookie from here, since it is the lookup's and not the client's.
     let response = received.to_store(&gateway.plan.callers.secret_headers());
     Ok(LookupResult { verdict, status: Some(received.status()), response, detail })

@@ -13,6 +13,7 @@ use super::confirm::confirm_selectors;
 use super::counters::Counters;
 use super::settings::{Route, Settings};
 use crate::http::client::KEY_HEADER;
+use crate::http::client::Network;
 use crate::policy::lookup::{HttpLookup, Lookup};
 use crate::policy::recorder::{Recorder, require_storable};
 use crate::policy::settings::{
@@ -127,7 +128,8 @@ fn prepare_lookup(
     refuse_answered(&lookup.rules)?;
     let target = match (&lookup.url, &lookup.once) {
         (Some(url), None) => {
-            let asker = HttpLookup::new(lookup, url, settings.ca_file.as_deref())?;
+            let asker =
+                HttpLookup::new(lookup, url, &Network::direct(settings.ca_file.as_deref()))?;
             check_url(&asker, route, settings)?;
             LookupTarget::App(asker.into())
         }

@@ -18,6 +18,7 @@ pub(crate) mod receive;
 pub(crate) mod upload;
 
 pub use self::body::IncompleteBody;
+pub use self::client::proxy::Proxy;
 pub use self::client::{SendError, Sender, drop_hop_by_hop};
 pub use self::code::Code;
 pub use self::grace::{GRACE, count_displaced};

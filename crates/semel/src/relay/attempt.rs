@@ -39,11 +39,7 @@ pub(super) async fn process(
     else {
         return;
     };
-    let distinct_key = match &policy.shared_origin {
-        Some(origin) => origin.distinct_key(ledger, &record).await,
-        None => Ok(None),
-    };
-    let Ok(distinct_key) = distinct_key else { return };
+    let Ok(distinct_key) = policy.sent_keys.distinct_key(ledger, &record).await else { return };
     let take = Take {
         token,
         seen: record.attempt.token,

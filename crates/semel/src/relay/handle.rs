@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use bytes::Bytes;
+use http::HeaderMap;
 use parking_lot::Mutex;
 use semel_core::{Id, InvalidSettings};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use super::context::{DestinationContext, prepare_all};
+use super::handover_check;
 use super::settings::Settings;
 use super::upkeep;
 use super::worker;
-use crate::ledger::Ledger;
+use crate::ledger::{HandoverError, Ledger};
 
 /// A running relay. It takes no further message once the last clone is dropped.
 #[derive(Clone)]
@@ -30,6 +33,8 @@ pub struct Relay {
 struct Current {
     /// A destination stays here once it has left the settings, since it may have attempts under way.
     destinations: BTreeMap<Arc<str>, Arc<DestinationContext>>,
+    /// The destinations that the settings name now.
+    named: Vec<Arc<DestinationContext>>,
     /// Dropping this ends the loops that find work, and none of the attempts that they started.
     loops: Option<DropGuard>,
 }
@@ -62,6 +67,7 @@ impl Relay {
             current.destinations.insert(name, context.clone());
             contexts.push(context);
         }
+        current.named = contexts.clone();
         let served = settings
             .destinations
             .iter()
@@ -72,6 +78,21 @@ impl Relay {
         tasks.spawn(until_cancelled(stop.clone(), working));
         tasks.spawn(until_cancelled(stop, upkeep::run(ledger.clone(), served)));
         Ok(())
+    }
+
+    /// Refuses a payload that this relay could never send. It passes any for a destination that it lacks.
+    #[doc(hidden)]
+    pub async fn check_payload(
+        &self,
+        destination: &str,
+        key: &str,
+        headers: &HeaderMap,
+        body: Bytes,
+    ) -> Result<(), HandoverError> {
+        let named =
+            self.current.lock().named.iter().find(|it| *it.policy.name == *destination).cloned();
+        let Some(context) = named else { return Ok(()) };
+        handover_check::check(context, key, headers, body).await
     }
 
     /// Gives the destination and the record of each message that is being sent or looked up.

@@ -16,6 +16,7 @@ use semel::http::{Code, Problem, Uploads, discard};
 use semel::ledger::{
     Entry, HandoverError, MAX_PAYLOAD, Messages, Records, SMALL_BODY, Stored, message_name,
 };
+use semel::relay::Relay;
 use semel::support::Support;
 use semel::{Body, Ledger, StoreError};
 use semel_core::time::duration;
@@ -108,6 +109,9 @@ async fn hand_over(
     let (InPath(destination), InQuery(SendQuery { delay, wait })) = (path?, query?);
     let (key, wait) = (key(&head)?, check_wait(wait)?);
 
+    if let Some(relay) = head.extensions.get::<Relay>() {
+        relay.check_payload(&destination, key.as_str(), &head.headers, payload.clone()).await?;
+    }
     let messages = Messages(api.ledger.clone());
     let (entry, is_new) =
         messages.send(&destination, key.as_str(), head.headers, payload, delay).await?;
