@@ -11,6 +11,7 @@ mod manual;
 mod order;
 mod pace;
 mod ppay;
+mod providers;
 mod reports;
 mod sent_keys;
 mod settings;

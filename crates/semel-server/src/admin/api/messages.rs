@@ -19,6 +19,7 @@ use semel::ledger::{
     Entry, Handover, HandoverError, MAX_PAYLOAD, Messages, Records, SMALL_BODY, Stored,
     message_name,
 };
+use semel::relay::Relay;
 use semel::support::Support;
 use semel::{Body, Cancellation, Ledger, Rescheduling, StoreError};
 use semel_core::time::{Moment, duration};
@@ -138,6 +139,10 @@ async fn hand_over(
     let (key, wait) = (key(&head)?, check_wait(wait)?);
 
     let fields = fields.as_deref().map(parse_fields).transpose()?.unwrap_or_default();
+    if let Some(relay) = head.extensions.get::<Relay>() {
+        let (key, body) = (key.as_str(), payload.clone());
+        relay.check_payload(&destination, key, &fields, &head.headers, body).await?;
+    }
     let (messages, handover) = (Messages(api.ledger.clone()), Handover { delay, fields, group });
     let (entry, is_new) =
         messages.send(&destination, key.as_str(), head.headers, payload, handover).await?;
