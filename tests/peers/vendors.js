@@ -1,9 +1,9 @@
-// Eleven webhook providers, and an app that checks their requests with their own SDKs.
+// The built-in webhook providers, and an app that checks their requests with their own SDKs.
 //
 //   POST /sign/PROVIDER    {secret, body, url?, id?, timestamp?} gives {headers, body, url?}
 //   POST /expect/PROVIDER  {secret, url?} tells the app its secret and its public URL
 //   POST /hooks/PROVIDER   the app: prints a line of JSON, then answers 200 or 401
-//   GET  /keys/sendgrid    gives {private, public}
+//   GET  /keys/PROVIDER    gives {private, public}, if the provider signs with a key pair
 //
 // Each provider's file in vendors/ exports `sign` and `verify`. `verify` refuses by giving false
 // or by throwing, as its SDK does. No SDK is asked for anything that uses the network.
@@ -14,14 +14,22 @@ import { buffer, json } from "node:stream/consumers";
 const PROVIDERS = [
   "adyen",
   "github",
+  "gitlab",
   "line",
+  "meta",
+  "mollie",
+  "omise",
   "paddle",
+  "paypal",
+  "paystack",
+  "razorpay",
   "sendgrid",
   "shopify",
   "slack",
   "square",
   "standard",
   "stripe",
+  "telnyx",
   "twilio",
 ];
 const DEFAULT_URL = "https://app.example/hooks";
@@ -76,7 +84,7 @@ async function hook(provider, request, query) {
 async function route(request) {
   // Split by hand, because parsing a URL re-encodes a query that may have been signed.
   const [, action, provider, query = null] = /^\/(\w+)\/(\w+)(?:\?(.*))?$/.exec(request.url) ?? [];
-  if (request.method === "GET" && action === "keys" && provider === "sendgrid") {
+  if (request.method === "GET" && action === "keys" && PROVIDERS.includes(provider)) {
     return [200, (await load(provider)).keys()];
   }
   if (request.method === "POST" && PROVIDERS.includes(provider)) {

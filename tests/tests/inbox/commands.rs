@@ -17,7 +17,11 @@ async fn each_providers_sample_passes_its_sdk_and_many_copies_are_one_event() {
         let vendor = Vendor::new(provider).await;
         let inbox = Relays::alone(&vendor.settings(""), &[]).await;
         let shown = send(&inbox, &["it", "--times", "20", "--id", "evt_7"]).await.unwrap();
-        assert!(shown.starts_with("event evt_7") && shown.ends_with("20 x 200 OK\n"), "{shown}");
+        let id = if ["meta", "paystack"].contains(&provider) { "sha256:" } else { "evt_7" };
+        assert!(
+            shown.starts_with(&format!("event {id}")) && shown.ends_with("20 x 200 OK\n"),
+            "{shown}"
+        );
         vendor.accepted(&inbox, 1).await;
 
         let app = format!("http://{}/hooks/{provider}", vendor.peer.address);

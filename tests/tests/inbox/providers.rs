@@ -59,6 +59,80 @@ round_trips! {
     twilio_json_passes_once: "twilio", { "body": "{\"status\":\"sent\"}" } => "it:evt_1";
     twilio_shared_keys_pass_once: "twilio", { "algorithm": "HMAC_SHA256" } => "it:evt_1";
     adyen_items_pass_once: "adyen", {} => "it:evt_1:Shop:AUTHORISATION:true";
+    mollie_events_pass_once: "mollie", {} => "it:evt_1";
+    razorpay_events_pass_once: "razorpay", {} => "it:evt_1";
+    omise_events_pass_once: "omise", {} => "it:evt_1";
+    gitlab_events_with_a_signing_token_pass_once: "gitlab", {} => "it:evt_1";
+}
+
+#[tokio::test]
+async fn metas_and_paystacks_events_have_no_id_and_pass_once() {
+    for provider in ["meta", "paystack"] {
+        assert!(round_trip(provider, json!({})).await.as_str().unwrap().starts_with("it:sha256:"));
+    }
+}
+
+#[tokio::test]
+async fn gitlabs_secret_token_verifies_and_its_signing_token_is_never_taken_for_one() {
+    let vendor = Vendor::new("gitlab").await;
+    let both = format!("['{}', 'token-hush']", vendor.verifying);
+    let file = vendor.settings("types = 'push'").replace(&format!("'{}'", vendor.verifying), &both);
+    let inbox = Relays::alone(&file, &[]).await;
+    vendor.expect("token-hush", PUBLIC_URL).await;
+    let event = vendor.event(&inbox, "evt_1", json!({ "secret": "token-hush" })).await;
+    let bare = inbox.call("POST", "/.semel/webhooks/it").json("{}");
+    let downgraded = bare.header("x-gitlab-token", &vendor.signing).send().await;
+    assert_eq!(downgraded.gist(), "401 signature_invalid");
+    assert_eq!([event.send().await.status, event.send().await.status], [200, 200]);
+    let got = &vendor.accepted(&inbox, 1).await[0];
+    assert_eq!(
+        (&got["key"], &got["headers"]["x-gitlab-event"]),
+        (&json!("it:evt_1"), &json!("Push Hook"))
+    );
+}
+
+#[tokio::test]
+async fn mollie_may_send_its_header_twice_while_its_secret_is_rotated() {
+    let vendor = Vendor::new("mollie").await;
+    let inbox = vendor.inbox("").await;
+    let event = vendor.event(&inbox, "evt_1", json!({})).await;
+    let twice = event.header("x-mollie-signature", &format!("sha256={}", "0".repeat(64)));
+    assert_eq!(twice.send().await.status, 200);
+    let classic = inbox.call("POST", "/.semel/webhooks/it").form("id=tr_1");
+    assert_eq!(classic.send().await.gist(), "401 signature_missing");
+    vendor.accepted(&inbox, 1).await;
+}
+
+#[tokio::test]
+async fn mollies_classic_webhooks_bring_only_an_id_and_each_change_is_delivered() {
+    let app = App::start();
+    let inbox = inbox(&app, "provider = 'mollie'").await;
+    let post = inbox.call("POST", "/.semel/webhooks/it");
+    for count in [1, 2] {
+        assert_eq!(post.clone().form("id=tr_d0b0E3EA3v").send().await.status, 200);
+        assert_eq!(all_delivered(&inbox).await, count);
+    }
+    for forged in [post.clone().form("id=tr_1&status=paid"), post.json(&body("mollie", "1"))] {
+        assert_eq!(forged.send().await.gist(), "400 body_malformed");
+    }
+    assert_eq!((app.writes(), app.last().body), (2, "id=tr_d0b0E3EA3v".into()));
+}
+
+#[tokio::test]
+async fn two_of_githubs_largest_events_at_once_are_delivered_within_the_memory_budget() {
+    let (vendor, app) = (Vendor::new("github").await, App::start());
+    let source = format!("provider = 'github'\nsecret = '{SECRET}'");
+    let inbox = Relays::alone(&crate::settings(&app, &source), &[]).await;
+    let body = format!(r#"{{"commits":["{}"]}}"#, "a".repeat((25 << 20) - 16));
+    let mut signed = vendor.signed("1", json!({ "body": body })).await;
+    let event = call(&inbox, &signed);
+    signed["headers"]["x-github-delivery"] = "2".into();
+    let other = call(&inbox, &signed);
+    let (one, other) = tokio::join!(event.send(), other.send());
+    assert_eq!((body.len(), one.status, other.status), (25 << 20, 200, 200));
+    assert_eq!(delivered(&inbox, &app).await, ["it:1", "it:2"]);
+    assert!(app.last().body == body && inbox.peak_memory() < 256, "{}", inbox.peak_memory());
+    assert_eq!(event.json(&(body + " ")).send().await.gist(), "413 body_too_large");
 }
 
 #[tokio::test]
@@ -188,7 +262,7 @@ async fn the_eighth_signature_in_a_header_is_tried_and_the_ninth_is_not() {
 
 #[tokio::test]
 async fn a_right_signature_at_the_wrong_time_is_stale_which_is_told_from_a_mismatch() {
-    for provider in ["standard", "stripe", "slack", "paddle", "sendgrid"] {
+    for provider in ["standard", "stripe", "slack", "paddle", "sendgrid", "telnyx", "omise"] {
         let vendor = Vendor::new(provider).await;
         let inbox = Relays::alone(&vendor.settings(""), &[]).await;
         let now = get_current_timestamp();

@@ -5,6 +5,8 @@ use semel_tests::run;
 const APP: &str = "[destination.app]\nurl = 'http://127.0.0.1:1/'\nidempotent = false\n\
                    [destination.mail]\nurl = 'smtp://127.0.0.1'\nidempotent = false\n[source.it]";
 const STRIPE: &str = "provider = 'stripe'\nsecret = 'hush'\ndeliver_to = 'app'";
+const ROUTED: &str = "provider = 'stripe'\nsecret = 'hush'";
+const PAYPAL: &str = "provider = 'paypal'\nsecret = 'hush'\ndeliver_to = 'app'";
 const OWN: &str =
     "secret = 'hush'\ndeliver_to = 'app'\n[source.it.scheme]\nheader = 'X-Sig'\nencoding = 'hex'";
 
@@ -52,6 +54,20 @@ async fn a_wrong_setting_is_named_with_its_line_and_no_secret_is_shown() {
             "id = 'header:X-Id'",
             "all have one id",
         ),
+        (ROUTED, "deliver_to = ['app', 'app']", "names app twice"),
+        (ROUTED, "deliver_to = ['app', { to = 'ap' }]", "no [destination.ap]"),
+        (ROUTED, "deliver_to = [{ to = 'app', type = 'a' }]", "unknown key `type`"),
+        (ROUTED, "deliver_to = [{ to = 'app', types = 'a, b' }]", "its own quotes"),
+        (ROUTED, "deliver_to = []", "is needed"),
+        (STRIPE, "keep_bodies = 30", "with its unit"),
+        (STRIPE, "verify_token = 'hush'", "needs a handshake with `token`"),
+        (STRIPE, "handshake = { echo = '/challenge' }", "needs a type"),
+        (STRIPE, "certificate = 'hush'", "is for provider = \"paypal\""),
+        (STRIPE, "live = [{ when = { type = 'a' } }]", "is no selector"),
+        (PAYPAL, "certificate = 'paypal.pem'", "an RSA certificate in PEM"),
+        (PAYPAL, "certificate_urls = 'http://certs.example/'", "must start with https://"),
+        ("provider = 'standard'\ndeliver_to = 'app'", "secret = 'whsk_hush'", "private key"),
+        ("provider = 'telnyx'\ndeliver_to = 'app'", "secret = 'hush'", "Ed25519 public key"),
         (OWN, "signed = 'v1'", "must have {body}"),
         (OWN, "signed = '{body}{nonce}'", "{header:Name}"),
         (OWN, "signed = '{timestamp}{body}'", "timestamp_header"),

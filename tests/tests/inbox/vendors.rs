@@ -10,9 +10,9 @@ pub(crate) const SECRET: &str = "00112233445566778899aabbccddeeff001122334455667
 pub(crate) const NEXT_SECRET: &str =
     "ffeeddccbbaa99887766554433221100ffeeddccbbaa99887766554433221100";
 
-pub(crate) const SHARED: [&str; 10] = [
+pub(crate) const SHARED: [&str; 16] = [
     "standard", "stripe", "github", "shopify", "slack", "line", "paddle", "square", "twilio",
-    "adyen",
+    "adyen", "meta", "mollie", "razorpay", "paystack", "omise", "gitlab",
 ];
 
 /// Makes one event with this id. A provider that has its ids in a header is given the id too.
@@ -36,6 +36,14 @@ pub(crate) fn body(provider: &str, id: &str) -> String {
         "adyen" => {
             json!({ "live": "false", "notificationItems": [adyen_item(id, "Shop", "order-1")] })
         }
+        "meta" => json!({ "object": "page", "entry": [{ "messaging": [{ "mid": id }] }] }),
+        "telnyx" => json!({ "data": { "id": id, "event_type": "message.received" } }),
+        "paypal" => json!({ "id": id, "event_type": "PAYMENT.CAPTURE.COMPLETED", "summary": "€" }),
+        "mollie" => json!({ "resource": "event", "id": id, "type": "payment-link.paid" }),
+        "razorpay" => json!({ "entity": "event", "event": "payment.captured" }),
+        "paystack" => json!({ "event": "charge.success", "data": { "reference": id } }),
+        "omise" => json!({ "object": "event", "id": id, "key": "charge.complete" }),
+        "gitlab" => json!({ "object_kind": "push" }),
         _ => json!([{ "sg_event_id": id, "event": "delivered" }]),
     };
     serde_json::to_string_pretty(&json).unwrap()
@@ -60,10 +68,9 @@ impl Vendor {
     pub(crate) async fn new(provider: &'static str) -> Self {
         let peer = Peer::serve("vendors.js").await;
         let mut keys = [SECRET; 2].map(str::to_owned);
-        if provider == "sendgrid" {
-            let pair = Call::new(peer.address, "GET", "/keys/sendgrid").send().await.json();
-            keys = ["private", "public"].map(|it| pair[it].as_str().unwrap().into());
-        } else if ["standard", "stripe"].contains(&provider) {
+        if ["sendgrid", "telnyx"].contains(&provider) {
+            keys = key_pair(&peer, provider).await;
+        } else if ["standard", "stripe", "gitlab"].contains(&provider) {
             keys = keys.map(|key| format!("whsec_{key}"));
         }
         let [signing, verifying] = keys;
@@ -87,12 +94,15 @@ impl Vendor {
     /// Writes the source `it`, with no more than a user has to give. `more` continues its table.
     pub(crate) fn settings(&self, more: &str) -> String {
         let Self { provider, verifying, .. } = self;
-        let url = if ["square", "twilio"].contains(provider) { PUBLIC_URL } else { "" };
-        let url = if url.is_empty() { String::new() } else { format!("public_url = '{url}'") };
+        let needed = match *provider {
+            "square" | "twilio" => format!("public_url = '{PUBLIC_URL}'"),
+            "meta" => "verify_token = 'verify-hush'".into(),
+            _ => String::new(),
+        };
         format!(
             "[destination.app]\nurl = 'http://{}/hooks/{provider}'\nidempotent = false\n\
              retry = {{ attempts = 999, first = '20ms', max = '50ms' }}\n\
-             [source.it]\nprovider = '{provider}'\nsecret = '{verifying}'\ndeliver_to = 'app'\n{url}\n{more}",
+             [source.it]\nprovider = '{provider}'\nsecret = '{verifying}'\ndeliver_to = 'app'\n{needed}\n{more}",
             self.peer.address
         )
     }
@@ -123,6 +133,12 @@ impl Vendor {
         all.sort_by_key(|it| it["key"].to_string());
         all
     }
+}
+
+/// Makes a private key and its public key, each in the form that the provider's users see.
+pub(crate) async fn key_pair(peer: &Peer, provider: &str) -> [String; 2] {
+    let pair = Call::new(peer.address, "GET", &format!("/keys/{provider}")).send().await.json();
+    ["private", "public"].map(|it| pair[it].as_str().unwrap().into())
 }
 
 pub(crate) fn call(inbox: &Relays, signed: &Value) -> Call {

@@ -41,6 +41,7 @@ pub struct Event {
     pub(super) treatment: KnownKeyAction,
     pub(super) has_id: bool,
     pub(super) kind: Option<String>,
+    pub(super) needs_reply: bool,
     /// The event as a request, with the provider's own headers and none that could pass its check
     /// again.
     #[doc(hidden)]
@@ -73,6 +74,12 @@ impl Event {
     /// The event's type, such as `invoice.paid`.
     pub fn kind(&self) -> Option<&str> {
         self.kind.as_deref()
+    }
+
+    /// Whether the sender waits for the app's own reply, as Slack does after a command. Respond to
+    /// such a request with that reply, and not with [`Verified::answer`].
+    pub fn needs_reply(&self) -> bool {
+        self.needs_reply
     }
 
     /// The provider's own headers, without the signature.

@@ -7,6 +7,7 @@ use super::batch::{Batch, batch, json};
 use super::check::verifier::Verifier;
 use super::event::Event;
 use super::identity::{Compared, KnownKeyAction, key_of};
+use super::live::LiveRule;
 use super::posting::WebhookRequest;
 use super::refusal::Refusal;
 use super::shared_ids;
@@ -30,6 +31,7 @@ pub(super) struct Layout {
     ignored: Vec<Selector>,
     repeats: Option<Repeats>,
     kind: Vec<Selector>,
+    live: Vec<LiveRule>,
     pub(super) allow_list: AllowList,
 }
 
@@ -83,7 +85,10 @@ impl Layout {
             id.iter().map(Selector::location).eq(base.id.iter().map(Selector::location));
         let id_of = is_built_in.then(|| provider.to_owned());
         let repeats = source.repeats.or(base.repeats);
-        Ok(Self { events, id, id_of, ignored, repeats, kind, allow_list })
+        let live = source.live.as_ref().or(base.live.as_ref()).cloned().unwrap_or_default();
+        let is_single = events.is_none() || live.is_empty();
+        require(is_single, "live", "cannot be used with batches, whose events share one reply")?;
+        Ok(Self { events, id, id_of, ignored, repeats, kind, live, allow_list })
     }
 
     /// Whether the settings say how to tell a repeat.
@@ -93,6 +98,10 @@ impl Layout {
 
     pub(super) fn may_lack_ids(&self) -> bool {
         self.repeats.is_some()
+    }
+
+    pub(super) fn has_live_requests(&self) -> bool {
+        !self.live.is_empty()
     }
 
     pub(super) fn is_typed(&self) -> bool {
@@ -177,8 +186,10 @@ impl Layout {
         };
         let fingerprint = compared.fingerprint(named_kind, content, &posting.query);
         let has_id = id.is_some();
+        let needs_reply = self.live.iter().any(|rule| rule.matches(content));
+        let id = key.clone();
         let mut event =
-            Event { id: key.clone(), key, fingerprint, treatment, has_id, kind, posting };
+            Event { id, key, fingerprint, treatment, has_id, kind, needs_reply, posting };
         if has_id && treatment == KnownKeyAction::Deliver {
             event.id = event.own_key();
         }

@@ -18,6 +18,9 @@ pub enum Refusal {
         "the signature is right, but its time is {} s from now; it is a replay, or a clock is wrong", .0.as_secs()
     )]
     Stale(std::time::Duration),
+    /// The certificate that should verify the request is not one to trust. The text says why.
+    #[error("the certificate {0}")]
+    Untrusted(&'static str),
     #[error("{0}")]
     Malformed(String),
     #[error("{0}")]
@@ -31,7 +34,9 @@ impl Refusal {
     /// The status to respond with.
     pub fn status(&self) -> StatusCode {
         match self {
-            Self::Unsigned(_) | Self::Mismatch | Self::Stale(_) => StatusCode::UNAUTHORIZED,
+            Self::Unsigned(_) | Self::Mismatch | Self::Stale(_) | Self::Untrusted(_) => {
+                StatusCode::UNAUTHORIZED
+            }
             Self::Malformed(_) => StatusCode::BAD_REQUEST,
             Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,

@@ -9,6 +9,8 @@ use strum::{IntoStaticStr, VariantArray};
 
 use super::acknowledgement::Answer;
 use super::check::scheme::Scheme;
+use super::deliver_to::{DeliverTo, Subscription};
+use super::live::LiveRule;
 use super::secret::Secret;
 use crate::request::selector::Selector;
 use crate::text::{Invalid, one_of, one_or_many};
@@ -61,15 +63,30 @@ pub struct Source {
     /// its URL, all of them are kept.
     #[serde(deserialize_with = "one_or_many")]
     pub query: Vec<String>,
-    /// An event that is answered, and not delivered.
+    /// A request by which the sender tests the URL. It is answered, and not delivered.
     pub handshake: Option<Handshake>,
+    /// The tokens, any of which a `GET` handshake must bring.
+    #[serde(deserialize_with = "one_or_many")]
+    pub verify_token: Vec<Secret>,
+    /// The requests whose sender waits for the app's own reply. Default: the provider's.
+    pub live: Option<Vec<LiveRule>>,
+    /// PayPal's certificates, in PEM. With these, none is fetched.
+    #[serde(deserialize_with = "one_or_many")]
+    pub certificate: Vec<String>,
+    /// The folders, as URLs, from which the inbox may fetch a certificate. Default: PayPal's own.
+    #[serde(deserialize_with = "one_or_many")]
+    pub certificate_urls: Vec<String>,
     /// What the provider wants with its 200. Default: the provider's, or nothing.
     pub answer: Option<Answer>,
     /// The path at which the inbox listens. Default: `/.semel/webhooks/NAME`.
     #[doc(hidden)]
     pub path: Option<String>,
-    /// The destination to which the inbox delivers each event.
-    pub deliver_to: Option<String>,
+    /// The destinations to which the inbox delivers each event.
+    pub deliver_to: Option<DeliverTo>,
+    /// How long the inbox keeps a delivered event, so that it can be replayed. Default: the ledger's
+    /// `keep_bodies`.
+    #[serde(deserialize_with = "some_duration")]
+    pub keep_bodies: Option<Duration>,
     /// The messages that the inbox settles with the outcomes that these events bring.
     pub settles: Option<Settles>,
 }
@@ -78,6 +95,12 @@ impl Source {
     /// A built-in provider with one secret.
     pub fn new(provider: impl Into<String>, secret: Secret) -> Self {
         Self { provider: Some(provider.into()), secret: vec![secret], ..Self::default() }
+    }
+
+    /// The destinations of `deliver_to`.
+    #[doc(hidden)]
+    pub fn subscriptions(&self) -> &[Subscription] {
+        self.deliver_to.as_ref().map_or(&[], DeliverTo::subscriptions)
     }
 }
 
@@ -100,7 +123,8 @@ impl FromStr for Repeats {
     }
 }
 
-/// An event of one type, which is answered with one of its own values.
+/// A request that is answered with one of its own values: a signed event of one type or, with no
+/// type, a `GET`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(
     deny_unknown_fields,
@@ -108,8 +132,10 @@ impl FromStr for Repeats {
 )]
 pub struct Handshake {
     #[serde(rename = "type")]
-    pub(super) kind: String,
+    pub(super) kind: Option<String>,
     pub(super) echo: Selector,
+    /// Where a `GET` has the source's `verify_token`.
+    pub(super) token: Option<Selector>,
 }
 
 /// Which message an event is about.

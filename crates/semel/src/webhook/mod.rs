@@ -17,7 +17,8 @@
 mod verifier;
 
 pub use semel_core::webhook::{
-    Answer, Event, Handshake, Refusal, Repeats, Scheme, Secret, Settles, Source, Verified,
+    Answer, DeliverTo, Event, Handshake, LiveRule, Refusal, Repeats, Scheme, Secret, Settles,
+    Source, Subscription, Verified,
 };
 
 pub use self::verifier::Verifier;

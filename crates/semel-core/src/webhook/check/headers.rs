@@ -15,6 +15,10 @@ pub(super) fn only<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<&'a 
     }
 }
 
+pub(super) fn only_text<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<&'a str, Refusal> {
+    str::from_utf8(only(headers, name)?).map_err(|_| Refusal::Mismatch)
+}
+
 pub(super) fn set(headers: &mut HeaderMap, name: &HeaderName, value: &str) -> Result<(), Invalid> {
     let value = value.parse().map_err(|_| Invalid::new(format!("{name} cannot hold its value")))?;
     headers.insert(name, value);

@@ -11,6 +11,7 @@ use super::signature_keys::{Algorithm, Encoding, SignatureKeys};
 use crate::settings::{Checked, require};
 use crate::text::Invalid;
 use crate::time::Moment;
+use crate::webhook::refusal::Refusal;
 use crate::webhook::secret::Secret;
 
 /// How a sender signs: a `[source.NAME.scheme]` table. Make one by deserializing it.
@@ -20,6 +21,9 @@ pub struct Scheme {
     pub(super) header: Header,
     /// The text between the header's items, if it has several.
     pub(super) separator: Option<String>,
+    /// Whether the header comes once for each of the sender's secrets.
+    #[serde(default)]
+    pub(super) repeated: bool,
     /// What an item that is a signature starts with.
     #[serde(default)]
     pub(super) prefix: String,
@@ -40,6 +44,10 @@ pub struct Scheme {
 impl Scheme {
     pub(crate) fn keys(&self, secrets: &[Secret]) -> Checked<SignatureKeys> {
         SignatureKeys::new(self.algorithm, secrets, &self.secret_prefix, self.secret_encoding)
+    }
+
+    pub(crate) fn has_public_keys(&self) -> bool {
+        self.algorithm.key_kind().is_some()
     }
 
     pub(super) fn is_timed(&self) -> bool {
@@ -63,6 +71,8 @@ impl Scheme {
             circular,
         )?;
         require(self.separator.as_deref() != Some(""), "separator", "cannot be empty")?;
+        let is_one = !self.repeated || self.separator.is_none();
+        require(is_one, "repeated", "is for a header that has one signature, and no separator")?;
         let shared = "needs separator, since the timestamp shares the signature's header";
         require(!prefix || self.separator.is_some(), "timestamp_prefix", shared)
     }
@@ -127,7 +137,15 @@ pub(super) enum TimeFormat {
 }
 
 impl TimeFormat {
-    pub(super) fn read(self, text: &str) -> Option<Moment> {
+    /// Refuses a signed time that is further from now than `tolerance`.
+    pub(super) fn check(self, text: &str, now: Moment, tolerance: Duration) -> Result<(), Refusal> {
+        let unread = || Refusal::Malformed("the timestamp is not in the expected format".into());
+        let then = self.read(text).ok_or_else(unread)?;
+        let apart = now.since(then).max(then.since(now));
+        if apart > tolerance { Err(Refusal::Stale(apart)) } else { Ok(()) }
+    }
+
+    fn read(self, text: &str) -> Option<Moment> {
         let since_1970 = |unit: fn(u64) -> Duration| {
             text.parse().ok().map(|count| Moment::from_unix_millis(0) + unit(count))
         };

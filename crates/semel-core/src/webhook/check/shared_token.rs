@@ -1,10 +1,8 @@
 //! A plain shared token, in a header or the query.
 
-use aws_lc_rs::constant_time::verify_slices_are_equal;
 use http::HeaderName;
 use http::header::AUTHORIZATION;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use sha2::{Digest, Sha256};
 
 use super::headers::set;
 use super::verifier::Verifier;
@@ -14,7 +12,7 @@ use crate::text::Invalid;
 use crate::time::Moment;
 use crate::webhook::posting::WebhookRequest;
 use crate::webhook::refusal::Refusal;
-use crate::webhook::secret::Secret;
+use crate::webhook::secret::{Secret, check_token};
 use crate::webhook::source::Source;
 
 pub(super) struct SharedToken {
@@ -23,8 +21,9 @@ pub(super) struct SharedToken {
 }
 
 impl SharedToken {
-    pub(super) fn new(source: &Source) -> Checked<Self> {
-        let place = source.token.clone().or_else(|| format!("header:{AUTHORIZATION}").parse().ok());
+    pub(super) fn new(base: &Source, source: &Source) -> Checked<Self> {
+        let place = source.token.as_ref().or(base.token.as_ref()).cloned();
+        let place = place.or_else(|| format!("header:{AUTHORIZATION}").parse().ok());
         let place = place.filter(|place| !place.location().is_body());
         let stored = "must be a header or a query parameter, since a body is stored";
         let place = place.ok_or_else(|| InvalidSettings::new("token", stored))?;
@@ -34,13 +33,7 @@ impl SharedToken {
 
 impl Verifier for SharedToken {
     fn verify(&self, posting: &WebhookRequest, _: Moment) -> Result<(), Refusal> {
-        let missing = || Refusal::Unsigned(format!("token in {}", self.place));
-        let given = posting.content().value(&self.place).ok_or_else(missing)?;
-        // Digests are compared, so that the time does not give away a token's length either.
-        let given = Sha256::digest(given);
-        let is_given =
-            |Secret(it): &Secret| verify_slices_are_equal(&Sha256::digest(it), &given).is_ok();
-        if self.secrets.iter().any(is_given) { Ok(()) } else { Err(Refusal::Mismatch) }
+        check_token(posting, &self.place, &self.secrets)
     }
 
     fn sign(&self, posting: &mut WebhookRequest, _: Moment) -> Result<(), Invalid> {

@@ -1,15 +1,12 @@
 //! Secrets as keys, and signatures as text.
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
-use aws_lc_rs::digest::{self, SHA256};
 use aws_lc_rs::hmac;
-use aws_lc_rs::signature::{
-    ECDSA_P256_SHA256_ASN1, ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair, ParsedPublicKey,
-};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use serde::Deserialize;
 
+use super::public_keys::{KeyKind, PublicKeys};
 use crate::settings::{Checked, InvalidSettings};
 use crate::text::Invalid;
 use crate::webhook::secret::Secret;
@@ -23,6 +20,22 @@ pub(crate) enum Algorithm {
     HmacSha512,
     /// The signature is in DER, and the secret is the public key.
     EcdsaP256Sha256,
+    /// The secret is the public key.
+    Ed25519,
+    /// The padding is that of PKCS #1 v1.5, and the secret is the public key.
+    RsaSha256,
+}
+
+impl Algorithm {
+    /// The kind of the sender's key pair, or `None` if both sides share one secret.
+    pub(super) fn key_kind(self) -> Option<KeyKind> {
+        match self {
+            Self::HmacSha1 | Self::HmacSha256 | Self::HmacSha512 => None,
+            Self::EcdsaP256Sha256 => Some(KeyKind::P256),
+            Self::Ed25519 => Some(KeyKind::Ed25519),
+            Self::RsaSha256 => Some(KeyKind::Rsa),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -49,16 +62,20 @@ impl Encoding {
             Self::Base64url => URL_SAFE_NO_PAD.decode(text.trim_end_matches('=')).ok(),
         }
     }
+
+    fn decode_lines(self, text: &str) -> Option<Vec<u8>> {
+        self.decode(&text.split_whitespace().collect::<String>())
+    }
 }
 
 /// The keys that check and make signatures, one for each secret and in the secrets' order.
 pub(crate) enum SignatureKeys {
     Shared(Vec<hmac::Key>),
-    Public(Vec<ParsedPublicKey>, Option<Box<EcdsaKeyPair>>),
+    Public(PublicKeys),
 }
 
 impl SignatureKeys {
-    /// With no `encoding`, a shared key is the secret's text.
+    /// With no `encoding`, a shared key is the secret's text, and a public key is in base64.
     pub(super) fn new(
         algorithm: Algorithm,
         secrets: &[Secret],
@@ -66,10 +83,16 @@ impl SignatureKeys {
         encoding: Option<Encoding>,
     ) -> Checked<Self> {
         let wrong = |expected| InvalidSettings::new("secret", expected);
-        if algorithm == Algorithm::EcdsaP256Sha256 {
-            let keys = secrets.iter().map(public_key).collect::<Option<_>>();
-            let expected = "expected the provider's P-256 public key, in base64 or PEM";
-            return keys.map(|keys| Self::Public(keys, None)).ok_or_else(|| wrong(expected));
+        if let Some(kind) = algorithm.key_kind() {
+            let der = |Secret(text): &Secret| {
+                let text = text.strip_prefix(prefix).unwrap_or(text);
+                from_pem(text).or_else(|| encoding.unwrap_or(Encoding::Base64).decode_lines(text))
+            };
+            let keys = secrets.iter().map(der).collect::<Option<Vec<_>>>();
+            let form = if encoding == Some(Encoding::Hex) { "hexadecimal" } else { "base64" };
+            let expected = format!("expected the provider's {kind} public key, in {form} or PEM");
+            let keys = keys.and_then(|keys| PublicKeys::new(kind, &keys));
+            return keys.map(Self::Public).ok_or_else(|| InvalidSettings::new("secret", expected));
         }
         let bytes = |Secret(text): &Secret| {
             let text = text.strip_prefix(prefix).unwrap_or(text);
@@ -88,7 +111,7 @@ impl SignatureKeys {
         let algorithm = match algorithm {
             Algorithm::HmacSha1 => hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY,
             Algorithm::HmacSha512 => hmac::HMAC_SHA512,
-            Algorithm::HmacSha256 | Algorithm::EcdsaP256Sha256 => hmac::HMAC_SHA256,
+            _ => hmac::HMAC_SHA256,
         };
         Self::Shared(keys.into_iter().map(|key| hmac::Key::new(algorithm, &key)).collect())
     }
@@ -99,11 +122,7 @@ impl SignatureKeys {
             Self::Shared(_) => self.sign(pieces).iter().any(|right| {
                 signatures.iter().any(|given| verify_slices_are_equal(right, given).is_ok())
             }),
-            Self::Public(keys, _) => {
-                let digest = sha256(pieces);
-                let made = |key: &ParsedPublicKey, it| key.verify_digest_sig(&digest, it).is_ok();
-                keys.iter().any(|key| signatures.iter().any(|signature| made(key, signature)))
-            }
+            Self::Public(keys) => keys.made_any(signatures, pieces),
         }
     }
 
@@ -118,33 +137,25 @@ impl SignatureKeys {
                 };
                 keys.iter().map(tag).collect()
             }
-            Self::Public(_, pair) => {
-                let signed = pair.iter().filter_map(|it| it.sign_digest(&sha256(pieces)).ok());
-                signed.map(|signature| signature.as_ref().to_vec()).collect()
-            }
+            Self::Public(keys) => keys.sign(pieces).into_iter().collect(),
         }
     }
 
+    pub(super) fn lacks_private_key(&self) -> bool {
+        matches!(self, Self::Public(keys) if keys.lacks_private_key())
+    }
+
     pub(super) fn use_private_key(&mut self, der: &[u8]) -> Result<(), Invalid> {
-        let Self::Public(_, pair) = self else {
-            return Err(Invalid::new(
-                "this source signs with its secret, and takes no private key",
-            ));
-        };
-        let read = EcdsaKeyPair::from_private_key_der(&ECDSA_P256_SHA256_ASN1_SIGNING, der);
-        *pair = Some(read.map_err(|_| Invalid::new("it is no P-256 private key"))?.into());
-        Ok(())
+        match self {
+            Self::Public(keys) => keys.use_private_key(der),
+            Self::Shared(_) => {
+                Err(Invalid::new("this source signs with its secret, and takes no private key"))
+            }
+        }
     }
 }
 
-fn public_key(Secret(text): &Secret) -> Option<ParsedPublicKey> {
-    // In PEM the key is the third of the parts between dashes.
-    let base64 = text.split("-----").nth(2).unwrap_or(text).split_whitespace().collect::<String>();
-    ParsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, Encoding::Base64.decode(&base64)?).ok()
-}
-
-fn sha256(pieces: &[&[u8]]) -> digest::Digest {
-    let mut context = digest::Context::new(&SHA256);
-    pieces.iter().for_each(|piece| context.update(piece));
-    context.finish()
+/// Gives the bytes of the first block of a PEM text, which is the third of the parts between dashes.
+pub(super) fn from_pem(text: &str) -> Option<Vec<u8>> {
+    Encoding::Base64.decode_lines(text.split("-----").nth(2)?)
 }

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use http::HeaderName;
 
-use super::headers::{only, set};
+use super::headers::{only, only_text, set};
 use super::public_url::PublicUrl;
 use super::scheme::{Header, Piece, Scheme};
 use super::signature_keys::SignatureKeys;
 use super::verifier::Verifier;
-use crate::settings::{Checked, require};
+use crate::settings::Checked;
 use crate::text::Invalid;
 use crate::time::Moment;
 use crate::webhook::posting::WebhookRequest;
@@ -32,7 +32,6 @@ impl Signed {
     pub(super) fn new(scheme: &Scheme, source: &Source) -> Checked<Self> {
         scheme.check().map_err(|wrong| wrong.inside("scheme"))?;
         let tolerance = source.tolerance.unwrap_or(TOLERANCE);
-        require(tolerance >= Duration::from_secs(1), "tolerance", "must be at least 1s")?;
         let url = scheme.signed.0.contains(&Piece::Url).then(|| PublicUrl::of(source));
         let (keys, url) = (scheme.keys(&source.secret)?, url.transpose()?);
         Ok(Self { scheme: scheme.clone(), keys, url, tolerance })
@@ -59,9 +58,14 @@ impl Signed {
 impl Verifier for Signed {
     fn verify(&self, posting: &WebhookRequest, now: Moment) -> Result<(), Refusal> {
         let Scheme { header: Header(header), separator, prefix, encoding, .. } = &self.scheme;
-        let text =
-            |name| str::from_utf8(only(&posting.headers, name)?).map_err(|_| Refusal::Mismatch);
+        let text = |name| only_text(&posting.headers, name);
         let items: Vec<_> = match separator {
+            // A proxy may have joined the header's lines with commas.
+            _ if self.scheme.repeated && posting.headers.contains_key(header) => {
+                let lines =
+                    posting.headers.get_all(header).iter().filter_map(|it| it.to_str().ok());
+                lines.flat_map(|line| line.split(',')).map(str::trim).collect()
+            }
             Some(separator) => text(header)?.split(separator).map(str::trim).collect(),
             None => vec![text(header)?.trim()],
         };
@@ -79,13 +83,7 @@ impl Verifier for Signed {
             return Err(Refusal::Mismatch);
         }
         if self.scheme.is_timed() {
-            let unread =
-                || Refusal::Malformed("the timestamp is not in the expected format".into());
-            let then = self.scheme.timestamp_format.read(timestamp).ok_or_else(unread)?;
-            let apart = now.since(then).max(then.since(now));
-            if apart > self.tolerance {
-                return Err(Refusal::Stale(apart));
-            }
+            self.scheme.timestamp_format.check(timestamp, now, self.tolerance)?;
         }
         Ok(())
     }
@@ -127,7 +125,7 @@ impl Verifier for Signed {
     }
 
     fn lacks_private_key(&self) -> bool {
-        matches!(self.keys, SignatureKeys::Public(_, None))
+        self.keys.lacks_private_key()
     }
 
     fn use_private_key(&mut self, der: &[u8]) -> Result<(), Invalid> {

@@ -2,6 +2,7 @@
 
 use http::HeaderName;
 
+use super::certificate::Certificate;
 use crate::request::selector::ValueLocation;
 use crate::text::Invalid;
 use crate::time::Moment;
@@ -10,6 +11,26 @@ use crate::webhook::refusal::Refusal;
 
 pub(crate) trait Verifier: Send + Sync {
     fn verify(&self, posting: &WebhookRequest, now: Moment) -> Result<(), Refusal>;
+
+    /// Whether requests are verified with certificates that have to be fetched.
+    fn fetches_certificates(&self) -> bool {
+        false
+    }
+
+    /// The URL of the certificate that a request needs, if the settings allow that URL.
+    fn certificate_url(&self, _: &WebhookRequest) -> Result<Option<String>, Refusal> {
+        Ok(None)
+    }
+
+    /// Verifies with the certificate that is at [`Self::certificate_url`].
+    fn verify_with(
+        &self,
+        _: &Certificate,
+        posting: &WebhookRequest,
+        now: Moment,
+    ) -> Result<(), Refusal> {
+        self.verify(posting, now)
+    }
 
     fn sign(&self, posting: &mut WebhookRequest, now: Moment) -> Result<(), Invalid>;
 

@@ -36,7 +36,10 @@ pub(super) fn make(
 ) -> Result<WebhookRequest> {
     let mut samples: BTreeMap<String, Sample> = toml::from_str(include_str!("samples.toml"))?;
     let provider = source.provider.as_ref().map(|name| name.trim().to_ascii_lowercase());
-    let sample = provider.and_then(|name| samples.remove(&name)).unwrap_or_default();
+    let sample = provider.as_ref().and_then(|name| samples.remove(name)).unwrap_or_default();
+    // Without a secret, Mollie's source takes its classic webhooks, which are a form with an id.
+    let is_classic = provider.as_deref() == Some("mollie") && source.secret.is_empty();
+    let body = options.body.or_else(|| is_classic.then(|| format!("id={}", options.id).into()));
     let wanted = source.types.first().map(|pattern| pattern.replace('*', "sample"));
     let usual = sample.kind.filter(|it| source.types.is_empty() || source.types.contains(it));
     let kind = options.kind.or(usual).or(wanted).unwrap_or_else(|| "sample".into());
@@ -71,8 +74,7 @@ pub(super) fn make(
     }
     event_in(&mut json, place.events)?;
 
-    posting.body =
-        options.body.unwrap_or_else(|| if is_form { form } else { json.to_string() }.into());
+    posting.body = body.unwrap_or_else(|| if is_form { form } else { json.to_string() }.into());
     let is_json = posting.body.trim_ascii_start().first().is_some_and(|it| b"{[\xef".contains(it));
     let media_type = if is_json { "application/json" } else { "application/x-www-form-urlencoded" };
     posting.headers.insert(CONTENT_TYPE, media_type.parse()?);

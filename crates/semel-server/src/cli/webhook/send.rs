@@ -113,9 +113,11 @@ impl SendArgs {
         }
         ensure!(
             !provider.lacks_private_key(),
-            "only the provider has this source's private key. To try the set-up, make a pair with \
-             `openssl ecparam -name prime256v1 -genkey -out test.pem`, add what `openssl ec -in \
-             test.pem -pubout` prints to `secret`, and pass --private-key test.pem"
+            "only the provider has this source's private key. To try the set-up, make a pair of \
+             its kind, as with `openssl ecparam -name prime256v1 -genkey -out test.pem` or `openssl \
+             genpkey -algorithm ed25519 -out test.pem`, add what `openssl pkey -in test.pem -pubout` \
+             prints to `secret`, and pass --private-key test.pem. For PayPal, make an RSA pair with \
+             `openssl req -x509`, and set `certificate`"
         );
         Ok(())
     }
