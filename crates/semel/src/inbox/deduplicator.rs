@@ -7,12 +7,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use semel_core::ledger::{self, Arrival, Fields, KEEP_EVENTS, Record, SetRegister, State};
+use semel_core::ledger::{
+    self, Arrival, EventDetails, Fields, KEEP_EVENTS, Record, SetRegister, State,
+};
 use semel_core::webhook::{Event, KnownKeyAction, Provider};
 use semel_core::{Fingerprint, Id, Key, Name, Scope};
 
+use super::fan_out::{FanOut, is_unsent};
 use super::settler::Settler;
-use super::step::{Collision, EventResult, Step, handling};
+use super::step::{Collision, EventResult, STORE_TIMEOUT, Step, handling};
 use crate::capacity::{Part, workspace};
 use crate::ledger::Ledger;
 use crate::ledger::MAX_PAYLOAD;
@@ -21,21 +24,21 @@ use crate::ledger::StoreError;
 use crate::ledger::new_token;
 use crate::relay::sources::{payload_of, posting_of};
 
-/// This limit is longer than that of other store calls. Some senders never try again, so a late
-/// acknowledgement is better than an error.
-const STORE_TIMEOUT: Duration = Duration::from_secs(10);
+/// This many characters of an event's type are kept with it.
+const MAX_TYPE_LEN: usize = 255;
 
 pub(super) struct Deduplicator {
-    scope: Scope,
-    provider: Arc<Provider>,
-    deliver_to: Option<String>,
-    settler: Option<Settler>,
+    pub(super) scope: Scope,
+    pub(super) provider: Arc<Provider>,
+    pub(super) fan_out: FanOut,
+    pub(super) settler: Option<Settler>,
+    pub(super) keep_bodies: Option<Duration>,
 }
 
 /// What an event found under a key.
 enum Slot {
     /// The key was free, and is now the event's.
-    Filled(EventResult),
+    Filled(Box<Record>, EventResult),
     Taken(Box<Record>),
 }
 
@@ -49,30 +52,41 @@ struct Placement<'a> {
 }
 
 impl Deduplicator {
-    pub(super) fn new(
-        scope: Scope,
-        provider: Arc<Provider>,
-        deliver_to: Option<String>,
-        settler: Option<Settler>,
-    ) -> Self {
-        Self { scope, provider, deliver_to, settler }
+    /// Whether the event has a destination, or may settle a message.
+    pub(super) fn has_use_for(&self, event: &Event) -> bool {
+        self.settler.is_some() || self.has_destination_for(event)
     }
 
-    /// Stores an event unless it is a repeat, and gives the id of the record that stands for it.
+    fn has_destination_for(&self, event: &Event) -> bool {
+        self.fan_out.destinations(event.kind()).next().is_some()
+    }
+
+    /// Stores an event for each of its destinations unless it is a repeat, and gives the id of the record
+    /// that stands for it.
     pub(super) async fn store(&self, ledger: &Ledger, event: &Event) -> Result<(Id, EventResult)> {
+        let (record, result) = match self.place(ledger, event).await? {
+            Slot::Filled(record, result) => (record, result),
+            Slot::Taken(record) => (record, EventResult::Repeat),
+        };
+        self.fan_out.complete(ledger, (&record, result != EventResult::Repeat), event).await?;
+        Ok((record.name.id(), result))
+    }
+
+    async fn place(&self, ledger: &Ledger, event: &Event) -> Result<Slot> {
         let mut placement = Placement { deduplicator: self, ledger, event, settled: None };
         let first = self.name(event.key.clone()).id();
         if event.is_always_new() {
             // The source may have dropped equal events until now, and have left an event under the plain key.
-            let earlier = ledger.read(first).await.ok().and_then(|seen| seen.record);
-            return match earlier.filter(Record::is_unsent) {
-                Some(_) => Ok((first, EventResult::Repeat)),
-                None => placement.join_or_follow(KnownKeyAction::Deliver).await,
+            return match ledger.read(first).await.ok().and_then(|seen| seen.record) {
+                Some(earlier) if is_unsent(ledger, &earlier).await? => {
+                    Ok(Slot::Taken(earlier.into()))
+                }
+                _ => placement.join_or_follow(KnownKeyAction::Deliver).await,
             };
         }
         let known = match placement.try_key(&event.key, KnownKeyAction::Deliver).await? {
-            Slot::Filled(result) => return Ok((first, result)),
             Slot::Taken(known) => known,
+            filled => return Ok(filled),
         };
         let fingerprint = match &known.request.fingerprint {
             None if event.has_id() => self.reread(ledger, first).await?,
@@ -81,16 +95,12 @@ impl Deduplicator {
         let collision = Collision {
             treatment: fingerprint.map(|known| event.treatment_beside(&known)),
             has_id: event.has_id(),
-            known_is_unsent: known.is_unsent(),
-            has_destination: self.deliver_to.is_some(),
+            known_is_unsent: !event.has_id() && is_unsent(ledger, &known).await?,
+            has_destination: self.has_destination_for(event),
         };
         match collision.next_step() {
-            Step::Drop => Ok((first, EventResult::Repeat)),
-            Step::UseOwnKey(treatment) => {
-                let key = event.own_key();
-                let result = placement.try_key(&key, treatment).await?.result();
-                Ok((self.name(key).id(), result))
-            }
+            Step::Drop => Ok(Slot::Taken(known)),
+            Step::UseOwnKey(treatment) => placement.try_key(&event.own_key(), treatment).await,
             Step::JoinOrFollow(treatment) => placement.join_or_follow(treatment).await,
         }
     }
@@ -114,22 +124,13 @@ impl Deduplicator {
     }
 }
 
-impl Slot {
-    fn result(&self) -> EventResult {
-        match self {
-            Self::Filled(result) => *result,
-            Self::Taken(_) => EventResult::Repeat,
-        }
-    }
-}
-
 impl Placement<'_> {
     /// Merges an event that has no id with the latest equal event if that is still unsent, and
     /// otherwise stores it as the next.
     ///
     /// A register's token says which key is the latest. It is random, so no key ever comes twice, and
     /// an app that remembers keys for longer than the ledger does still sees each event as new.
-    async fn join_or_follow(&mut self, treatment: KnownKeyAction) -> Result<(Id, EventResult)> {
+    async fn join_or_follow(&mut self, treatment: KnownKeyAction) -> Result<Slot> {
         let series = self.deduplicator.name(self.event.key.clone()).id();
         let key = Key::new(series.to_string()).map_err(StoreError::rejected)?;
         let name = Name { scope: Scope::Register, caller: None, key };
@@ -149,8 +150,8 @@ impl Placement<'_> {
             match self.try_key(&key, treatment).await? {
                 // A key that the register has moved on to was made after this event came, so whatever
                 // is under it was unsent while this event waited.
-                Slot::Taken(known) if !known.is_unsent() && !has_moved => {}
-                slot => return Ok((self.deduplicator.name(key).id(), slot.result())),
+                Slot::Taken(known) if !has_moved && !is_unsent(self.ledger, &known).await? => {}
+                slot => return Ok(slot),
             }
         }
     }
@@ -168,14 +169,25 @@ impl Placement<'_> {
             let source = name.source().unwrap_or_default();
             self.settled = Some(settler.settle(ledger, source, event).await?);
         }
-        let (deliver_to, settled) = (deduplicator.deliver_to.as_deref(), self.settled.as_deref());
+        let mut destinations = deduplicator.fan_out.destinations(event.kind());
+        let (deliver_to, settled) = (destinations.next(), self.settled.as_deref());
         let handling = handling(deliver_to, treatment, settled, || self.reason_to_hold());
         let result = EventResult::of(&handling);
-        let arrival = Arrival { name, token, fingerprint: event.fingerprint.clone(), handling };
+        let details = EventDetails {
+            kind: event.kind().map(|kind| kind.chars().take(MAX_TYPE_LEN).collect()),
+            also_to: destinations.map(str::to_owned).collect(),
+            was_held: result == EventResult::Held,
+            keep_bodies: deduplicator.keep_bodies,
+            ..EventDetails::default()
+        };
+        let fingerprint = event.fingerprint.clone();
+        let arrival = Arrival { name, token, fingerprint, handling, details, sent_key: None };
         let (arrival, payload) = (ledger::Event::Arrive(arrival), payload_of(&event.posting));
         let applied = ledger.apply_within(STORE_TIMEOUT, id, arrival.into(), Some(payload)).await?;
         match applied.after.record {
-            Some(record) if record.attempt.token == token => Ok(Slot::Filled(result)),
+            Some(record) if record.attempt.token == token => {
+                Ok(Slot::Filled(record.into(), result))
+            }
             Some(record) => Ok(Slot::Taken(record.into())),
             None => Err(StoreError::damaged("the event is missing")),
         }

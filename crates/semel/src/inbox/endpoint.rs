@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -13,10 +13,15 @@ use parking_lot::Mutex;
 use semel_core::webhook::{Provider, WebhookRequest};
 use semel_core::{InvalidSettings, Scope};
 
+use super::certificates::Certificates;
 use super::deduplicator::Deduplicator;
+use super::fan_out::FanOut;
+use super::live::Live;
 use super::settler::Settler;
 use super::step::EventResult;
-use crate::capacity::{BytePermit, Connections, Holder, Place, Shares, key_of};
+use crate::capacity::{
+    Budget, BytePermit, Connections, Holder, Part, Place, Shares, key_of, workspace,
+};
 use crate::http::body::Body;
 use crate::http::client::SOURCE_HEADER;
 use crate::http::code::Code;
@@ -24,12 +29,15 @@ use crate::http::problem::Problem;
 use crate::http::upload::{Uploads, discard, no_memory};
 use crate::ledger::Ledger;
 use crate::ledger::counters::Stopped;
-use crate::ledger::{Result, SMALL_BODY};
-use crate::policy::settings::Checked;
+use crate::ledger::{MAX_PAYLOAD, Result, SMALL_BODY};
+use crate::policy::settings::{Checked, MIB};
 use crate::relay::Settings;
 use crate::webhook::{Event, Refusal, Source, Verified};
 
 pub(super) const MAX_IN_FLIGHT: usize = 4096;
+/// The largest body from a provider that sends large events.
+const MAX_LARGE_EVENT: usize = 25 * MIB;
+const MAX_UPLOAD_TIME: Duration = Duration::from_secs(30);
 /// The memory of a request that is being stored, besides its connection and a large body.
 pub(super) const REQUEST_COST: usize = 16 * 1024;
 /// The memory of an event in a batch, besides its body.
@@ -50,7 +58,8 @@ const FAULTS: [Code; 5] = [
 /// What all sources' requests share.
 pub(super) struct Shared {
     pub(super) ledger: Ledger,
-    pub(super) uploads: Uploads,
+    /// The memory for bodies.
+    pub(super) bodies: Budget,
     /// Each request holds a place, within the share of its source.
     pub(super) places: Arc<Shares>,
     pub(super) connections: Connections,
@@ -76,7 +85,7 @@ impl Shared {
     fn charge_for(&self, events: &[Event], len: usize) -> Result<Option<BytePermit>, Problem> {
         let size: usize = events.iter().map(|it| it.posting.body.len() + EVENT_COST).sum();
         let excess = Some(size.saturating_sub(len)).filter(|it| *it > SMALL_BODY);
-        excess.map(|it| self.uploads.budget.try_take(it).ok_or_else(no_memory)).transpose()
+        excess.map(|it| self.bodies.try_take(it).ok_or_else(no_memory)).transpose()
     }
 }
 
@@ -85,6 +94,8 @@ pub(super) struct Endpoint {
     name: Arc<str>,
     provider: Arc<Provider>,
     deduplicator: Deduplicator,
+    certificates: Certificates,
+    pub(super) live: Option<Arc<Live>>,
     acknowledged: Counter,
     new: Counter,
     held: Counter,
@@ -103,13 +114,17 @@ impl Endpoint {
         let settler =
             source.settles.as_ref().map(|it| Settler::new(&name, it, settings)).transpose()?;
         FAULTS.into_iter().for_each(|code| requests(&name, code.as_str()).increment(0));
+        let live = provider.has_live_requests().then(|| Live::new(scope.clone(), source, settings));
         Ok(Self {
-            deduplicator: Deduplicator::new(
+            deduplicator: Deduplicator {
                 scope,
-                provider.clone(),
-                source.deliver_to.clone(),
+                provider: provider.clone(),
+                fan_out: FanOut::new(source, settings)?,
                 settler,
-            ),
+                keep_bodies: source.keep_bodies,
+            },
+            certificates: Certificates::default(),
+            live: live.transpose()?.map(Arc::new),
             provider,
             acknowledged: requests(&name, "acknowledged"),
             new: events("new"),
@@ -119,6 +134,10 @@ impl Endpoint {
             left_out: Mutex::default(),
             name,
         })
+    }
+
+    pub(super) fn max_body(&self) -> usize {
+        if self.provider.sends_large_events() { MAX_LARGE_EVENT } else { MAX_PAYLOAD }
     }
 
     pub(super) async fn receive(
@@ -154,8 +173,14 @@ impl Endpoint {
         request: Request<Body>,
     ) -> Result<Response<Bytes>, Problem> {
         let (head, mut body) = request.into_parts();
-        let read = shared.uploads.read(&head, &mut body, || shared.is_crowded()).await;
+        let uploads = Uploads::new(self.max_body(), MAX_UPLOAD_TIME, shared.bodies.clone());
+        let read = uploads.read(&head, &mut body, || shared.is_crowded()).await;
         let body = read.inspect_err(|_| discard(&head, body))?;
+        if head.method == Method::GET
+            && let Some(response) = self.provider.respond_to_get(&without_body(&head))
+        {
+            return response.inspect(|_| self.acknowledged.increment(1)).map_err(problem);
+        }
         Problem::unless_method(&head, Method::POST)?;
         // An event that the relay sent back here would be taken for a repeat, and read as delivered.
         if head.headers.get(SOURCE_HEADER).is_some_and(|source| *source == *self.name) {
@@ -163,9 +188,22 @@ impl Endpoint {
             return Err(Problem::new(Code::RequestInvalid, fault));
         }
         let len = body.len();
-        let Verified { events, answer, ignored, drops_query, .. } =
-            self.verify(shared, head, body).await?;
+        let Verified { mut events, answer, mut ignored, drops_query, .. } =
+            self.verify(&uploads, head, body).await?;
+        ignored.extend(events.extract_if(.., |event| !self.deduplicator.has_use_for(event)));
+        if let Some(live) = &self.live
+            && let Some(event) = events.iter().chain(&ignored).find(|it| it.needs_reply())
+        {
+            let to = self.deduplicator.fan_out.destinations(event.kind()).next();
+            let passing = live.pass(&shared.ledger, to.filter(|_| ignored.is_empty()), event);
+            let (reply, result) = Box::pin(passing).await?;
+            self.count(&shared.ledger, result);
+            self.acknowledged.increment(1);
+            return Ok(reply);
+        }
         let _memory = shared.charge_for(&events, len)?;
+        // A store makes copies of a body as it writes it, so the largest bodies take turns.
+        let _room = if len > MAX_PAYLOAD { workspace(Part::Inbox, len).await } else { None };
 
         let stored = stream::iter(events).map(|event| self.store(&shared.ledger, event));
         stored.buffer_unordered(STORED_AT_ONCE).try_collect::<()>().await.map_err(|_| {
@@ -195,16 +233,27 @@ impl Endpoint {
         }
     }
 
-    async fn verify(&self, shared: &Shared, head: Parts, body: Bytes) -> Result<Verified, Problem> {
+    async fn verify(
+        &self,
+        uploads: &Uploads,
+        head: Parts,
+        body: Bytes,
+    ) -> Result<Verified, Problem> {
         let (len, provider) = (body.len(), self.provider.clone());
         let query = head.uri.query().unwrap_or_default().into();
         let posting = WebhookRequest { query, headers: head.headers, body };
-        let verify = move || provider.verify(&posting, SystemTime::now().into()).map_err(problem);
-        shared.uploads.parse(len, verify).await
+        let certificate = match provider.certificate_url(&posting).map_err(problem)? {
+            Some(url) => Some(Box::pin(self.certificates.get(&url)).await?),
+            None => None,
+        };
+        let verify = move || {
+            let now = SystemTime::now().into();
+            provider.verify_with(certificate.as_deref(), &posting, now).map_err(problem)
+        };
+        uploads.parse(len, verify).await
     }
 
-    async fn store(&self, ledger: &Ledger, event: Event) -> Result<()> {
-        let ((id, result), source) = (self.deduplicator.store(ledger, &event).await?, &*self.name);
+    fn count(&self, ledger: &Ledger, result: EventResult) {
         match result {
             EventResult::New => self.new.increment(1),
             EventResult::Held => self.held.increment(1),
@@ -213,6 +262,11 @@ impl Endpoint {
                 ledger.counters().count(Stopped::Webhook);
             }
         }
+    }
+
+    async fn store(&self, ledger: &Ledger, event: Event) -> Result<()> {
+        let ((id, result), source) = (self.deduplicator.store(ledger, &event).await?, &*self.name);
+        self.count(ledger, result);
         let is_new = result != EventResult::Repeat;
         if is_new && !event.has_id() && !self.provider.place().id.is_empty() {
             tracing::warn!(%id, source, "an event has no id, so it is known only by its bytes");
@@ -220,6 +274,11 @@ impl Endpoint {
         tracing::debug!(%id, source, event = %event.key, kind = event.kind(), is_new, "took in an event");
         Ok(())
     }
+}
+
+fn without_body(head: &Parts) -> WebhookRequest {
+    let query = head.uri.query().unwrap_or_default().into();
+    WebhookRequest { query, headers: head.headers.clone(), body: Bytes::new() }
 }
 
 fn requests(source: &Arc<str>, result: &'static str) -> Counter {

@@ -6,10 +6,14 @@
 //! - An event is one guarded insert under its id. No read comes first, which two copies could
 //!   both pass.
 //! - Only a known repeat is dropped. What may be another event gets a key of its own.
-//! - The app is not waited for: the relay delivers each event as a message.
+//! - The app is not waited for: the relay delivers each event as a message, one for each destination.
+//!   Only a request that needs the app's own reply is passed on at once.
 
+mod certificates;
 mod deduplicator;
 mod endpoint;
+mod fan_out;
+mod live;
 mod router;
 mod settler;
 mod step;

@@ -2,24 +2,24 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use http::{Request, Response};
 use semel_core::InvalidSettings;
+use tokio::task::JoinSet;
 
 use super::endpoint::{Endpoint, MAX_IN_FLIGHT, REQUEST_COST, Shared};
+use super::live::Live;
 use crate::capacity::{Budget, Connections, Part, Shares};
 use crate::http::body::Body;
 use crate::http::path::normal;
-use crate::http::upload::Uploads;
 use crate::ledger::Ledger;
-use crate::ledger::MAX_PAYLOAD;
 use crate::policy::settings::{Checked, MIB, require};
 use crate::relay::Settings;
 use crate::webhook::Source;
 
-const MAX_UPLOAD_TIME: Duration = Duration::from_secs(30);
-const MAX_BUFFERED: usize = 32 * MIB;
+/// The memory for bodies is this much, or else enough for two of the largest and some small ones.
+const MIN_BUFFERED: usize = 32 * MIB;
+const SPARE: usize = 6 * MIB;
 
 /// The endpoints of all webhook sources.
 pub struct Inbox {
@@ -27,6 +27,8 @@ pub struct Inbox {
     /// source would reach the app unguarded.
     endpoints: HashMap<String, Arc<Endpoint>>,
     shared: Arc<Shared>,
+    /// These tasks end with the inbox.
+    _reviews: JoinSet<()>,
 }
 
 impl Inbox {
@@ -37,22 +39,29 @@ impl Inbox {
         settings: &Settings,
     ) -> Result<Self, InvalidSettings> {
         let cost = (connections.budget().clone(), REQUEST_COST);
+        let endpoints = endpoints(settings)?;
+        let buffered = endpoints.values().map(|it| 2 * it.max_body() + SPARE);
         let shared = Shared {
             ledger,
-            uploads: Uploads::new(
-                MAX_PAYLOAD,
-                MAX_UPLOAD_TIME,
-                Budget::new(Part::Inbox, MAX_BUFFERED),
-            ),
+            bodies: Budget::new(Part::Inbox, buffered.fold(MIN_BUFFERED, usize::max)),
             places: Shares::new(MAX_IN_FLIGHT.min(connections.max()), Some(cost)),
             connections,
         };
-        Ok(Self { endpoints: endpoints(settings)?, shared: shared.into() })
+        Ok(Self::start(endpoints, shared.into()))
     }
 
     /// Gives an inbox with other sources, which shares this one's limits.
     pub fn reloaded(&self, settings: &Settings) -> Result<Self, InvalidSettings> {
-        Ok(Self { endpoints: endpoints(settings)?, shared: self.shared.clone() })
+        Ok(Self::start(endpoints(settings)?, self.shared.clone()))
+    }
+
+    fn start(endpoints: HashMap<String, Arc<Endpoint>>, shared: Arc<Shared>) -> Self {
+        let review = |live: Arc<Live>| {
+            let ledger = shared.ledger.clone();
+            async move { live.keep_reviewing(&ledger).await }
+        };
+        let _reviews = endpoints.values().filter_map(|it| it.live.clone()).map(review).collect();
+        Self { endpoints, shared, _reviews }
     }
 
     /// Finds what [`Inbox::new`] would refuse, without a ledger.

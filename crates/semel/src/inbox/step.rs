@@ -2,8 +2,14 @@
 //!
 //! It does no I/O and reads no clock, and `deduplicator.rs` carries out what it says.
 
+use std::time::Duration;
+
 use semel_core::ledger::Handling;
 use semel_core::webhook::KnownKeyAction;
+
+/// This limit is longer than that of other store calls. Some senders never try again, so a late
+/// acknowledgement is better than an error.
+pub(super) const STORE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What is known when an event finds its key taken by an earlier event.
 #[derive(Debug, Clone, Copy)]
@@ -12,9 +18,9 @@ pub(super) struct Collision {
     pub(super) treatment: Option<KnownKeyAction>,
     /// Whether the key is the provider's id, and not a digest of the event's bytes.
     pub(super) has_id: bool,
-    /// Whether no attempt to deliver the earlier event has begun.
+    /// Whether no attempt to deliver the earlier event has begun, to any destination.
     pub(super) known_is_unsent: bool,
-    /// Whether the source delivers its events, and does not only settle messages with them.
+    /// Whether a destination wants the event, which otherwise only settles a message.
     pub(super) has_destination: bool,
 }
 

@@ -57,14 +57,19 @@ pub(crate) fn posting_of(payload: StoredBody) -> WebhookRequest {
     WebhookRequest { query: query.unwrap_or_default(), headers, body: payload.body }
 }
 
+/// Gives the scheme, host and port that a destination calls.
+pub(crate) fn origin_of(destination: &str, settings: &Settings) -> Option<String> {
+    settings.destinations.get(destination)?.http_url()?.origin()
+}
+
 fn check(source: &Source, provider: &Provider, settings: &Settings) -> Checked {
     let destination = |key: &str, name: &str| {
         let missing = || InvalidSettings::new(key, format!("there is no [destination.{name}]"));
         settings.destinations.get(name).ok_or_else(missing)
     };
-    let has_use = source.deliver_to.is_some() || source.settles.is_some();
+    let has_use = !source.subscriptions().is_empty() || source.settles.is_some();
     require(has_use, "deliver_to", "is needed: name the destination that gets its events")?;
-    if let Some(name) = &source.deliver_to {
+    for name in source.subscriptions().iter().map(|it| &it.to) {
         let is_http = destination("deliver_to", name)?.http_url().is_some();
         require(is_http, "deliver_to", format!("{name} takes mail, and an event is none"))?;
         provider.require_repeats()?;
