@@ -4,11 +4,16 @@
 mod batches;
 mod commands;
 mod conflicts;
+mod fan_out;
+mod handshakes;
+mod live;
 mod manual;
 mod no_id;
 mod providers;
+mod public_keys;
 mod refusals;
 mod repeats;
+mod replays;
 mod schemes;
 mod settings;
 mod settles;
@@ -16,7 +21,7 @@ mod shared_ids;
 mod upgrade;
 mod vendors;
 
-use semel_tests::{App, Call, Relays, until};
+use semel_tests::{App, Call, Relays, psql, until};
 
 /// This source takes a JSON event with its id and a token, for tests that are not about signatures.
 const PLAIN: &str = "provider = 'token'\nsecret = 'token-hush'\nid = '/id'\ntype = '/type'\n";
@@ -62,4 +67,26 @@ async fn delivered(inbox: &Relays, app: &App) -> Vec<String> {
         app.seen().iter().map(|it| it.header("idempotency-key").into()).collect();
     keys.sort();
     keys
+}
+
+/// Has the store refuse each new record for which the SQL `condition` holds, until this is called with `FALSE`.
+/// That leaves the ledger as a crash at that write would.
+async fn refuse_records(inbox: &Relays, condition: &str) {
+    let store = inbox.store();
+    if store.starts_with("postgres") {
+        let sql = format!(
+            "ALTER TABLE semel.records DROP CONSTRAINT IF EXISTS fault,
+             ADD CONSTRAINT fault CHECK (NOT ({condition})) NOT VALID"
+        );
+        psql(&store, &sql).await;
+        return;
+    }
+    let sql = format!(
+        "DROP TRIGGER IF EXISTS fault;
+         CREATE TRIGGER fault AFTER INSERT ON semel_ledger
+         WHEN EXISTS (SELECT 1 FROM semel_ledger WHERE seq = NEW.seq AND {condition})
+         BEGIN SELECT RAISE(ABORT, 'a fault'); END"
+    );
+    let file = inbox.path(store.trim_start_matches("sqlite://"));
+    rusqlite::Connection::open(file).unwrap().execute_batch(&sql).unwrap();
 }

@@ -57,6 +57,18 @@ async fn fifty_copies_of_a_payment_grant_points_once_and_mail_one_receipt() {
         assert_eq!(psql(&database, "SELECT points FROM users").await, points, "{id}");
     }
     assert_eq!((all_delivered(&inbox).await, mail.printed(2).await.len()), (7, 2));
+
+    // A bug has given no points for the second checkout, though it was claimed.
+    let broken =
+        "UPDATE users SET points = 12; CREATE TABLE missed_checkouts AS SELECT 'cs_2' AS id";
+    psql(&database, broken).await;
+    psql(&database, &example("forget-claims")).await;
+    let since = "2020-01-01T00:00:00Z";
+    let script = example("replay-events").replace("2026-03-01T09:00:00Z", since);
+    let shown = shell(&inbox, &format!("export USER=support\n{script}")).await;
+    assert!(shown.contains("has queued 5 events"), "{shown}");
+    assert_eq!((all_delivered(&inbox).await, mail.printed(2).await.len()), (12, 2));
+    assert_eq!(psql(&database, "SELECT points FROM users").await, "17");
 }
 
 #[tokio::test]

@@ -3,11 +3,14 @@
 use semel_tests::{Call, Peer};
 use serde_json::{Value, json};
 
-use crate::shop::{ROOT, Shop, text};
+use crate::shop::{ROOT, Shop, rule, text};
 
 #[tokio::test]
 async fn the_document_is_valid_and_every_route_keeps_to_it() {
-    let shop = Shop::flagging().await;
+    let source = "[source.bank]\nprovider = 'unverified'\nid = '/id'\ndeliver_to = 'shop'";
+    let shop = Shop::start(&(rule("flag", "10m") + source)).await;
+    shop.call("POST", "/.semel/webhooks/bank").json(r#"{"id":"1"}"#).send().await;
+    shop.heard().await;
     shop.place("7", &["a", "b"]).await;
     let case = shop.case("duplicate").await;
     let (id, message) = (text(&case["id"]), shop.stuck("ship/1", "x-refuse: 429").await);
@@ -45,6 +48,14 @@ async fn the_document_is_valid_and_every_route_keeps_to_it() {
         ("destinations/{name}/resume", "destinations/warehouse/resume".into(), json!({}), 200),
         ("messages/{destination}", "messages/warehouse".into(), json!([1]), 202),
         ("messages/{destination}/{key}", "messages/warehouse/ship%2F1".into(), Value::Null, 200),
+        (
+            "replays",
+            "replays".into(),
+            json!({ "source": "bank", "since": "2020-01-01T00:00:00Z" }),
+            202,
+        ),
+        ("replays", "replays".into(), Value::Null, 200),
+        ("replays/{source}/{number}", "replays/bank/1".into(), Value::Null, 200),
         ("reload", "reload".into(), json!({}), 200),
         ("erasures", "erasures".into(), json!({ "caller": "7" }), 200),
     ] {

@@ -1,5 +1,6 @@
 //! The console's downloads and refusals, with no browser.
 
+use semel_tests::until;
 use serde_json::json;
 
 use crate::access::proof;
@@ -110,4 +111,59 @@ async fn a_held_event_is_shown_beside_the_earlier_one_and_can_be_delivered() {
     assert_eq!(shop.page(&cookie, "POST", "/decide").form(&form).send().await.status, 303);
     let heard = shop.heard().await;
     assert_eq!(heard.iter().filter(|it| it["id"] == "pay_41").count(), 2, "{heard:?}");
+}
+
+#[tokio::test]
+async fn a_replay_is_counted_first_and_each_of_its_buttons_is_safe_to_press_twice() {
+    let source =
+        "[source.bank]\nprovider = 'unverified'\nid = '/id'\ntype = '/type'\ndeliver_to = 'shop'";
+    let shop = Shop::start(source).await;
+    shop.call("POST", "/.semel/webhooks/bank").json(r#"{"id":"1","type":"<b>"}"#).send().await;
+    shop.heard().await;
+    let (cookie, choice) =
+        (shop.sign_in(DAY).await, "source=bank&since=2020-01-01T07:00&types=%3Cb%3E");
+    let get = async |path: &str| shop.page(&cookie, "GET", path).send().await;
+    let counted = get(&format!("/replays?{choice}&until=&destination=")).await;
+    // The console's zone is seven hours ahead of UTC.
+    for words in ["To send again: <strong>1<", "2020-01-01T00:00:00.000Z", "&#60;b&#62;"] {
+        assert!(counted.text().contains(words), "{words}: {}", counted.text());
+    }
+    assert_eq!(shop.heard().await.len(), 1);
+
+    let proof = proof(counted.text());
+    for (path, form, number) in [
+        ("/replays", choice, 1),
+        ("/replays/bank/1", "again=false", 1),
+        ("/replays/bank/1", "again=true", 2),
+    ] {
+        let own = format!("/replays/bank/{number}");
+        for _ in 0..2 {
+            let sent = shop.page(&cookie, "POST", path).form(&format!("proof={proof}&{form}"));
+            assert_eq!(sent.send().await.header("location"), format!("/console{own}"));
+        }
+        until("it has finished", async || get(&own).await.text().contains("has finished")).await;
+        assert_eq!(shop.heard().await.len(), 1 + number);
+    }
+    let asked_again = get(&format!("/replays?{choice}")).await;
+    assert_eq!(asked_again.header("location"), "/console/replays/bank/2?earlier=true");
+    assert!(get("/replays").await.text().contains("Replay 2 of bank"));
+    assert_eq!(shop.page(&cookie, "POST", "/replays").form(choice).send().await.status, 403);
+}
+
+#[tokio::test]
+async fn a_live_request_whose_outcome_is_unknown_has_a_case_that_a_person_can_settle() {
+    let source = "[source.bank]\nprovider = 'unverified'\nid = '/id'\ndeliver_to = 'warehouse'";
+    let shop = Shop::start(&format!("{source}\nlive = [{{}}]")).await;
+    shop.warehouse.script(&["x-break: head"]);
+    let request = shop.call("POST", "/.semel/webhooks/bank").json(r#"{"id":"1"}"#);
+    assert_eq!(request.send().await.gist(), "502 upstream_failed");
+    let (cookie, case) = (shop.sign_in(DAY).await, shop.case("unknown").await);
+    let page = shop.page(&cookie, "GET", &format!("/cases/{}", text(&case["id"]))).send().await;
+    assert!(page.text().contains("Live request from bank"), "{}", page.text());
+
+    let pick = format!("{}.{}", text(&case["record"]), text(&case["version"]));
+    let form = format!("proof={}&as=done&pick={pick}", proof(page.text()));
+    assert_eq!(shop.page(&cookie, "POST", "/decide").form(&form).send().await.status, 303);
+    shop.has_cases(&[]).await;
+    assert_eq!((request.send().await.status, shop.warehouse.writes()), (502, 1));
 }

@@ -11,6 +11,7 @@ use semel_core::ledger::{self, State};
 use super::bulk::{self, PeriodFlags};
 use super::common::{Author, LedgerFlags, Outcome, PageFlags, field};
 use super::print;
+use super::replay::ReplayFlags;
 
 #[derive(clap::Args)]
 pub(crate) struct Command {
@@ -54,6 +55,8 @@ enum Action {
         #[command(flatten)]
         author: Author,
     },
+    /// Deliver the stored events of a webhook source again; the same command resumes it
+    Replay(ReplayFlags),
     /// Say what became of messages, once you have checked with the receiver
     Settle {
         #[command(flatten)]
@@ -144,6 +147,9 @@ impl MessageCommands {
             Action::Requeue { selection, checked, author } => {
                 self.decide(selection, author.request(ledger::Action::SendAgain, checked)).await
             }
+            Action::Replay(flags) => {
+                flags.run(&self.support, self.destination.clone(), self.json).await
+            }
             Action::Settle { selection, outcome, checked, author } => {
                 self.decide(selection, author.request(ledger::Action::from(outcome), checked)).await
             }
@@ -158,9 +164,18 @@ impl MessageCommands {
     async fn find(&self, text: &str) -> Result<Entry> {
         let as_key = self.destination.as_ref().and_then(|it| message_name(it, text).ok());
         let as_event = text.split_once(':').and_then(|(source, id)| Name::of_event(source, id));
-        let (names, mut found) = (as_key.into_iter().chain(as_event), Vec::new());
-        for id in text.parse().ok().into_iter().chain(names.map(|name| name.id())) {
+        let mut found = Vec::new();
+        for id in text.parse().ok().into_iter().chain(as_key.map(|name| name.id())) {
             found.extend(self.keys.show(id).await?.filter(|entry| entry.record.delivery.is_some()));
+        }
+        // An event has a message for each of its destinations. Those of its replays go by their ids.
+        if let Some(Name { scope, key, .. }) = as_event {
+            let all = self.filter(Search { state: None, field: None });
+            let alike = self.keys.list(Filter { key: Some(key.to_string()), ..all }).await?.items;
+            found.extend(alike.into_iter().filter(|Entry { record, .. }| {
+                let is_replay = record.details.event.as_ref().is_some_and(|it| it.replay.is_some());
+                record.name.scope == scope && !is_replay
+            }));
         }
         found.retain(|entry| {
             self.destination.as_ref().is_none_or(|it| it == entry.record.destination())

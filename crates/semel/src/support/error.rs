@@ -18,6 +18,8 @@ pub enum SupportError {
     NoCase,
     #[error("the ledger knows no destination {0:?}")]
     NoDestination(String),
+    #[error("the source has no such replay")]
+    NoReplay,
     #[error("it has changed meanwhile; look at it again")]
     Changed,
     #[error("{0}")]

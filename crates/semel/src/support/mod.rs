@@ -10,6 +10,8 @@ mod error;
 mod handle;
 mod note;
 mod observed;
+#[cfg(feature = "relay")]
+mod replay;
 mod request;
 mod restore;
 mod rulings;
@@ -22,5 +24,7 @@ pub use self::erasure::{Erasure, Remainder, RemainderKind};
 pub use self::error::SupportError;
 pub use self::handle::Support;
 pub use self::note::MAX_NOTE;
+#[cfg(feature = "relay")]
+pub use self::replay::{Replay, ReplayCounts, ReplayPlan, ReplayRequest, Replayer};
 pub use self::request::{Choice, DecisionRequest, Precondition};
 pub use self::subject::Subject;

@@ -82,7 +82,7 @@ impl FactTable {
             };
             row(label, style, &|it| it.entry.record.request.fields.get(name).cloned());
         }
-        row("Caller", RowStyle::Searchable, &|it| Some(it.entry.record.name.caller_text().into()));
+        row("Caller", RowStyle::Searchable, &|it| Some(words::of_caller(&it.entry.record).into()));
         row("What", RowStyle::Compared, &|it| Some(words::of_record(&it.entry)));
         row("Started", RowStyle::Own, &|it| {
             (it.entry.record.attempt.number > 0).then(|| time(it.entry.record.started_at))

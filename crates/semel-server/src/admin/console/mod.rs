@@ -18,6 +18,7 @@ mod page;
 mod panel;
 mod parts;
 mod record;
+mod replay;
 mod routes;
 mod search;
 mod session;

@@ -16,7 +16,9 @@ use tower_http::csrf::CsrfLayer;
 use super::error_page::ErrorPage;
 use super::links::{HOME, LOGIN};
 use super::state::Console;
-use super::{case, cases, decide, destination, erase, login, observed, overview, record, search};
+use super::{
+    case, cases, decide, destination, erase, login, observed, overview, record, replay, search,
+};
 use crate::admin::error::AdminError;
 use crate::admin::reads::{Refuse, within_budget};
 use crate::admin::settings::CurrentSettings;
@@ -48,6 +50,11 @@ pub(in crate::admin) fn routes(settings: CurrentSettings, ledger: Ledger) -> Rou
         .route(
             "/console/destinations/{name}",
             get(destination::show).post(destination::pause_or_resume),
+        )
+        .route("/console/replays", get(replay::ask).post(replay::begin))
+        .route(
+            "/console/replays/{source}/{number}",
+            get(replay::show).post(replay::resume_or_repeat),
         )
         .route("/console/erase", get(erase::ask).post(erase::make))
         .route("/console/{*rest}", any(missing))

@@ -93,7 +93,7 @@ pub(super) async fn show(session: Session, InQuery(query): InQuery<Query>) -> Pa
             id: id.to_string(),
             key: Text::of(&record.name.full_key()),
             what: Text::of(&words::of_record(entry)),
-            caller: Text::of(record.name.caller_text()),
+            caller: Text::of(words::of_caller(record)),
             fields: Text::of(&words::of_fields(&record.request.fields)),
             state: Badge(state.as_str()),
             started: session.when(record.started_at),

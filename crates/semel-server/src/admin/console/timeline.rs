@@ -61,11 +61,14 @@ fn lines(
 ) -> Vec<(Moment, String, &str, Option<State>)> {
     let Record { name, delivery, attempt, status, .. } = record;
     let (start, began) = match (&name.scope, delivery) {
-        (_, Some(delivery)) if name.source().is_some() => {
-            (delivery.queued_at, "The webhook arrived")
-        }
+        (_, Some(delivery)) if name.source().is_some() => match record.details.event.as_deref() {
+            Some(event) if event.replay.is_some() => (event.arrived_at(), "A replay queued it"),
+            event => {
+                (event.map_or(delivery.queued_at, |it| it.arrived_at()), "The webhook arrived")
+            }
+        },
         (_, Some(delivery)) => (delivery.queued_at, "The message became due"),
-        (Scope::Gateway, _) if attempt.number > 0 => {
+        (Scope::Gateway | Scope::Source(_), _) if attempt.number > 0 => {
             (record.started_at, "The request arrived, and was passed to the app")
         }
         (Scope::Run, _) => (record.started_at, "The job started"),

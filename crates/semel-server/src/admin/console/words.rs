@@ -2,7 +2,7 @@
 
 use semel::ledger::{Entry, Stopped};
 use semel_core::Scope;
-use semel_core::ledger::{Action, Cause, Record, State};
+use semel_core::ledger::{Action, Cause, EventDetails, Record, State};
 
 /// Gives a case's title, and advice on what to do about it.
 pub(super) fn of_cause(cause: Cause) -> (&'static str, &'static str) {
@@ -92,7 +92,16 @@ pub(super) fn of_stopped(kind: Stopped) -> &'static str {
 pub(super) fn of_record(Entry { record, .. }: &Entry) -> String {
     let Record { name, request, delivery, .. } = record;
     match (&name.scope, name.source(), delivery) {
-        (_, Some(source), _) => format!("Webhook from {source}"),
+        (_, Some(source), _) => match record.details.event.as_deref() {
+            Some(EventDetails { replay: Some(number), .. }) => {
+                format!("Webhook from {source}, replay {number} to {}", record.destination())
+            }
+            Some(event) if name.caller.is_some() || !event.also_to.is_empty() => {
+                format!("Webhook from {source} to {}", record.destination())
+            }
+            None if name.caller.is_some() => format!("Live request from {source}"),
+            _ => format!("Webhook from {source}"),
+        },
         (_, _, Some(delivery)) => format!("Message to {}", delivery.destination),
         (Scope::Gateway, ..) => {
             format!("Request {} {}", request.method, request.path).trim().into()
@@ -103,6 +112,11 @@ pub(super) fn of_record(Entry { record, .. }: &Entry) -> String {
         }
         _ => format!("Transaction {}", request.route),
     }
+}
+
+/// The user whose record it is. The records of one webhook are told apart by callers that are no users.
+pub(super) fn of_caller(Record { name, .. }: &Record) -> &str {
+    if name.scope.is_source() { "" } else { name.caller_text() }
 }
 
 /// Lists recorded fields on one line.
