@@ -165,6 +165,7 @@ const stories = {
       review: `/console/decide?as=not-done&pick=${given.record}.${given.unknown}`,
       destination: "/console/destinations/warehouse",
       erase: "/console/erase",
+      replays: "/console/replays?source=bank&since=2026-01-01T00:00",
       login: "/console/login",
     };
     let visited = 0;

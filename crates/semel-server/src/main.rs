@@ -18,6 +18,7 @@ mod layers;
 mod listener;
 mod observed;
 mod proxy;
+mod replay_view;
 mod server;
 mod services;
 mod suggest;

@@ -68,6 +68,7 @@ pub use self::ledger::{Ledger, StoreError, StoreErrorKind};
 #[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
 pub use self::once::{
     bind::{bind, unbind},
+    forget::forget,
     once,
     send::{send, send_after},
 };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use semel::once::{Error, Outcome};
-use semel::{Ledger, bind, once, unbind};
+use semel::{Ledger, bind, forget, once, unbind};
 use semel_tests::{App, Semel};
 use sqlx::{Pool, query, query_scalar};
 use tokio::sync::oneshot;
@@ -255,4 +255,29 @@ async fn a_gateway_that_was_killed_settles_its_key_from_what_once_committed() {
     semel.reaches("k", "done").await;
     let retry = semel.order("k").send().await;
     assert_eq!((retry.gist().as_str(), retry.text(), app.writes()), ("200 done replayed", "41", 1));
+}
+
+#[tokio::test]
+async fn a_claim_that_is_forgotten_runs_once_more_unless_that_rolls_back() {
+    let shop = Shop::open().await;
+    let first = once("orders", "7", "k").record("order", "A-1").keep_forever();
+    first.run(&shop.pool, async |db| insert(db, 1).await).await.unwrap();
+    shop.order("8", "k", 2).await;
+    let mut transaction = shop.pool.begin().await.unwrap();
+    assert!(forget(&mut *transaction, "orders", "7", "k").await.unwrap());
+    transaction.rollback().await.unwrap();
+    assert_eq!(shop.order("7", "k", 3).await, (1, true));
+
+    let mut db = shop.pool.acquire().await.unwrap();
+    for was_claimed in [true, false] {
+        assert_eq!(forget(&mut *db, "orders", "7", "k").await.unwrap(), was_claimed);
+    }
+    assert!(matches!(forget(&mut *db, "orders", "7", "").await, Err(Error::Invalid(_))));
+    let again = join_all((4..8).map(|id| shop.order("7", "k", id))).await;
+    assert_eq!(again.iter().filter(|(_, is_duplicate)| !is_duplicate).count(), 1);
+    assert_eq!((shop.order("8", "k", 9).await, shop.orders().await), ((2, true), 3));
+
+    let own = once("orders", "", "own");
+    let own = own.run(&shop.pool, async |db| forget(db, "orders", "", "own").await).await;
+    assert!(matches!(own, Err(Error::Invalid(_))), "{own:?}");
 }

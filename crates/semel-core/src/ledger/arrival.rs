@@ -23,6 +23,8 @@ use crate::outcome::state::State::{Done, Failed};
 impl Edit<'_> {
     pub(super) fn arrive(mut self, arrival: &Arrival) -> Decision {
         self.record.request.fingerprint = Some(arrival.fingerprint.clone());
+        self.record.details.event = Some(arrival.details.arriving_at(self.now).into());
+        self.record.details.sent_key.clone_from(&arrival.sent_key);
         match &arrival.handling {
             Handling::Deliver { destination } => self.hand_over(destination, Duration::ZERO),
             Handling::Hold { destination, reason } => {

@@ -75,7 +75,7 @@ impl Edit<'_> {
                 self.record.request.fields = take.fields.clone();
                 self.report_to(&take.report_to);
                 self.record.details.sent_unfilled = false;
-                if self.record.attempt.number == 0 {
+                if self.record.attempt.number == 0 && take.distinct_key.is_some() {
                     self.record.details.sent_key = take.distinct_key.clone();
                 }
                 (self.record.started_at, self.record.attempt.settles_at) = (self.now, self.now);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::citation::Alternative;
+use super::event_details::EventDetails;
 use super::handled::Handled;
 use super::request::Request;
 use super::token::Token;
@@ -28,6 +29,9 @@ pub struct Details {
     /// The key under which a message is sent, where that is not the message's own.
     #[serde(skip_serializing_if = "is_default")]
     pub sent_key: Option<String>,
+    /// What is known of a webhook's event. Those that schema 1 stored have none of it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub event: Option<Box<EventDetails>>,
     /// Whether the message's unknown attempt was made under schema 1, with its headers' placeholders unfilled.
     #[serde(skip_serializing_if = "is_default")]
     pub sent_unfilled: bool,

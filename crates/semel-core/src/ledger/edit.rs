@@ -226,16 +226,18 @@ impl<'a> Edit<'a> {
     fn update_expiry(&mut self) -> BodyChange {
         let Options { keep_keys, keep_bodies, .. } = *self.options;
         let Record { state, expires_at, due_at, ref case, ref name, .. } = self.record;
+        let of_source = self.record.details.event.as_ref().and_then(|it| it.keep_bodies);
+        let keep_bodies = of_source.unwrap_or(keep_bodies.min(keep_keys));
         let keep_key = match name.scope {
             Scope::Run if state != NotDone => self.record.details.keep,
-            _ if name.source().is_some() => Some(keep_keys.max(KEEP_EVENTS)),
+            _ if name.source().is_some() => Some(keep_keys.max(KEEP_EVENTS).max(keep_bodies)),
             _ => Some(keep_keys),
         };
         let expires = !state.is_lasting() && case.is_none() && due_at.is_none();
         self.record.expires_at =
             keep_key.filter(|_| expires).map(|keep| expires_at.unwrap_or(self.now + keep));
 
-        let expiry = if expires { self.now + keep_bodies.min(keep_keys) } else { Moment::NEVER };
+        let expiry = if expires { self.now + keep_bodies } else { Moment::NEVER };
         let has_bodies = state.is_replayed() || self.is_message();
         match self.bodies {
             BodyChange::Response(_) => BodyChange::Response(expiry),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::citation::Citation;
 use super::claim::Claim;
+use super::event_details::EventDetails;
 use super::handled::Invitation;
 use super::request::Fields;
 use super::ruling::Ruling;
@@ -242,6 +243,9 @@ pub struct Arrival {
     pub token: Token,
     pub fingerprint: Fingerprint,
     pub handling: Handling,
+    pub details: EventDetails,
+    /// The key to send in place of the event's own.
+    pub sent_key: Option<String>,
 }
 
 /// What becomes of an event whose key is free.

@@ -17,6 +17,7 @@ mod duplicate_review;
 mod edit;
 mod erasure;
 mod event;
+mod event_details;
 mod handled;
 pub(crate) mod history;
 pub(crate) mod options;
@@ -45,6 +46,7 @@ pub use event::{
     Arrival, DeliveryLimits, DuplicateReview, Enqueue, Event, Finish, FollowUp, Handling, Orders,
     Redaction, Requeue, Resolution, ResolvedBy, SetAside, SetRegister, Take, WebhookOutcome,
 };
+pub use event_details::EventDetails;
 pub use handled::{Handled, Invitation, MAX_REQUESTS, response_name};
 pub use history::{Step, StepKind};
 pub use options::Options;

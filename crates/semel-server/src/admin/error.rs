@@ -63,7 +63,7 @@ impl From<SupportError> for AdminError {
     fn from(error: SupportError) -> Self {
         let code = match error {
             SupportError::Invalid(_) => Code::RequestInvalid,
-            SupportError::NoRecord => Code::RecordMissing,
+            SupportError::NoRecord | SupportError::NoReplay => Code::RecordMissing,
             SupportError::NoCase => Code::CaseMissing,
             SupportError::NoDestination(_) => Code::DestinationMissing,
             SupportError::Changed => Code::RecordChanged,

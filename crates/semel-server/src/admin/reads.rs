@@ -37,7 +37,8 @@ pub(super) async fn within_budget(
     if ![Method::GET, Method::HEAD].contains(request.method()) {
         return next.run(request).await;
     }
-    let is_search = request.uri().path().trim_end_matches(".csv").ends_with("/records");
+    let path = request.uri().path().trim_end_matches(".csv");
+    let is_search = path.ends_with("/records") || path.ends_with("/replays");
     let turn = if is_search { &SEARCHES } else { &OTHERS }.acquire().await;
     // Rendering takes another thread, since this one also accepts connections and runs the relay.
     let (runtime, reader_gone) = (Handle::current(), CancellationToken::new());

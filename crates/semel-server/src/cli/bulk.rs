@@ -23,7 +23,7 @@ impl PeriodFlags {
 }
 
 /// A time such as "an hour ago" is not taken, since a command that is run again must mean the same records.
-fn time(text: &str) -> Result<Moment> {
+pub(super) fn time(text: &str) -> Result<Moment> {
     let time = text.parse::<jiff::Timestamp>().ok();
     let time = time.context("expected a time with its zone, such as 2026-03-01T14:05:00Z")?;
     Ok(Moment::from_unix_millis(time.as_millisecond()))

@@ -17,6 +17,7 @@ mod migrate;
 mod observed;
 mod print;
 mod probe;
+mod replay;
 mod restore;
 mod run;
 mod serve;

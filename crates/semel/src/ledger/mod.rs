@@ -21,6 +21,8 @@ pub(crate) mod observed;
 pub(crate) mod published;
 #[cfg(feature = "relay")]
 mod queue;
+#[cfg(feature = "relay")]
+mod replays;
 mod restore;
 mod retention;
 mod reviews;

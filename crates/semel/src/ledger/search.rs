@@ -160,7 +160,9 @@ impl Records {
             let event = text.split_once(':').and_then(|(source, key)| Name::of_event(source, key));
             for id in text.parse().ok().into_iter().chain(event.map(|name| name.id())) {
                 if let Some(Record { name, .. }) = self.0.read_any(id).await?.record {
-                    add(Some(name.key.as_str()), Some(name.caller_text()), None);
+                    // An event has further records under its key: its other destinations' and its replays'.
+                    let is_event = name.scope.is_source() && name.id().to_string() != text;
+                    add(Some(name.key.as_str()), (!is_event).then(|| name.caller_text()), None);
                 }
             }
         }

@@ -10,6 +10,7 @@
 
 pub(crate) mod bind;
 mod database;
+pub(crate) mod forget;
 mod run;
 pub(crate) mod send;
 

@@ -71,8 +71,11 @@ impl DeliveryResult {
         // Such a response is not stored, since providers quote the token that they refuse.
         let may_quote_secret =
             judgement.verdict == Verdict::Pause || status == StatusCode::UNAUTHORIZED;
-        let response = (received.more.is_none() && !may_quote_secret)
-            .then(|| StoredBody::typed(headers, received.start.clone()));
+        let response = match received.more.is_none() && !may_quote_secret {
+            true if policy.keeps_headers => received.to_store(&[http::header::SET_COOKIE]),
+            true => Some(StoredBody::typed(headers, received.start.clone())),
+            false => None,
+        };
         // A success is not masked: it may well name an account that is in the URL, and apps read
         // its body.
         let response =

@@ -41,6 +41,8 @@ pub(super) struct DestinationPolicy {
     /// key it was sent under.
     pub(super) has_key_in_url: bool,
     pub(super) secrets: Secrets,
+    /// Whether a response is kept with its headers, as the reply to a live request is.
+    pub(super) keeps_headers: bool,
     pub(super) shared_origin: Option<SharedOrigin>,
 }
 
@@ -84,6 +86,7 @@ impl DestinationPolicy {
             fills_headers: HeaderTemplates::new(headers).placeholders().next().is_some(),
             has_key_in_url: url.is_some_and(|url| url.placeholders().any(|it| it == "key")),
             secrets: Secrets::of_destination(destination),
+            keeps_headers: false,
             shared_origin: SharedOrigin::of(name, settings),
         })
     }

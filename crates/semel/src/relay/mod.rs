@@ -41,6 +41,7 @@ mod endpoint;
 mod fixtures;
 mod handle;
 mod limiter;
+pub(crate) mod live;
 mod lookup;
 mod next_step;
 mod permit;

@@ -42,6 +42,9 @@ pub trait AppStore: sqlx::Database {
     async fn finish(db: &mut Self::Connection, claim: &AppClaim, result: &str)
     -> Result<(), Error>;
 
+    /// Removes a finished claim, and gives whether there was one.
+    async fn forget(db: &mut Self::Connection, label: &str, name: &Name) -> Result<bool, Error>;
+
     /// Takes a name, a value and an owner, and gives the owner that the value has.
     async fn bind(db: &mut Self::Connection, binding: [&str; 3]) -> Result<String, Error>;
 

@@ -13,6 +13,7 @@
 //! | `restore/until` | When the ledger last lost writes or was reopened. While it takes no new key, the latest time that there is. |
 //! | `held/TOPIC/TIME-KEY` | A case's report, until it is sent with the others of its topic. |
 //! | `quiet/TOPIC` | When the topic's next digest may be sent. |
+//! | `replay/SOURCE/NUMBER` | Which events a replay of webhooks is for, and how far it has come, as JSON. |
 //! | `tally/TIME/KIND` | How many duplicates were stopped in the quarter of an hour from that time. |
 //! | `observed/TIME` | What observing counted in the day from that time, as JSON. |
 //! | `swept/SCOPE` | When the latest swept claim without a caller was made. A store's sweep writes this. |
@@ -31,6 +32,8 @@ pub(crate) const DESTINATIONS: &str = "destination/";
 pub(crate) const HELD: &str = "held/";
 #[cfg(feature = "relay")]
 pub(crate) const QUIET: &str = "quiet/";
+#[cfg(feature = "relay")]
+pub(crate) const REPLAYS: &str = "replay/";
 pub(crate) const TALLIES: &str = "tally/";
 pub(crate) const OBSERVED: &str = "observed/";
 pub(crate) const SWEPT: &str = "swept/";

@@ -13,6 +13,7 @@ mod openapi;
 mod overview;
 mod records;
 mod reload;
+mod replays;
 mod routes;
 
 pub(super) use self::routes::routes;

@@ -14,7 +14,7 @@ use utoipa_axum::routes;
 use super::auth::require_role;
 use super::{
     appeals, cases, decisions, destinations, erasures, messages, observed, openapi, overview,
-    records, reload,
+    records, reload, replays,
 };
 use crate::admin::access::Role;
 use crate::admin::error::AdminError;
@@ -37,6 +37,8 @@ pub(in crate::admin) fn routes(
         .routes(routes!(cases::read))
         .routes(routes!(cases::add_note))
         .routes(routes!(decisions::make))
+        .routes(routes!(replays::make, replays::list))
+        .routes(routes!(replays::read))
         .routes(routes!(destinations::list))
         .routes(routes!(destinations::pause))
         .routes(routes!(destinations::resume))

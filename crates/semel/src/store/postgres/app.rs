@@ -3,7 +3,7 @@
 //! A new key with no fields is written directly, since entering a function costs as much as its statement.
 //! Whatever has to be decided is left to the functions.
 
-use semel_core::{Fingerprint, Invalid};
+use semel_core::{Fingerprint, Invalid, Name};
 use sqlx::{PgConnection, Postgres, Row, query, query_scalar};
 
 use crate::store::app::{AppClaim, AppStore, StagedMessage};
@@ -57,6 +57,11 @@ impl AppStore for Postgres {
             .bind(claim.name.key.as_str())
             .bind(result);
         finish.execute(db).await.map(drop).map_err(refusal)
+    }
+
+    async fn forget(db: &mut PgConnection, label: &str, name: &Name) -> Result<bool, Error> {
+        let forget = query_scalar("SELECT semel.forget($1, $2, $3)").bind(label);
+        forget.bind(name.caller_text()).bind(name.key.as_str()).fetch_one(db).await.map_err(refusal)
     }
 
     async fn bind(db: &mut PgConnection, [name, value, owner]: [&str; 3]) -> Result<String, Error> {

@@ -14,6 +14,7 @@ macro_rules! functions {
             include_str!("sweep.sql"),
             include_str!("terms.sql"),
             include_str!("once.sql"),
+            include_str!("forget.sql"),
             include_str!("send.sql"),
             include_str!("schema_1.sql")
         )

@@ -4,7 +4,7 @@
 use std::time::SystemTime;
 
 use semel_core::time::Moment;
-use semel_core::{Fingerprint, Invalid};
+use semel_core::{Fingerprint, Invalid, Name};
 use sqlx::{Connection, Sqlite, SqliteConnection, query, query_as, query_scalar};
 
 use super::effects::STAGE;
@@ -81,6 +81,23 @@ impl AppStore for Sqlite {
         let finish = query(sql).bind(i64::MAX).bind(JSON_HEADERS);
         finish.bind(result.as_bytes()).bind(&id[..]).execute(db).await?;
         Ok(())
+    }
+
+    async fn forget(db: &mut SqliteConnection, _: &str, name: &Name) -> Result<bool, Error> {
+        let (id, mut db) = (name.id().0, db.begin().await?);
+        let (earlier, _) = look(&mut db, &id).await?;
+        if let Some((_, None)) = earlier {
+            let unfinished = "this transaction has claimed the key, and has not finished it";
+            return Err(Error::Invalid(Invalid::new(unfinished)));
+        }
+        let expire = "UPDATE semel_ledger SET expires_at = 0
+                      WHERE seq = (SELECT record FROM semel_ids WHERE id = ?)";
+        for sql in [expire, "DELETE FROM semel_unseen WHERE id = ?"] {
+            query(sql).bind(&id[..]).execute(&mut *db).await?;
+        }
+        remove_if_expired(&mut db, &id).await?;
+        db.commit().await?;
+        Ok(earlier.is_some())
     }
 
     async fn bind(
