@@ -69,6 +69,7 @@ pub use self::ledger::{Ledger, StoreError, StoreErrorKind};
 pub use self::once::{
     bind::{bind, unbind},
     cancel::{cancel, reschedule},
+    forget::forget,
     once,
     send::{Message, send, send_after},
 };

@@ -18,6 +18,7 @@ mod duplicate_review;
 mod edit;
 mod erasure;
 mod event;
+mod event_details;
 mod grouping;
 mod handled;
 pub(crate) mod history;
@@ -50,6 +51,7 @@ pub use event::{
     JoinGroup, Orders, Redaction, Requeue, Resolution, ResolvedBy, SetAside, SetRegister, Take,
     WebhookOutcome,
 };
+pub use event_details::EventDetails;
 pub use grouping::{Grouping, check_group, group_of_value};
 pub use handled::{Handled, Invitation, MAX_REQUESTS, response_name};
 pub use history::{Step, StepKind};

@@ -11,6 +11,7 @@
 pub(crate) mod bind;
 pub(crate) mod cancel;
 mod database;
+pub(crate) mod forget;
 mod run;
 pub(crate) mod send;
 

@@ -48,6 +48,8 @@ pub(super) struct DestinationPolicy {
     /// key it was sent under.
     pub(super) has_key_in_url: bool,
     pub(super) secrets: Secrets,
+    /// Whether a response is kept with its headers, as the reply to a live request is.
+    pub(super) keeps_headers: bool,
     pub(super) sent_keys: SentKeys,
 }
 
@@ -103,6 +105,7 @@ impl DestinationPolicy {
                 .and(Secrets::of_request("", &access.headers(None))),
             access,
             sent_keys: SentKeys::new(name, destination, settings)?,
+            keeps_headers: false,
         })
     }
 

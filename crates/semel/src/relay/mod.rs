@@ -47,6 +47,7 @@ mod groups;
 mod handle;
 mod handover_check;
 mod limiter;
+pub(crate) mod live;
 mod lookup;
 mod next_step;
 mod permit;

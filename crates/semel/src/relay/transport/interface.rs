@@ -1,6 +1,6 @@
 //! What the relay asks of every transport.
 
-use semel_core::ledger::Record;
+use semel_core::ledger::{Fields, Record};
 use semel_core::{Invalid, Name};
 use tokio::time::Instant;
 
@@ -34,8 +34,9 @@ pub(in crate::relay) trait Transport: Send + Sync {
         false
     }
 
-    /// Says at hand-over why the payload could never be sent. It may take as long as encoding it does.
-    fn check(&self, _: &DestinationPolicy, _: &Name, _payload: StoredBody) -> Result<(), Invalid> {
+    /// Says at hand-over why the payload, with the fields that were given beside it, could never be
+    /// sent. It may take as long as encoding it does.
+    fn check(&self, _: &DestinationPolicy, _: &Name, _: Fields, _payload: StoredBody) -> Result<(), Invalid> {
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use semel_core::ledger::{Cancellation, Rescheduling};
 use semel_core::time::Moment;
-use semel_core::{Fingerprint, Invalid};
+use semel_core::{Fingerprint, Invalid, Name};
 use sqlx::{PgConnection, Postgres, Row, query, query_scalar};
 
 use crate::store::app::{AppClaim, AppStore, MessageName, StagedMessage};
@@ -62,6 +62,11 @@ impl AppStore for Postgres {
             .bind(claim.name.key.as_str())
             .bind(result);
         finish.execute(db).await.map(drop).map_err(refusal)
+    }
+
+    async fn forget(db: &mut PgConnection, label: &str, name: &Name) -> Result<bool, Error> {
+        let forget = query_scalar("SELECT semel.forget($1, $2, $3)").bind(label);
+        forget.bind(name.caller_text()).bind(name.key.as_str()).fetch_one(db).await.map_err(refusal)
     }
 
     async fn bind(db: &mut PgConnection, [name, value, owner]: [&str; 3]) -> Result<String, Error> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::Request;
-use semel_core::ledger::Record;
+use semel_core::ledger::{Fields, Record};
 use semel_core::webhook::WebhookRequest;
 use semel_core::{
     Basis, Content, Invalid, Name, ReceiverKind, UrlTemplate, Verdict, judge_delivery,
@@ -136,11 +136,12 @@ impl Transport for HttpTransport {
         &self,
         policy: &DestinationPolicy,
         name: &Name,
+        mut fields: Fields,
         payload: StoredBody,
     ) -> Result<(), Invalid> {
         let Some(encoder) = &self.encoder else { return Ok(()) };
         let (mut headers, body) = (payload.header_map(), payload.body);
-        let fields = policy.recorder.of_request(&Content::request(&headers, "", Some(&body)));
+        fields.extend(policy.recorder.of_request(&Content::request(&headers, "", Some(&body))));
         let keys = MessageKeys { own: name.key.to_string(), sent: name.key.to_string() };
         encoder.encode(&mut headers, body, &keys)?;
         self.template.check_fields(&fields, encoder.is_strict())
