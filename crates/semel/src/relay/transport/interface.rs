@@ -36,7 +36,13 @@ pub(in crate::relay) trait Transport: Send + Sync {
 
     /// Says at hand-over why the payload, with the fields that were given beside it, could never be
     /// sent. It may take as long as encoding it does.
-    fn check(&self, _: &DestinationPolicy, _: &Name, _: Fields, _payload: StoredBody) -> Result<(), Invalid> {
+    fn check(
+        &self,
+        _: &DestinationPolicy,
+        _: &Name,
+        _: Fields,
+        _payload: StoredBody,
+    ) -> Result<(), Invalid> {
         Ok(())
     }
 }

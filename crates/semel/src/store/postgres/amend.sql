@@ -11,8 +11,8 @@ $$;
 
 -- Gives a message's state as it is stored, or NULL if the key is free.
 CREATE OR REPLACE FUNCTION semel._state(message bytea) RETURNS text LANGUAGE sql STABLE SET enable_seqscan = off AS $$
-    SELECT state FROM semel.records, semel._clock(now()) clock
-    WHERE seq = (SELECT record FROM semel.ids WHERE id = message) AND (expires_at <= clock.expired_by) IS NOT TRUE
+    SELECT state FROM semel.records
+    WHERE seq = (SELECT record FROM semel.ids WHERE id = message) AND NOT semel._has_expired(made_at, expires_at)
 $$;
 
 -- The message becomes void and due. A relay then closes its case and starts its retention.

@@ -12,12 +12,12 @@ BEGIN
             USING ERRCODE = 'SE001';
     END IF;
     record_id := semel._id('once:' || name, caller, key);
-    DELETE FROM semel.claims r WHERE r.id = record_id RETURNING r.result, r.expires_at INTO gone;
+    DELETE FROM semel.claims r WHERE r.id = record_id RETURNING r.result, r.claimed_at, r.expires_at INTO gone;
     IF NOT FOUND THEN
         RETURN false;
     ELSIF gone.result IS NULL THEN
         RAISE 'this transaction has claimed the key, and has not finished it' USING ERRCODE = 'SE004';
     END IF;
     DELETE FROM semel.unseen u WHERE u.id = record_id;
-    RETURN gone.expires_at IS NULL OR gone.expires_at > (SELECT c.expired_by FROM semel._clock(now()) c);
+    RETURN NOT semel._has_expired(gone.claimed_at, gone.expires_at);
 END $$;

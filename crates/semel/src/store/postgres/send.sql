@@ -17,14 +17,14 @@ BEGIN
         INSERT INTO semel.ids AS i (id) VALUES (id) ON CONFLICT ON CONSTRAINT ids_pkey DO NOTHING RETURNING i.record INTO seq;
         EXIT WHEN FOUND;
 
-        SELECT r.seq, r.fingerprint, r.expires_at INTO earlier
+        SELECT r.seq, r.fingerprint, r.made_at, r.expires_at INTO earlier
         FROM semel.ids i LEFT JOIN LATERAL (SELECT * FROM semel.records r WHERE r.seq = i.record LIMIT 1) r ON true
         WHERE i.id = id;
         -- The record may have been swept since the insert.
         CONTINUE WHEN NOT FOUND;
         IF earlier.seq IS NULL THEN
             RAISE 'the ledger is damaged: this key is in semel.ids and not in semel.records' USING ERRCODE = 'data_corrupted';
-        ELSIF earlier.expires_at <= clock.expired_by THEN
+        ELSIF semel._has_expired(earlier.made_at, earlier.expires_at) THEN
             PERFORM semel._remove(ARRAY (
                 SELECT r.seq FROM semel.records r WHERE r.seq = earlier.seq AND r.expires_at <= clock.expired_by FOR UPDATE));
         ELSIF earlier.fingerprint <> fingerprint

@@ -98,7 +98,7 @@ impl AppStore for Sqlite {
         for sql in [expire, "DELETE FROM semel_unseen WHERE id = ?"] {
             query(sql).bind(&id[..]).execute(&mut *db).await?;
         }
-        remove_if_expired(&mut db, &id).await?;
+        remove_if_expired(&mut db, &id, Moment::from_unix_millis(0)).await?;
         db.commit().await?;
         Ok(earlier.is_some())
     }
