@@ -3,6 +3,7 @@
 use semel_tests::run;
 
 const APP: &str = "[destination.app]\nurl = 'http://127.0.0.1:1/'\nidempotent = false\n\
+                   [destination.form]\nurl = 'http://127.0.0.1:1/'\nidempotent = false\nencode = 'form'\n\
                    [destination.mail]\nurl = 'smtp://127.0.0.1'\nidempotent = false\n[source.it]";
 const STRIPE: &str = "provider = 'stripe'\nsecret = 'hush'\ndeliver_to = 'app'";
 const ROUTED: &str = "provider = 'stripe'\nsecret = 'hush'";
@@ -37,6 +38,7 @@ async fn a_wrong_setting_is_named_with_its_line_and_no_secret_is_shown() {
         ("secret = 'hush'\ndeliver_to = 'app'", "provider = 'strip'", "square, standard, stripe"),
         ("provider = 'stripe'\nsecret = 'hush'", "deliver_to = 'ap'", "no [destination.ap]"),
         ("provider = 'stripe'\nsecret = 'hush'", "deliver_to = 'mail'", "takes mail"),
+        (ROUTED, "deliver_to = 'form'", "goes as it came"),
         ("provider = 'stripe'\ndeliver_to = 'app'", "secret = ' '", "cannot be empty"),
         ("provider = 'stripe'\ndeliver_to = 'app'", "secret = []", "is needed"),
         ("provider = 'adyen'\ndeliver_to = 'app'", "secret = 'hush'", "hexadecimal"),

@@ -182,6 +182,11 @@ impl Destination {
         }
     }
 
+    /// Whether a provider's event can go to this destination. An event is signed, so it is never changed.
+    pub(super) fn takes_events(&self) -> bool {
+        self.encode == Encoding::Json && self.key_field.is_none()
+    }
+
     /// Whether reports can go to this destination. A report names no sender and no recipient, so
     /// mail needs `from` and `to`.
     #[doc(hidden)]

@@ -70,8 +70,11 @@ fn check(source: &Source, provider: &Provider, settings: &Settings) -> Checked {
     let has_use = !source.subscriptions().is_empty() || source.settles.is_some();
     require(has_use, "deliver_to", "is needed: name the destination that gets its events")?;
     for name in source.subscriptions().iter().map(|it| &it.to) {
-        let is_http = destination("deliver_to", name)?.http_url().is_some();
+        let receiver = destination("deliver_to", name)?;
+        let is_http = receiver.http_url().is_some();
         require(is_http, "deliver_to", format!("{name} takes mail, and an event is none"))?;
+        let changed = format!("{name} has `encode` or `key_field`, and an event goes as it came");
+        require(receiver.takes_events(), "deliver_to", changed)?;
         provider.require_repeats()?;
     }
     if let Some(settles) = &source.settles {

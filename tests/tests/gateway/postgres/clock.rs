@@ -1,7 +1,7 @@
 //! A server's clock that differs after a failover, or jumps under an app that sweeps by itself.
 
 use rustix::process::Signal;
-use semel_tests::{App, Clock, Postgres, psql, until};
+use semel_tests::{App, Clock, Postgres, Semel, psql, until};
 
 use super::fixtures::either;
 use super::node;
@@ -114,4 +114,28 @@ async fn with_no_node_and_no_sweep_a_claim_expires_while_others_are_made() {
         assert_eq!(claim(&url, "k").await, week % 5 == 0, "week {week}");
         assert!(claim(&url, &week.to_string()).await);
     }
+}
+
+#[tokio::test]
+async fn with_no_node_a_step_frees_no_key_of_a_message_and_hides_no_claim() {
+    let (app, clock) = (App::start(), Clock::ahead_by(0));
+    let server = with_no_node(&clock).await;
+    let url = server.url();
+    let settings = "destination.app = { url = 'APP', idempotent = false }";
+    let mut semel = Semel::start_with(&app, settings, "", &[("SEMEL_STORE", &url)]).await;
+    let send = "SELECT semel.send('app', 'k', '{}')";
+    assert_eq!(psql(&url, send).await, "t");
+    until("it is done", async || psql(&url, "SELECT state FROM semel.records").await == "done")
+        .await;
+    assert!(claim(&url, "k").await);
+    semel.signal(Signal::KILL);
+    semel.exit().await;
+
+    // This sweep takes the time over from the node.
+    clock.set_ahead_by(60 * 60);
+    assert_eq!(psql(&url, "SELECT semel.sweep()").await, "0");
+    clock.set_ahead_by(FORTY_DAYS);
+    assert_eq!(psql(&url, send).await, "f");
+    assert_eq!(psql(&url, "SELECT semel.cancel('app', 'k')").await, "too_late");
+    assert_eq!(psql(&url, "SELECT semel.forget('orders', '', 'k')").await, "t");
 }

@@ -136,6 +136,11 @@ async fn each_call_names_its_own_account_and_one_that_cannot_is_refused_or_gets_
         assert_eq!((call.header("stripe-account"), &call.body[..]), (account, &b"charge=ch_1"[..]));
     }
     assert_eq!(stripe.refunds(), 2);
+
+    let beside = "refunds?fields=%7B%22account%22:%22acct_3%22%7D";
+    relay.send(beside, "beside", r#"{"charge":"ch_1"}"#).await;
+    assert_eq!(relay.end("refunds/beside").await, "done 1");
+    assert_eq!((stripe.app.last().header("stripe-account"), stripe.refunds()), ("acct_3", 3));
 }
 
 #[tokio::test]

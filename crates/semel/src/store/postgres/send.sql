@@ -26,7 +26,7 @@ BEGIN
             RAISE 'the ledger is damaged: this key is in semel.ids and not in semel.records' USING ERRCODE = 'data_corrupted';
         ELSIF semel._has_expired(earlier.made_at, earlier.expires_at) THEN
             PERFORM semel._remove(ARRAY (
-                SELECT r.seq FROM semel.records r WHERE r.seq = earlier.seq AND r.expires_at <= clock.expired_by FOR UPDATE));
+                SELECT r.seq FROM semel.records r WHERE r.seq = earlier.seq AND r.expires_at <= earlier.expires_at FOR UPDATE));
         ELSIF earlier.fingerprint <> fingerprint
             AND NOT semel._was_posted_under_schema_1(earlier.seq, earlier.fingerprint, payload) THEN
             RAISE 'this key was used for a different payload' USING ERRCODE = 'SE002',

@@ -57,11 +57,6 @@ impl Encoder {
         self.is_strict
     }
 
-    /// Whether a provider's event can go to this destination. An event is signed, so it is never changed.
-    pub(super) fn takes_events(&self) -> bool {
-        self.encoding == Encoding::Json && self.key_field.is_none()
-    }
-
     /// Gives the body, and makes `headers`, which are the payload's, describe it.
     pub(super) fn encode(
         &self,

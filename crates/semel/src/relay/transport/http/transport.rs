@@ -29,6 +29,7 @@ use crate::relay::transport::interface::Transport;
 pub(in crate::relay::transport) struct HttpTransport {
     template: RequestTemplate,
     encoder: Option<Arc<Encoder>>,
+    takes_events: bool,
     signers: Arc<EventSigners>,
     sender: Sender,
 }
@@ -42,6 +43,7 @@ impl HttpTransport {
         Ok(Self {
             template: RequestTemplate::new(url, settings)?,
             encoder: Encoder::new(url, settings)?.map(Arc::new),
+            takes_events: settings.takes_events(),
             signers,
             sender: sender_for(url, &settings.network()?)?,
         })
@@ -70,7 +72,7 @@ impl HttpTransport {
 
     /// Gives a provider's event with a new signature. An error is the result of the attempt.
     fn sign(&self, source: &str, event: StoredBody) -> Result<WebhookRequest, Box<DeliveryResult>> {
-        if self.encoder.as_ref().is_some_and(|it| !it.takes_events()) {
+        if !self.takes_events {
             let why =
                 "a provider's event goes as it came, so `encode` and `key_field` cannot apply";
             return Err(DeliveryResult::unsendable(why).into());
