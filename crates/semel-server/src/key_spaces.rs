@@ -20,6 +20,7 @@ use crate::config::Config;
 const GATEWAY_NOTE: &str = "keys/gateway";
 const SOURCES_NOTE: &str = "keys/sources";
 const DESTINATIONS_NOTE: &str = "keys/destinations";
+const KEY_PLACES_NOTE: &str = "keys/places";
 
 /// The settings of a node that decide which key a request, an event or a message has.
 #[derive(PartialEq)]
@@ -29,6 +30,8 @@ pub(crate) struct KeySpaces {
     /// Each pair is two sources that can take the same events, since they share a provider and a secret.
     twins: Vec<(String, String)>,
     destinations: Destinations,
+    /// Each destination that is sent repeats has the header and the member that carry its keys.
+    key_places: BTreeMap<String, String>,
     confirmation: Option<String>,
 }
 
@@ -79,7 +82,10 @@ impl KeySpaces {
         let destinations = config.relay.destinations.iter().filter_map(|(name, it)| {
             Some((name.clone(), hex::encode(&Sha256::digest(it.url.receiver()?)[..8])))
         });
+        let repeated = config.relay.destinations.iter().filter(|(_, it)| it.idempotent);
+        let key_places = repeated.map(|(name, it)| (name.clone(), it.key_place()));
         Self {
+            key_places: key_places.collect(),
             gateway: guarded.map(|it| KeySpace::of(&it.guard)),
             sources: sources.collect(),
             twins: twins(&config.relay.sources),
@@ -105,6 +111,13 @@ impl KeySpaces {
         }
         let old_destinations = read(ledger, DESTINATIONS_NOTE).await?.unwrap_or_default();
         let destinations = merge_destinations(&old_destinations, &self.destinations, &mut moved);
+        let old_places: BTreeMap<_, _> = read(ledger, KEY_PLACES_NOTE).await?.unwrap_or_default();
+        let mut places = old_places.clone();
+        for (name, place) in &self.key_places {
+            if places.insert(name.clone(), place.clone()).is_some_and(|old| old != *place) {
+                moved.insert(format!("`key_header` or `key_field` of the destination {name}"));
+            }
+        }
 
         if !moved.is_empty() && has_keys(ledger).await? {
             // The code fits this change alone, so one that is left in the file confirms no later one.
@@ -131,6 +144,9 @@ impl KeySpaces {
         if destinations != old_destinations {
             let note = serde_json::to_string(&destinations)?;
             ledger.set_node_note(DESTINATIONS_NOTE, Some(note)).await?;
+        }
+        if places != old_places {
+            ledger.set_node_note(KEY_PLACES_NOTE, Some(serde_json::to_string(&places)?)).await?;
         }
         Ok(())
     }

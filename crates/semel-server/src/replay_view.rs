@@ -31,11 +31,13 @@ pub(crate) struct ReplayView {
     undelivered: u64,
     /// How many others are left out, since types were chosen and theirs is not known.
     untyped: u64,
+    /// How many others are left out, since an earlier replay has sent them.
+    replayed: u64,
 }
 
 impl ReplayView {
     pub(crate) fn new(replay: Replay, has_begun: bool) -> Self {
-        let ReplayCounts { events, gone, undelivered, untyped } = replay.counts;
+        let ReplayCounts { events, gone, undelivered, untyped, replayed } = replay.counts;
         Self {
             number: has_begun.then_some(replay.number),
             state: match (has_begun, replay.is_finished) {
@@ -56,6 +58,7 @@ impl ReplayView {
             gone,
             undelivered,
             untyped,
+            replayed,
         }
     }
 }

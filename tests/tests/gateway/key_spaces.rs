@@ -19,7 +19,7 @@ async fn a_start_or_a_reload_that_would_run_retries_again_is_refused() {
                    [source.shop]\nprovider = 'unverified'\nid = '/id'\ndeliver_to = 'app'\n\
                    [source.pings]\nprovider = 'token'\nsecret = 'long enough to be a token'\n\
                    repeats = 'drop'\ndeliver_to = 'app'\n\
-                   [destination.app]\nurl = 'APP'\nidempotent = false\n\
+                   [destination.app]\nurl = 'APP'\nidempotent = true\n\
                    [destination.mail]\nurl = 'smtp://127.0.0.1:1'\nidempotent = false";
     let node = start(&app, "", gateway).await;
     let order = node.call("POST", "/orders").header("x-user", "ann").json(r#"{"sku":"tea"}"#);
@@ -42,6 +42,7 @@ async fn a_start_or_a_reload_that_would_run_retries_again_is_refused() {
             "destination.post",
             "the destination mail, which may now be named post",
         ),
+        ("= true", "= true\nkey_header = 'X-Id'", "`key_field` of the destination app"),
         ("'/id'", "'/event'", "`id` of the source shop"),
         ("'drop'", "'drop'\ntype = '/kind'", "`type` of the source pings"),
         ("'drop'", "'drop'\nquery = 'shop'", "`query` of the source pings"),

@@ -24,8 +24,14 @@ async fn every_example_of_settings_is_valid() {
     let env =
         ["JWT_SECRET", "LOOKUP_TOKEN", "PGPASSWORD", "PAY_TOKEN", "SMTP_PASSWORD", "SHOP_SECRET"];
     let env = env.into_iter().chain(["STRIPE_WEBHOOK_SECRET", "SUPPORT_TOKEN"]);
-    let env: Vec<_> = env.map(|name| (name, &*secret)).collect();
-    for example in examples {
+    let env = env.chain(["STRIPE_KEY", "ADYEN_KEY", "SQUARE_TOKEN", "PPAY_TOKEN", "FAR_TOKEN"]);
+    let env = env.chain(["PAYPAL_CLIENT_ID", "PAYPAL_SECRET", "META_APP_SECRET", "TENANT"]);
+    let env = env.chain(["META_VERIFY_TOKEN", "MAIL_CLIENT_ID", "MAIL_CLIENT_SECRET"]);
+    let env = env.map(|name| (name, &*secret)).chain([("PPAY_URL", "http://127.0.0.1:1")]);
+    let env: Vec<_> = env.collect();
+    // The relay's tests run this one, with certificates of their own.
+    let with_files = example("network-settings");
+    for example in examples.into_iter().filter(|it| *it != with_files) {
         std::fs::write(folder.path().join("semel.toml"), &example).unwrap();
         let check = ["check", "--config", "semel.toml", "--upstream", "http://127.0.0.1:3000"];
         run(folder.path(), &env, &check).await.expect(&example);

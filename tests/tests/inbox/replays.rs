@@ -195,3 +195,39 @@ async fn the_api_counts_first_replays_once_and_says_what_is_wrong_with_a_request
     assert_eq!((all_delivered(&inbox).await, replayed(&app)), (2, vec!["it:1 1".into()]));
     assert_eq!(inbox.v1("GET", "replays/it/2").send().await.status, 404);
 }
+
+#[tokio::test]
+async fn a_wider_replay_leaves_out_what_an_earlier_one_has_sent() {
+    let app = App::start();
+    let inbox = inbox(&app, PLAIN).await;
+    event(&inbox, "1").send().await;
+    let since = now().await;
+    event(&inbox, "2").send().await;
+    all_delivered(&inbox).await;
+    replay(&inbox, &["--since", &since]).await.unwrap();
+    let shown = replay(&inbox, &["--since", &since, "--until", &now().await]).await.unwrap();
+    assert!(shown.contains("0 events") && shown.contains("--again 1 would"), "{shown}");
+    replay(&inbox, &["--since", EVER, "--destination", "app"]).await.unwrap();
+    assert_eq!(all_delivered(&inbox).await, 4);
+    assert_eq!(replayed(&app), ["it:1 2", "it:2 1"]);
+
+    for _ in 0..2 {
+        replay(&inbox, &["--since", EVER, "--again", "2"]).await.unwrap();
+    }
+    assert_eq!(all_delivered(&inbox).await, 6);
+    assert_eq!(replayed(&app), ["it:1 2", "it:1 3", "it:2 1", "it:2 3"]);
+}
+
+#[tokio::test]
+async fn an_event_that_the_app_may_still_be_working_on_is_not_replayed() {
+    let app = App::start();
+    let url = format!("http://{}/", app.address);
+    let destination = format!("destination.app = {{ url = '{url}', idempotent = false }}");
+    let settings = format!("{destination}\n[source.it]\ndeliver_to = 'app'\n{PLAIN}");
+    let inbox = Relays::start(&settings, &[]).await;
+    app.script(&["x-status: 500"]);
+    event(&inbox, "1").send().await;
+    inbox.has_cases(&["unknown"]).await;
+    let shown = replay(&inbox, &["--since", EVER]).await.unwrap();
+    assert!(shown.contains("0 events") && shown.contains("never sent: 1"), "{shown}");
+}

@@ -200,3 +200,18 @@ async fn a_message_that_a_transaction_moves_is_not_sent_before_its_new_time() {
     app.has_orders(1).await;
     assert!((app.last().at - before).as_millis() >= 998);
 }
+
+#[tokio::test]
+async fn a_snapshot_that_is_older_than_a_message_does_not_call_it_missing() {
+    let url = new_database().await;
+    semel::Ledger::open(&url).await.unwrap().close().await;
+    let pool = PgPool::connect(&url).await.unwrap();
+    for (key, call) in [("a", "cancel('app', 'a')"), ("b", "reschedule('app', 'b', now())")] {
+        let mut tx = pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await.unwrap();
+        let sql = sqlx::AssertSqlSafe(format!("SELECT semel.{call}"));
+        assert_eq!(cancel(&mut *tx, "app", key).await.unwrap(), Cancellation::Missing);
+        psql(&url, &format!("SELECT semel.send('app', '{key}', '{{}}')")).await;
+        let error = sqlx::raw_sql(sql).execute(&mut *tx).await.unwrap_err();
+        assert_eq!(error.as_database_error().unwrap().code().unwrap(), "40001");
+    }
+}

@@ -132,3 +132,25 @@ async fn a_call_that_may_be_filed_under_the_key_in_its_url_is_not_sent_again_on_
     relays.send("refunds", "order-7", "{}").await;
     assert_eq!((relays.end("refunds/order-7").await.as_str(), app.orders()), ("unknown 1 case", 2));
 }
+
+#[tokio::test]
+async fn a_message_that_is_handed_to_an_old_and_a_new_name_has_one_key() {
+    let (app, account) = provider();
+    let twin = |name: &str| {
+        let url = format!("http://{}/v2/refunds", app.address);
+        format!(
+            "[destination.{name}]\nurl = '{url}'\nidempotent = true\nkey_header = 'PayPal-Request-Id'\n"
+        )
+    };
+    let relays = Relays::start(&(twin("old") + &twin("new")), &[]).await;
+    let send = async |name: &str, key: &str, payload: &str| {
+        relays.send(name, key, payload).await;
+        assert_eq!(relays.end(&format!("{name}/{key}")).await, "done 1");
+    };
+    send("old", "retried", PAYLOAD).await;
+    send("new", "retried", PAYLOAD).await;
+    tokio::join!(send("old", "racing", PAYLOAD), send("new", "racing", PAYLOAD));
+    assert_eq!(account.lock().len(), 2);
+    tokio::join!(send("old", "reused", PAYLOAD), send("new", "reused", "{}"));
+    assert_eq!(account.lock().len(), 4);
+}

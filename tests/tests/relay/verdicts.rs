@@ -97,4 +97,8 @@ async fn secrets_that_an_error_page_quotes_are_not_stored() {
         assert_eq!(answer["text"], "Cannot POST /[secret]/send as [secret]");
     }
     assert_eq!(app.last().header("authorization"), "Bearer hush{key}{x9}");
+
+    deliver(&app, &relays, "echo", &["x-json: bot12345:hush-in-the-url as hush{key}{x9}"]).await;
+    let answer = &relays.message("app/echo").await["answer"];
+    assert_eq!(answer["text"], "bot12345:hush-in-the-url as [secret]");
 }

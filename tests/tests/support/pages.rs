@@ -130,9 +130,15 @@ async fn a_replay_is_counted_first_and_each_of_its_buttons_is_safe_to_press_twic
     }
     assert_eq!(shop.heard().await.len(), 1);
 
+    // An event that comes after the count is in no replay.
+    shop.call("POST", "/.semel/webhooks/bank").json(r#"{"id":"2","type":"<b>"}"#).send().await;
+    shop.heard().await;
+    let (_, rest) = counted.text().split_once(r#"name="counted_at" value=""#).unwrap();
+    let confirmed = format!("{choice}&counted_at={}", rest.split('"').next().unwrap());
+
     let proof = proof(counted.text());
     for (path, form, number) in [
-        ("/replays", choice, 1),
+        ("/replays", &*confirmed, 1),
         ("/replays/bank/1", "again=false", 1),
         ("/replays/bank/1", "again=true", 2),
     ] {
@@ -142,7 +148,7 @@ async fn a_replay_is_counted_first_and_each_of_its_buttons_is_safe_to_press_twic
             assert_eq!(sent.send().await.header("location"), format!("/console{own}"));
         }
         until("it has finished", async || get(&own).await.text().contains("has finished")).await;
-        assert_eq!(shop.heard().await.len(), 1 + number);
+        assert_eq!(shop.heard().await.len(), 2 + number);
     }
     let asked_again = get(&format!("/replays?{choice}")).await;
     assert_eq!(asked_again.header("location"), "/console/replays/bank/2?earlier=true");

@@ -27,7 +27,7 @@ pub(super) struct ReplayFlags {
     /// Only events of these types, in which * matches any text
     #[arg(long = "type", value_name = "TYPE", num_args = 1..)]
     types: Vec<String>,
-    /// Send the events of this finished replay once more, on purpose
+    /// Send once more, on purpose, what this replay and those before it have sent
     #[arg(long, value_name = "NUMBER")]
     again: Option<u32>,
     /// Say how many events would be sent, and send none
@@ -49,7 +49,9 @@ impl ReplayFlags {
         json: bool,
     ) -> Result<()> {
         let Self { source, since, until, types, again, dry_run, by, note } = self;
-        let request = ReplayRequest { source, since, until, types, destination, again, by, note };
+        let counted_at = None;
+        let request =
+            ReplayRequest { source, since, until, types, destination, again, counted_at, by, note };
         let plan = support.plan_replay(&request).await?;
         // With --json, only the result goes to the standard output.
         let say = |words: String| match json {
@@ -82,15 +84,23 @@ fn forecast(replay @ Replay { source, number, since, counts, .. }: &Replay, dry:
     let what = format!("{} of {source}", events(counts.events));
     let period = format!("from {since} until {}", replay.end);
     let mut words = match (counts.events, dry) {
+        _ if *counts == ReplayCounts::default() => {
+            format!("There are {what} to send, {period}. Check the source's name and the times.")
+        }
         (0, _) => format!("There are {what} to send, {period}."),
         (_, true) => format!("This is a dry run: {what} would be sent, {period}."),
         (_, false) => format!("Replay {number} will send {what}, {period}."),
     };
-    let ReplayCounts { gone, undelivered, untyped, .. } = *counts;
+    let ReplayCounts { gone, undelivered, untyped, replayed, .. } = *counts;
+    let earlier = format!(
+        "Left out, since an earlier replay has sent them (--again {} would send them once more)",
+        number - 1
+    );
     for (count, why) in [
         (gone, "Cannot be sent, since their bodies are no longer kept"),
         (undelivered, "Left out, since they are on their way, held back or were never sent"),
         (untyped, "Left out, since their type is not known"),
+        (replayed, &earlier),
     ] {
         if count > 0 {
             words += &format!("\n{why}: {count}.");

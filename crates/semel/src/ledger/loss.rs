@@ -48,7 +48,9 @@ impl Ledger {
     pub(super) async fn require_no_doubt(&self) -> Result<()> {
         let Some(acknowledged) = self.engine.acknowledged() else { return Ok(()) };
         // A process with no gateway or relay has nothing else that would end the doubt.
-        if acknowledged.doubted_at().is_some() {
+        if acknowledged.doubted_at().is_some()
+            && self.roll.try_lock().is_ok_and(|it| !it.has_joined())
+        {
             self.watch().await?;
         }
         acknowledged.require_no_doubt()

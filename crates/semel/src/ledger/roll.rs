@@ -56,6 +56,10 @@ impl Roll {
         }
     }
 
+    pub(super) fn has_joined(&self) -> bool {
+        self.own.is_some()
+    }
+
     pub(super) async fn leave(&mut self, kv: &Kv<'_>) -> Result<()> {
         match self.own.take().filter(|key| self.seen.contains_key(key)) {
             Some(key) => kv.write(vec![Effect::Delete { key }]).await,

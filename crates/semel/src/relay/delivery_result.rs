@@ -98,10 +98,9 @@ impl DeliveryResult {
             true => Some(StoredBody::typed(headers, received.start.clone())),
             false => None,
         };
-        // A success is not masked: it may well name an account that is in the URL, and apps read
-        // its body.
-        let response =
-            response.map(|it| if status.is_success() { it } else { policy.secrets.mask(it) });
+        // A success may well name an account that is in the URL, and apps read its body.
+        let secrets = if status.is_success() { &policy.credentials } else { &policy.secrets };
+        let response = response.map(|it| secrets.mask(it));
         Self {
             judgement,
             status: Some(status.as_u16()),

@@ -48,6 +48,8 @@ pub(super) struct DestinationPolicy {
     /// key it was sent under.
     pub(super) has_key_in_url: bool,
     pub(super) secrets: Secrets,
+    /// These are the secrets that are masked in a success too.
+    pub(super) credentials: Secrets,
     /// Whether a response is kept with its headers, as the reply to a live request is.
     pub(super) keeps_headers: bool,
     pub(super) sent_keys: SentKeys,
@@ -102,6 +104,8 @@ impl DestinationPolicy {
             fills_headers: HeaderTemplates::new(headers).placeholders().next().is_some(),
             has_key_in_url: url.is_some_and(|url| url.placeholders().any(|it| it == "key")),
             secrets: Secrets::of_destination(destination)
+                .and(Secrets::of_request("", &access.headers(None))),
+            credentials: Secrets::in_headers(destination)
                 .and(Secrets::of_request("", &access.headers(None))),
             access,
             sent_keys: SentKeys::new(name, destination, settings)?,

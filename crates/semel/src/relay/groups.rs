@@ -59,7 +59,17 @@ async fn find_group(
 fn group_in(payload: Option<StoredBody>, selector: &Selector) -> Option<String> {
     let posting = posting_of(payload?);
     let content = Content::request(&posting.headers, &posting.query, Some(&posting.body));
-    group_of_value(content.identifier(selector)?)
+    group_of_value(
+        content.identifier(selector).or_else(|| content.identifier(&in_form(selector)?))?,
+    )
+}
+
+/// Gives the field that stands for a JSON pointer in a finished form, such as `metadata[order]`.
+fn in_form(selector: &Selector) -> Option<Selector> {
+    let pointer = selector.to_string();
+    let mut names = pointer.strip_prefix('/')?.split('/');
+    let first = format!("form:{}", names.next()?);
+    names.fold(first, |field, name| format!("{field}[{name}]")).parse().ok()
 }
 
 #[cfg(test)]
@@ -75,6 +85,14 @@ mod tests {
         for json in [r#"{"order":1041}"#, r#"{"order":1041.0}"#, "{\"order\": \"1041\"}\r\n"] {
             assert_eq!(group(json).as_deref(), Some("1041"), "{json}");
         }
+    }
+
+    #[test]
+    fn a_finished_form_is_in_the_group_that_its_json_would_be_in() {
+        let headers = "content-type:application/x-www-form-urlencoded\n".into();
+        let form = StoredBody { headers, body: "amount=5&metadata%5Border%5D=1041".into() };
+        let group = group_in(Some(form), &"/metadata/order".parse().unwrap());
+        assert_eq!(group.as_deref(), Some("1041"));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Masking secrets in a receiver's response, since error pages quote the URL and the headers of
+//! Masking secrets in a receiver's response, since error pages and echoes quote the URL and the headers of
 //! their request.
 
 use http::HeaderMap;
@@ -22,10 +22,19 @@ pub(super) struct Secrets(Vec<Vec<u8>>);
 
 impl Secrets {
     pub(super) fn of_destination(settings: &Destination) -> Self {
+        Self::in_settings(settings, true)
+    }
+
+    /// Leaves out the URLs, whose random parts may well be the name of an account.
+    pub(super) fn in_headers(settings: &Destination) -> Self {
+        Self::in_settings(settings, false)
+    }
+
+    fn in_settings(settings: &Destination, reads_urls: bool) -> Self {
         let mut secrets = Self::default();
         let lookup = settings.lookup.as_ref().map(|it| (it.url.as_ref(), &it.headers));
         for (url, headers) in [(settings.http_url(), &settings.headers)].into_iter().chain(lookup) {
-            let filled = url.and_then(|url| url.fill(|_| Some("-")).ok());
+            let filled = url.filter(|_| reads_urls).and_then(|url| url.fill(|_| Some("-")).ok());
             let target = filled.as_ref().and_then(|url| url.path_and_query());
             let headers = HeaderTemplates::new(headers).fill(|_| Some("-")).unwrap_or_default();
             secrets.0.extend(Self::of_request(target.map_or("", |it| it.as_str()), &headers).0);

@@ -4,6 +4,9 @@
 //! the refund would get the capture's response. So of the destinations at one origin, only the first to use a
 //! key sends it as it is. The others send their record's id. So does a message whose key is longer than
 //! its receiver takes, since a key that was cut short could equal another.
+//!
+//! Two destinations that make the same call are twins, as while one takes the other's place. A message that both
+//! are handed is one message to the provider, and so has one key.
 
 use std::sync::Arc;
 
@@ -41,6 +44,11 @@ impl SentKeys {
         ledger: &Ledger,
         message: &Record,
     ) -> Result<Option<String>> {
+        if let Some(origin) = self.shared_origin.as_ref().filter(|_| may_collide(message))
+            && let Some(twin) = origin.sent_by_twin(ledger, message).await?
+        {
+            return Ok(twin.details.sent_key);
+        }
         // A header may need quotes around the key, which count too.
         let fits = |max: u32| {
             Key::new(message.name.full_key()).is_ok_and(|it| it.to_header().len() <= max as usize)
@@ -57,20 +65,48 @@ impl SentKeys {
 struct SharedOrigin {
     origin: String,
     scopes: Vec<Scope>,
+    twins: Vec<Scope>,
 }
 
 impl SharedOrigin {
     /// Gives `None` if no other destination calls the origin of `name`, so that no key can collide.
     fn of(name: &str, settings: &Settings) -> Option<Self> {
         let origin_of = |destination: &Destination| destination.http_url()?.origin();
-        let origin = origin_of(settings.destinations.get(name)?)?;
+        let own = settings.destinations.get(name)?;
+        let origin = origin_of(own)?;
         let others = settings
             .destinations
             .iter()
             .filter(|(other, it)| *other != name && origin_of(it).as_ref() == Some(&origin));
-        let scopes: Vec<_> =
-            others.filter_map(|(other, _)| Scope::destination(other).ok()).collect();
-        (!scopes.is_empty()).then_some(Self { origin, scopes })
+        let scope = |(other, _): (&String, _)| Scope::destination(other).ok();
+        let scopes: Vec<_> = others.clone().filter_map(scope).collect();
+        let twins = others.filter(|(_, it)| are_twins(own, it)).filter_map(scope).collect();
+        (!scopes.is_empty()).then_some(Self { origin, scopes, twins })
+    }
+
+    /// Gives a twin's message with the same key and payload, if that has been attempted.
+    async fn sent_by_twin(&self, ledger: &Ledger, message: &Record) -> Result<Option<Record>> {
+        for scope in &self.twins {
+            let name = Name { scope: scope.clone(), ..message.name.clone() };
+            let is_same = |it: &Record| {
+                it.attempt.number > 0 && it.request.fingerprint == message.request.fingerprint
+            };
+            if let Some(twin) = ledger.read(name.id()).await?.record.filter(is_same) {
+                return Ok(Some(twin));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Twins hold a key together, for one payload.
+    fn holder(&self, message: &Record) -> String {
+        let twins = self.twins.iter().map(Scope::as_str);
+        match twins.min().zip(message.request.fingerprint.as_ref()) {
+            Some((twin, payload)) => {
+                format!("{} {}", twin.min(message.name.scope.as_str()), hex::encode(&payload.0))
+            }
+            None => message.destination().into(),
+        }
     }
 
     /// The key to send in place of the message's own, if another destination has used that.
@@ -79,17 +115,21 @@ impl SharedOrigin {
         if !may_collide(message) {
             return Ok(None);
         }
-        let is_free = !self.is_used(ledger, name).await? && self.reserve(ledger, message).await?;
+        let is_free =
+            !self.is_used(ledger, message).await? && self.reserve(ledger, message).await?;
         Ok((!is_free).then(|| name.id().to_string()))
     }
 
     /// Whether another destination has sent this key. Its messages are read, because one that went
     /// out while its destination was alone at the origin has no reservation.
-    async fn is_used(&self, ledger: &Ledger, name: &Name) -> Result<bool> {
+    async fn is_used(&self, ledger: &Ledger, message: &Record) -> Result<bool> {
         for scope in &self.scopes {
-            let other =
-                ledger.read(Name { scope: scope.clone(), ..name.clone() }.id()).await?.record;
-            if other.as_ref().is_some_and(went_under_own_key) {
+            let name = Name { scope: scope.clone(), ..message.name.clone() };
+            let is_twin = |it: &Record| {
+                self.twins.contains(scope) && it.request.fingerprint == message.request.fingerprint
+            };
+            let other = ledger.read(name.id()).await?.record;
+            if other.is_some_and(|it| went_under_own_key(&it) && !is_twin(&it)) {
                 return Ok(true);
             }
         }
@@ -100,13 +140,21 @@ impl SharedOrigin {
     /// only one gets `true`.
     async fn reserve(&self, ledger: &Ledger, message: &Record) -> Result<bool> {
         let name = Name::of_sent_key(&self.origin, &message.name.key);
-        let own = Fields::from([(HOLDER.into(), message.destination().into())]);
+        let own = Fields::from([(HOLDER.into(), self.holder(message))]);
         let (id, keep) = (name.id(), ledger.options().keep_keys);
         let register =
             SetRegister { name, token: new_token()?, seen: None, orders: own.clone(), keep };
         let after = ledger.apply(id, Arc::new(Event::SetRegister(register)), None).await?.after;
         Ok(after.state() == State::Done && after.record.is_some_and(|it| it.request.fields == own))
     }
+}
+
+/// Whether two destinations make the same call with the same payload.
+fn are_twins(one: &Destination, other: &Destination) -> bool {
+    let url = |it: &Destination| it.http_url()?.fill(|_| Some("-")).ok();
+    url(one).is_some_and(|it| Some(it) == url(other))
+        && (&one.method, &one.headers, &one.record)
+            == (&other.method, &other.headers, &other.record)
 }
 
 /// Whether the message's key is still to be chosen. The key is fixed at the first attempt, and the

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use super::auth::{Credential, OAuth2};
 use super::endpoint::{Endpoint, Target};
 use super::limiter::Rate;
+use crate::http::client::KEY_HEADER;
 use crate::http::client::proxy::Proxy;
 use crate::policy::lookup::Lookup;
 use crate::policy::settings::{IDEMPOTENT_FOR, SETTLE_AFTER, TIMEOUT};
@@ -180,6 +181,17 @@ impl Destination {
             #[cfg(feature = "smtp")]
             Target::Smtp(_) => None,
         }
+    }
+
+    /// Names the header and the member of the body that carry a message's key.
+    #[doc(hidden)]
+    pub fn key_place(&self) -> String {
+        let field = self.key_field.as_ref().map(Selector::to_string).unwrap_or_default();
+        format!("{} {field}", self.header_for_key().as_ref().map_or("", HeaderName::as_str))
+    }
+
+    pub(super) fn header_for_key(&self) -> Option<HeaderName> {
+        self.key_header.clone().or(self.key_field.is_none().then_some(KEY_HEADER))
     }
 
     /// Whether a provider's event can go to this destination. An event is signed, so it is never changed.

@@ -8,7 +8,7 @@ use crate::ledger::StoreError;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum SupportError {
-    #[error("{0}")]
+    #[error(transparent)]
     Invalid(#[from] Invalid),
     #[error(
         "there is no such record; a key that is not-done may have none, and a case's id is not its record's"
@@ -20,6 +20,8 @@ pub enum SupportError {
     NoDestination(String),
     #[error("the source has no such replay")]
     NoReplay,
+    #[error("replay {0} has not finished; resume it first")]
+    UnfinishedReplay(u32),
     #[error("it has changed meanwhile; look at it again")]
     Changed,
     #[error("{0}")]
@@ -49,5 +51,12 @@ pub enum SupportError {
     )]
     Circular,
     #[error("the store failed, so look again to see whether anything changed: {0}")]
-    Store(#[from] StoreError),
+    Store(StoreError),
+}
+
+/// With `#[from]`, the store's error would also be the source, and so be printed twice.
+impl From<StoreError> for SupportError {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
 }

@@ -221,3 +221,24 @@ async fn a_message_whose_delivery_was_lost_is_not_sent_again() {
     node.message_where("app/later", |it| it["state"] == "done").await;
     assert_eq!((node.message("app/k").await["state"].as_str(), app.orders()), (Some("unknown"), 4));
 }
+
+#[tokio::test]
+async fn a_base_backup_is_not_taken_for_a_second_standby() {
+    let (app, primary) = (App::start(), started("").await);
+    let _standby = primary.synchronous_standby("standby").await;
+    let (url, copy) = (primary.url(), tempfile::tempdir().unwrap());
+    let _backup = tokio::process::Command::new("../scripts/postgres")
+        .args(["run", "pg_basebackup", "--max-rate=32k", "--checkpoint=fast", "--wal-method=none"])
+        .args(["--dbname", &url, "--pgdata", copy.path().to_str().unwrap()])
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
+    let senders = "SELECT count(*) FROM pg_stat_replication";
+    until("the backup is under way", async || psql(&url, senders).await == "2").await;
+
+    let _node = Node::start(&app, &url).await;
+    let may_lose =
+        "SELECT value::jsonb -> 'may_lose' FROM semel.kv WHERE key LIKE 'restore/node/%'";
+    until("the node is on the roll", async || !psql(&url, may_lose).await.is_empty()).await;
+    assert_eq!(psql(&url, may_lose).await, "false");
+}

@@ -31,7 +31,7 @@ pub(super) struct NewReplay {
     types: Vec<String>,
     /// Only the deliveries to this destination.
     destination: Option<String>,
-    /// The number of a finished replay of the same events, to send them once more on purpose.
+    /// The number of a finished replay. What that and those before it have sent is sent once more.
     again: Option<u32>,
     /// With this, the events are only counted.
     #[serde(default)]
@@ -63,8 +63,9 @@ pub(super) async fn make(
 ) -> Result<(StatusCode, Json<ReplayView>), AdminError> {
     let NewReplay { source, since, until, types, destination, again, dry_run, note } = asked;
     let (since, until) = (time("since", &since)?, until.map(|it| time("until", &it)).transpose()?);
-    let by = token.name.clone();
-    let request = ReplayRequest { source, since, until, types, destination, again, by, note };
+    let (by, counted_at) = (token.name.clone(), None);
+    let request =
+        ReplayRequest { source, since, until, types, destination, again, counted_at, by, note };
     let plan = support.plan_replay(&request).await?;
     if dry_run || plan.replay.is_finished || plan.replay.counts.events == 0 {
         let has_begun = !plan.is_new();

@@ -28,6 +28,8 @@ pub(super) struct ReplayForm {
     types: String,
     destination: String,
     note: String,
+    /// This is in milliseconds, and comes from the page that showed the count.
+    counted_at: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -94,6 +96,7 @@ impl ReplayForm {
             types: types.map(str::to_owned).collect(),
             destination: given(&self.destination),
             again: None,
+            counted_at: self.counted_at.map(Moment::from_unix_millis),
             by: session.token.name.clone(),
             note: self.note.clone(),
         })
@@ -159,7 +162,9 @@ pub(super) async fn resume_or_repeat(
     let Replay { source, since, until, types, destination, note, .. } =
         session.support.replay(&source, number).await?;
     let (types, again, by) = (types.patterns().to_vec(), Some(number), session.token.name.clone());
-    let request = ReplayRequest { source, since, until, types, destination, again, by, note };
+    let counted_at = None;
+    let request =
+        ReplayRequest { source, since, until, types, destination, again, counted_at, by, note };
     carry_out(&session, &request).await
 }
 

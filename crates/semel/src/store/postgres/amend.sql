@@ -15,6 +15,19 @@ CREATE OR REPLACE FUNCTION semel._state(message bytea) RETURNS text LANGUAGE sql
     WHERE seq = (SELECT record FROM semel.ids WHERE id = message) AND NOT semel._has_expired(made_at, expires_at)
 $$;
 
+-- Fails with a serialization error if the message exists and this transaction's snapshot is too old to show it.
+CREATE OR REPLACE FUNCTION semel._require_visible(message bytea) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        BEGIN
+            INSERT INTO semel.ids (id) VALUES (message) ON CONFLICT DO NOTHING;
+            -- This undoes the insert, and so keeps no later hand-over waiting.
+            RAISE no_data_found;
+        EXCEPTION WHEN no_data_found THEN
+        END;
+    END IF;
+END $$;
+
 -- The message becomes void and due. A relay then closes its case and starts its retention.
 CREATE OR REPLACE FUNCTION semel.cancel(destination text, key text) RETURNS text
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
@@ -24,6 +37,7 @@ DECLARE
     own_group    text;
 BEGIN
     PERFORM semel._require_message_name(destination, key);
+    PERFORM semel._require_visible(message);
     -- A relay's claim is conditional on the revision, so only one of the two is ever written.
     UPDATE semel.records r
     SET state = 'void', revision = txid_current(), due_at = (SELECT least(stamp, latest) FROM semel._clock(now()))
@@ -45,6 +59,7 @@ DECLARE
     due     timestamptz;
 BEGIN
     PERFORM semel._require_message_name(destination, key);
+    PERFORM semel._require_visible(message);
     IF (at <= clock_timestamp() + interval '3650 days') IS NOT TRUE THEN
         RAISE 'a time is at most 3650 days ahead, and not NULL' USING ERRCODE = 'SE001';
     END IF;

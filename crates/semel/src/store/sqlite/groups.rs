@@ -12,14 +12,13 @@ use crate::store::row::StoredRecord;
 /// This statement takes a destination and a group.
 pub(super) const LIST_AS_CHANGED: &str = "INSERT OR IGNORE INTO semel_changed_groups VALUES (?, ?)";
 
-/// These are the unsettled messages of the destination `?1` in the group `?2`.
-macro_rules! members {
+/// These messages of the destination `?1` wait in the group `?2`.
+macro_rules! waiting {
     () => {
-        "semel_ledger INDEXED BY semel_ledger_group WHERE destination = ?1 AND group_name = ?2
-         AND group_name > '' AND state IN ('waiting', 'queued', 'running', 'accepted', 'unknown', 'failed')"
+        "semel_ledger INDEXED BY semel_ledger_waiting WHERE destination = ?1 AND group_name = ?2 AND state = 'waiting'"
     };
 }
-pub(super) use members;
+pub(super) use waiting;
 
 pub(super) fn unread(db: &Db, query: &UnreadQuery) -> Result<Vec<StoredRecord>> {
     let sql = concat!(
@@ -46,14 +45,14 @@ pub(super) fn release(db: &Db, release: &Release, now: Moment) -> Result<usize> 
     let groups: Vec<String> = db.select(sql, params![destination, limit], |row| Ok(row.get(0)?))?;
     let mut cleared = 0;
     for group in &groups {
-        // A released message sorts before all that wait.
+        // With the head in the limit, a group that is blocked is not walked.
         let sql = concat!(
-            "SELECT seq, state = 'waiting' FROM ",
-            members!(),
-            " ORDER BY state = 'waiting', seq LIMIT 1"
+            "SELECT seq FROM ", waiting!(), " ORDER BY seq LIMIT NOT EXISTS (
+                 SELECT 1 FROM semel_ledger INDEXED BY semel_ledger_heads WHERE destination = ?1 AND group_name = ?2
+                 AND group_name > '' AND state IN ('queued', 'running', 'accepted', 'unknown', 'failed'))"
         );
-        let first = db.select(sql, [destination, group], |row| Ok(<(i64, bool)>::try_from(row)?));
-        if let Some((seq, true)) = first?.pop() {
+        let next = db.select(sql, [destination, group], |row| Ok(row.get::<_, i64>(0)?));
+        if let Some(seq) = next?.pop() {
             if seq > first_unread {
                 continue;
             }

@@ -30,8 +30,10 @@ CREATE INDEX semel_ledger_expiry ON semel_ledger (expires_at) WHERE expires_at I
 CREATE INDEX semel_ledger_once ON semel_ledger (scope) WHERE caller = '' AND scope GLOB 'once:*';
 CREATE INDEX semel_ledger_caller ON semel_ledger (caller) WHERE caller <> '';
 CREATE INDEX semel_ledger_unread ON semel_ledger (destination) WHERE state = 'queued' AND group_name IS NULL;
-CREATE INDEX semel_ledger_group ON semel_ledger (destination, group_name, state = 'waiting')
-WHERE group_name > '' AND state IN ('waiting', 'queued', 'running', 'accepted', 'unknown', 'failed');
+-- The heads of groups have a small index of their own, so that an attempt writes no page of the large one.
+CREATE INDEX semel_ledger_waiting ON semel_ledger (destination, group_name) WHERE state = 'waiting';
+CREATE INDEX semel_ledger_heads ON semel_ledger (destination, group_name)
+WHERE group_name > '' AND state IN ('queued', 'running', 'accepted', 'unknown', 'failed');
 
 -- These groups may have a message to release.
 CREATE TABLE semel_changed_groups (

@@ -3,6 +3,7 @@
 use semel_core::ledger::{Record, State};
 use semel_core::time::Moment;
 use semel_core::webhook::EventTypes;
+use semel_core::{Caller, Name};
 use serde::{Deserialize, Serialize};
 use serde_with::{DisplayFromStr, serde_as, serde_conv};
 
@@ -34,12 +35,17 @@ pub struct Replay {
     pub types: EventTypes,
     /// The one destination whose deliveries are replayed, if not all are.
     pub destination: Option<String>,
-    /// The number of the earlier replay of the same events that this one repeats on purpose.
+    /// What the replays up to this one have sent is sent again on purpose.
     pub again: Option<u32>,
+    /// The numbers of the other replays of this period. What those have sent is left out.
+    pub(super) overlapped: Vec<u32>,
     pub by: String,
     pub note: String,
     #[serde_as(as = "Millis")]
     pub began_at: Moment,
+    /// When the events were counted. One that was still on its way then is left out.
+    #[serde_as(as = "Millis")]
+    pub counted_at: Moment,
     /// What was counted before anything was sent.
     pub counts: ReplayCounts,
     /// How many events have been queued so far.
@@ -63,6 +69,8 @@ pub struct ReplayCounts {
     pub undelivered: u64,
     /// These are left out, since types were chosen and theirs is not known.
     pub untyped: u64,
+    /// These are left out, since an earlier replay has sent them.
+    pub replayed: u64,
 }
 
 /// What a replay makes of one of its period's events.
@@ -87,6 +95,10 @@ impl Replay {
             == (other.since, other.until, &other.types, &other.destination)
     }
 
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        self.since < other.end && other.since < self.end
+    }
+
     /// Gives `None` for a record that this replay is not about.
     pub(super) fn fate_of(&self, record: &Record) -> Option<Fate> {
         let (delivery, details) = (record.delivery.as_ref()?, record.details.event.as_deref());
@@ -96,15 +108,22 @@ impl Replay {
             && (self.since..self.end).contains(&arrived_at)
             && self.destination.as_ref().is_none_or(|it| *it == delivery.destination);
         // An event that is still on its way reaches the mended handler by itself, and so did one whose
-        // last attempt began after the replay.
+        // last attempt began after the count. The app may still be working on one that is unknown.
         let is_over = record.attempt.number > 0
             && record.due_at.is_none()
             && record.state != State::Void
-            && record.started_at <= self.began_at;
+            && record.started_at <= self.counted_at
+            && (record.state != State::Unknown || record.attempt.settles_at <= self.counted_at);
         match is_concerned.then(|| self.types.chooses(details.and_then(|it| it.kind.as_deref())))? {
             Some(false) => None,
             None => Some(Fate::Untyped),
             Some(true) => Some(if is_over { Fate::Chosen } else { Fate::Undelivered }),
         }
     }
+}
+
+/// Gives the name of the message by which a replay sends an event again.
+pub(super) fn name_of_copy(event: &Record, number: u32) -> Name {
+    let caller = Caller::new(format!("replay {number} to {}", event.destination())).ok();
+    Name { caller, ..event.name.clone() }
 }

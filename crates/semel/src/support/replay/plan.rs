@@ -20,8 +20,10 @@ pub struct ReplayRequest {
     /// The types to choose, in which `*` matches any text. With none, all are chosen.
     pub types: Vec<String>,
     pub destination: Option<String>,
-    /// The number of an earlier replay of the same events, to send them once more on purpose.
+    /// The number of an earlier replay. What that and those before it have sent is sent once more, on purpose.
     pub again: Option<u32>,
+    /// When the person was shown the count, if they were. Nothing that has come since is sent.
+    pub counted_at: Option<Moment>,
     pub by: String,
     pub note: String,
 }
@@ -54,9 +56,16 @@ impl Support {
         if let Some(begun) = find(&earlier, &replay)? {
             return Ok(ReplayPlan { replay: begun.clone(), stretches: None });
         }
-        if let Some(repeated) = earlier.iter().find(|it| Some(it.number) == replay.again) {
+        let repeated = earlier.iter().find(|it| Some(it.number) == replay.again);
+        if let Some(repeated) = repeated.filter(|it| it.selects_as(&replay)) {
             replay.end = repeated.end;
         }
+        let overlapped = earlier.iter().filter(|it| it.overlaps(&replay));
+        if let Some(Replay { number, .. }) = overlapped.clone().find(|it| !it.is_finished) {
+            return Err(SupportError::UnfinishedReplay(*number));
+        }
+        replay.overlapped =
+            overlapped.map(|it| it.number).filter(|it| Some(*it) > replay.again).collect();
         let (counts, stretches) = survey(&self.0, &replay).await?;
         replay.counts = counts;
         Ok(ReplayPlan { replay, stretches: Some(stretches) })
@@ -106,6 +115,7 @@ impl Support {
 impl ReplayRequest {
     fn as_replay(&self, source: &str, number: u32, now: Moment) -> Result<Replay, Invalid> {
         let Self { since, until, again, .. } = *self;
+        let counted_at = self.counted_at.map_or(now, |it| it.min(now));
         if until.unwrap_or(since) > now {
             return Err(Invalid::new("the period is not over; give times that have passed"));
         } else if until.is_some_and(|until| until <= since) {
@@ -119,10 +129,12 @@ impl ReplayRequest {
             number,
             since,
             until,
-            end: until.unwrap_or(now),
+            end: until.unwrap_or(counted_at),
             types: types.map_err(|_| Invalid::new("a type cannot be empty"))?,
             destination: self.destination.as_ref().map(|it| it.trim().into()),
             again,
+            overlapped: Vec::new(),
+            counted_at,
             by: self.by.clone(),
             note: parse_reason(&self.note)?,
             began_at: now,
@@ -145,13 +157,9 @@ fn source_name(text: &str) -> Result<&str, Invalid> {
 fn find<'a>(earlier: &'a [Replay], asked: &Replay) -> Result<Option<&'a Replay>, SupportError> {
     let mut alike = earlier.iter().filter(|it| it.selects_as(asked));
     let Some(number) = asked.again else { return Ok(alike.next_back()) };
-    match alike.clone().find(|it| it.number == number) {
-        None => Err(SupportError::Unfit(
-            "that is not the number of a replay with this source, period, types and destination",
-        )),
-        Some(repeated) if !repeated.is_finished => {
-            Err(SupportError::Unfit("that replay has not finished; resume it first"))
-        }
+    match earlier.iter().find(|it| it.number == number) {
+        None => Err(SupportError::Unfit("that is not the number of a replay of this source")),
+        Some(repeated) if !repeated.is_finished => Err(SupportError::UnfinishedReplay(number)),
         Some(_) => Ok(alike.find(|it| it.again == asked.again)),
     }
 }

@@ -1,9 +1,9 @@
 //! Queueing a replay's events, one stretch at a time.
 
+use semel_core::Fingerprint;
 use semel_core::ledger::{Arrival, Event, EventDetails, Handling, Record};
-use semel_core::{Caller, Fingerprint, Name};
 
-use super::entry::Replay;
+use super::entry::{Replay, name_of_copy};
 use super::scan::{self, Stretch};
 use crate::capacity::{Part, workspace};
 use crate::ledger::{LONG_TIMEOUT, LazyBody, Ledger, StoredBody, new_token};
@@ -92,11 +92,10 @@ async fn queue(
     event: Record,
     StoredBody { headers, body }: StoredBody,
 ) -> Result<(), SupportError> {
-    let destination = event.destination().to_owned();
-    let caller = Caller::new(format!("replay {number} to {destination}"))?;
+    let (name, destination) = (name_of_copy(&event, number), event.destination().to_owned());
     let EventDetails { kind, keep_bodies, .. } = *event.details.event.unwrap_or_default();
     let arrival = Arrival {
-        name: Name { caller: Some(caller), ..event.name },
+        name,
         token: new_token()?,
         fingerprint: event.request.fingerprint.unwrap_or(Fingerprint(Vec::new())),
         handling: Handling::Deliver { destination },

@@ -9,7 +9,7 @@ use std::time::Duration;
 use semel_core::Id;
 use semel_core::ledger::Record;
 
-use super::entry::{Fate, Replay, ReplayCounts};
+use super::entry::{Fate, Replay, ReplayCounts, name_of_copy};
 use crate::ledger::{Cursor, LazyBody, Ledger, Result};
 
 /// A page's small payloads are in memory together.
@@ -38,6 +38,9 @@ pub(super) async fn survey(
         let mut chosen = Vec::new();
         for (place, record) in &page {
             match replay.fate_of(record) {
+                Some(Fate::Chosen) if was_replayed(ledger, replay, record).await? => {
+                    counts.replayed += 1;
+                }
                 Some(Fate::Chosen) => chosen.push((*place, record.name.id())),
                 Some(Fate::Undelivered) => counts.undelivered += 1,
                 Some(Fate::Untyped) => counts.untyped += 1,
@@ -77,12 +80,25 @@ pub(super) async fn read(
                 && Some(*place) > replay.reached
                 && replay.fate_of(record) == Some(Fate::Chosen)
         };
-        chosen.extend(page.into_iter().filter(is_chosen).map(|(_, record)| record));
+        for (_, record) in page.into_iter().filter(is_chosen) {
+            if !was_replayed(ledger, replay, &record).await? {
+                chosen.push(record);
+            }
+        }
         if after.is_none_or(|place| place <= oldest) {
             chosen.reverse();
             return Ok(chosen);
         }
     }
+}
+
+async fn was_replayed(ledger: &Ledger, replay: &Replay, event: &Record) -> Result<bool> {
+    for number in &replay.overlapped {
+        if ledger.read(name_of_copy(event, *number).id()).await?.record.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 pub(super) async fn kept_payloads(

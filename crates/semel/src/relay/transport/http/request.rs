@@ -46,8 +46,7 @@ impl RequestTemplate {
         settings.check_placeholders("headers", templates.placeholders(), false)?;
         let method = settings.method.clone().unwrap_or(Method::POST);
         require(WRITES.contains(&method), "method", "expected POST, PUT, PATCH or DELETE")?;
-        let usual = settings.key_field.is_none().then_some(KEY_HEADER);
-        let key_header = settings.key_header.clone().or(usual);
+        let key_header = settings.header_for_key();
         let framing = [ID_HEADER, CONTENT_LENGTH, TRANSFER_ENCODING, CONNECTION];
         let own = [&framing[..], &[WEBHOOK_ID, WEBHOOK_TIMESTAMP, WEBHOOK_SIGNATURE]].concat();
         let is_taken =
