@@ -14,7 +14,7 @@ async fn each_route_takes_only_its_own_roles() {
     let shop = Shop::start("").await;
     let document = Call::new(shop.admin, "GET", "/v1/openapi.json").send().await.json();
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 17);
+    assert_eq!(paths.len(), 19);
     for (path, methods) in paths {
         let (method, path) = (
             methods.as_object().unwrap().keys().next().unwrap().to_uppercase(),

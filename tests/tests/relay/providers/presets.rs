@@ -107,13 +107,14 @@ async fn a_relay_in_a_rust_app_refunds_with_the_same_preset() {
 async fn each_call_names_its_own_account_and_one_that_cannot_is_refused_or_gets_a_case() {
     let stripe = Providers::start(None);
     let connect = pointed_at(&stripe.url(), &example("stripe-connect-settings"));
-    let relay = relay(&connect.replace("destination.refunds", "destination.later"), &[]).await;
+    let relay = relay(&connect.replace("refunds", "later"), &[]).await;
     let holes = [r#"{"charge":"ch_1"}"#, r#"{"charge":"ch_1","account":"acct_1\r\nX-Admin: 1"}"#];
     // While no relay names the destination, nothing can be known at hand-over.
     for (key, payload) in ["early-0", "early-1"].into_iter().zip(holes) {
         relay.send("refunds", key, payload).await;
     }
     relay.edit("destination.later", "destination.refunds");
+    relay.edit("v1/later", "v1/refunds");
     assert_eq!(relay.v1("POST", "reload").send().await.status, 200);
     for (key, payload) in ["early-0", "early-1"].into_iter().zip(holes) {
         let refused = relay.api("POST", "refunds").key("late").json(payload).send().await;

@@ -4,6 +4,6 @@ ALTER TABLE semel.records
     DROP accepted, DROP owner, DROP token, DROP method, DROP path, DROP report_to, DROP case_id, DROP case_cause,
     DROP case_report_to;
 
-DROP FUNCTION semel._millis;
+DROP FUNCTION semel._millis, semel._send_1, semel._enqueue_1;
 DELETE FROM semel.kv WHERE key = 'schema-1/converted';
 UPDATE semel.schema_version SET version = 2;

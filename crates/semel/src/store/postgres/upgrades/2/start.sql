@@ -48,7 +48,10 @@ INSERT INTO semel.kv VALUES
     ('schema-1/last-record', (SELECT coalesce(max(seq), 0)::text FROM semel.records));
 
 DROP FUNCTION semel._write, semel._erase, semel._keep_until, semel._seqs, semel._notice, semel._is_stopped,
-    semel._announce, semel._held, semel._release, semel.send, semel._enqueue;
+    semel._announce, semel._held, semel._release;
+-- A statement that is waiting behind this transaction may yet call these, and would fail if they were gone.
+ALTER FUNCTION semel.send RENAME TO _send_1;
+ALTER FUNCTION semel._enqueue RENAME TO _enqueue_1;
 DROP TABLE semel.destinations, semel.held, semel.tallies;
 DROP INDEX semel.cases_of_destinations;
 
