@@ -1,0 +1,176 @@
+
+-- Text is kept as the bytes of its UTF-8, since every collation takes some different keys for one. Times are
+-- milliseconds since 1970, and `made_at` is in microseconds.
+--
+-- Whatever must be unique is a primary key. InnoDB checks any other unique index by locking the gaps around an entry,
+-- which would make unrelated keys wait for each other.
+
+CREATE TABLE IF NOT EXISTS semel_records (
+    id           BINARY(16)     NOT NULL PRIMARY KEY,
+    seq          BIGINT         NOT NULL AUTO_INCREMENT,
+    made_at      BIGINT         NOT NULL,
+    -- A write is conditional on this, and gives it a value that no record with this id has had.
+    revision     BIGINT         NOT NULL,
+    scope        BLOB           NOT NULL,
+    caller       VARBINARY(255) NOT NULL,
+    `key`        VARBINARY(255) NOT NULL,
+    state        VARBINARY(16)  NOT NULL,
+    fingerprint  VARBINARY(255),
+    route        BLOB           NOT NULL,
+    fields       LONGBLOB,
+    -- This is empty for a record that is no message.
+    destination  VARBINARY(255) NOT NULL,
+    started_at   BIGINT         NOT NULL,
+    due_at       BIGINT,
+    expires_at   BIGINT,
+    queued_at    BIGINT,
+    -- No query reads this JSON. It is NULL for a staged message, as `semel_send` writes it.
+    value        LONGBLOB,
+    -- This is NULL until a message has been given an ordering group, and is empty if it was found to have none.
+    group_name   VARBINARY(255),
+    -- The history says this too, but an app's transaction may see an old history.
+    was_rejected BOOLEAN        NOT NULL DEFAULT FALSE,
+    KEY by_seq (seq),
+    KEY by_expiry (expires_at, destination, state, due_at),
+    KEY by_age (made_at),
+    KEY by_caller (caller, made_at),
+    KEY by_group (destination, group_name, state, seq)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+-- These groups may have a message to release. A group can be listed many times, so that no two writers wait for
+-- each other.
+CREATE TABLE IF NOT EXISTS semel_changed_groups (
+    seq         BIGINT         NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    destination VARBINARY(255) NOT NULL,
+    group_name  VARBINARY(255) NOT NULL,
+    KEY by_group (destination, group_name)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+-- A row with no body only says when the record's payload expires.
+CREATE TABLE IF NOT EXISTS semel_answers (
+    record     BIGINT     NOT NULL PRIMARY KEY,
+    id         BINARY(16) NOT NULL,
+    expires_at BIGINT     NOT NULL,
+    headers    LONGBLOB,
+    body       LONGBLOB,
+    KEY by_expiry (expires_at)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+CREATE TABLE IF NOT EXISTS semel_payloads (
+    record  BIGINT   NOT NULL PRIMARY KEY,
+    headers LONGBLOB NOT NULL,
+    body    LONGBLOB NOT NULL
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+CREATE TABLE IF NOT EXISTS semel_history (
+    record BIGINT        NOT NULL,
+    step   BIGINT        NOT NULL,
+    at     BIGINT        NOT NULL,
+    kind   VARBINARY(32) NOT NULL,
+    state  VARBINARY(16) NOT NULL,
+    person BLOB,
+    detail LONGBLOB      NOT NULL,
+    PRIMARY KEY (record, step)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+CREATE TABLE IF NOT EXISTS semel_cases (
+    id          BINARY(16)     NOT NULL PRIMARY KEY,
+    seq         BIGINT         NOT NULL AUTO_INCREMENT,
+    cause       VARBINARY(32)  NOT NULL,
+    -- This is a record's id, or NULL for a case about a whole destination.
+    record      BINARY(16),
+    destination VARBINARY(255) NOT NULL,
+    report_to   BLOB,
+    opened_at   BIGINT         NOT NULL,
+    opened_by   BLOB,
+    summary     LONGBLOB       NOT NULL,
+    closed_at   BIGINT,
+    closed_by   BLOB,
+    resolution  LONGBLOB,
+    -- This is NULL for as long as the case is open.
+    expires_at  BIGINT,
+    KEY by_seq (seq),
+    KEY by_cause (cause, seq),
+    KEY by_record (record),
+    KEY by_expiry (expires_at, seq),
+    KEY by_open_cause (expires_at, cause, seq)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+CREATE TABLE IF NOT EXISTS semel_notes (
+    case_id BINARY(16)    NOT NULL,
+    id      BINARY(16)    NOT NULL,
+    seq     BIGINT        NOT NULL AUTO_INCREMENT,
+    at      BIGINT        NOT NULL,
+    person  BLOB          NOT NULL,
+    party   VARBINARY(32) NOT NULL,
+    text    LONGBLOB      NOT NULL,
+    PRIMARY KEY (case_id, id),
+    KEY by_seq (seq)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+-- This holds the state that belongs to no record, such as settings, holds and held reports.
+CREATE TABLE IF NOT EXISTS semel_kv (
+    `key` VARBINARY(1024) NOT NULL PRIMARY KEY,
+    -- This is NULL only inside a transaction that has locked an absent entry.
+    value LONGBLOB
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+-- An app claims these keys in its own transactions. They commit with the effect, and need little of what a record has.
+CREATE TABLE IF NOT EXISTS semel_claims (
+    id          BINARY(16)     NOT NULL PRIMARY KEY,
+    made_at     BIGINT         NOT NULL,
+    revision    BIGINT         NOT NULL,
+    name        VARBINARY(64)  NOT NULL,
+    caller      VARBINARY(255) NOT NULL,
+    `key`       VARBINARY(255) NOT NULL,
+    fingerprint VARBINARY(255),
+    fields      LONGBLOB,
+    -- This is NULL for a claim that is kept for ever.
+    expires_at  BIGINT,
+    -- This is the session that has yet to finish the claim, or 0 once that is left to a person. A claim that has
+    -- either never expires.
+    open_in     BIGINT UNSIGNED,
+    result      LONGBLOB,
+    -- These two are as in a record, and are NULL until a node writes the claim.
+    state       VARBINARY(16),
+    value       LONGBLOB,
+    KEY by_expiry (open_in, expires_at),
+    KEY by_age (made_at),
+    KEY by_caller (caller, made_at)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+-- These claims have recorded fields, and [[similar]] has yet to compare them.
+CREATE TABLE IF NOT EXISTS semel_unseen (
+    id      BINARY(16) NOT NULL PRIMARY KEY,
+    made_at BIGINT     NOT NULL,
+    KEY by_age (made_at)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+CREATE TABLE IF NOT EXISTS semel_bindings (
+    name     VARBINARY(255) NOT NULL,
+    value    VARBINARY(255) NOT NULL,
+    owner    VARBINARY(255) NOT NULL,
+    bound_at BIGINT         NOT NULL,
+    PRIMARY KEY (name, value)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+-- Each row is one recorded field of a record or a claim. `term` is its value with the ASCII letters in lower case.
+CREATE TABLE IF NOT EXISTS semel_terms (
+    id      BINARY(16)     NOT NULL,
+    place   INT            NOT NULL,
+    made_at BIGINT         NOT NULL,
+    name    LONGBLOB       NOT NULL,
+    value   LONGBLOB       NOT NULL,
+    term    LONGBLOB       NOT NULL,
+    prefix  VARBINARY(128) NOT NULL,
+    PRIMARY KEY (id, place),
+    KEY by_prefix (prefix, made_at, id)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+-- This table has one row. A release may use the schema if it knows at least the version `usable_from`.
+CREATE TABLE IF NOT EXISTS semel_schema_version (
+    id             INT           NOT NULL PRIMARY KEY,
+    version        INT           NOT NULL,
+    usable_from    INT           NOT NULL,
+    oldest_release VARBINARY(32) NOT NULL
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
