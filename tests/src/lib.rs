@@ -6,11 +6,13 @@ mod client;
 mod clock;
 mod disk;
 pub mod manual;
+mod mysql;
 mod peers;
 mod postgres;
 mod preload;
 mod process;
 mod relays;
+mod script;
 
 use std::time::Duration;
 
@@ -18,6 +20,7 @@ pub use app::{App, ReceivedRequest};
 pub use client::{Call, Response, Wire};
 pub use clock::Clock;
 pub use disk::Disk;
+pub use mysql::{MySql, mysql, new_mysql_database, with_mysql_programs};
 pub use peers::Peer;
 pub use postgres::{Postgres, new_database, psql};
 pub use preload::library;

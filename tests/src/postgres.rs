@@ -1,32 +1,17 @@
 //! Throwaway PostgreSQL: a database on the server that all tests share, or a server for one test.
 
-use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use tempfile::TempDir;
 
+use crate::script::{Env, Script, free_port};
 use crate::{Clock, until};
 
-type Env = Vec<(String, String)>;
-
-fn script(args: &[&str], env: Env) -> String {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/postgres");
-    let output = Command::new(script).args(args).envs(env).output().unwrap();
-    assert!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
-}
+const SCRIPT: Script = Script("postgres");
 
 async fn run(args: &[&str]) -> String {
-    run_with(args, Env::new()).await
-}
-
-/// Runs the script on another thread, so that the test's own servers go on answering.
-async fn run_with(args: &[&str], env: Env) -> String {
-    let args: Vec<String> = args.iter().map(|arg| arg.to_string()).collect();
-    let call = move || script(&args.iter().map(String::as_str).collect::<Vec<_>>(), env);
-    tokio::task::spawn_blocking(call).await.unwrap()
+    SCRIPT.run(args, Env::new()).await
 }
 
 /// Runs SQL in one transaction, and gives the rows as text.
@@ -85,7 +70,7 @@ impl Postgres {
     }
 
     pub async fn start(&self, options: &str) {
-        run_with(&["start", self.folder(), &self.port, options], self.env.clone()).await;
+        SCRIPT.run(&["start", self.folder(), &self.port, options], self.env.clone()).await;
     }
 
     /// Starts a standby of this server. It is synchronous once `synchronous_standby_names` has its name.
@@ -134,22 +119,12 @@ impl Postgres {
 impl Drop for Postgres {
     fn drop(&mut self) {
         if *self.is_frozen.get_mut() {
-            script(&["signal", self.folder(), "CONT"], Env::new());
+            SCRIPT.run_blocking(&["signal", self.folder(), "CONT"], Env::new());
         }
-        script(&["stop", self.folder()], Env::new());
+        SCRIPT.run_blocking(&["stop", self.folder()], Env::new());
     }
 }
 
 fn url(port: &str) -> String {
     format!("postgres://semel:throwaway@127.0.0.1:{port}/postgres")
-}
-
-/// Finds a port below the range that the system hands out, so that it stays free while its server
-/// is down.
-fn free_port() -> String {
-    static TRIED: AtomicU32 = AtomicU32::new(0);
-    let next =
-        || 10_000 + (std::process::id() * 20 + TRIED.fetch_add(1, Ordering::Relaxed)) % 20_000;
-    let is_free = |port: &u32| TcpListener::bind((Ipv4Addr::LOCALHOST, *port as u16)).is_ok();
-    std::iter::repeat_with(next).find(is_free).unwrap().to_string()
 }

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use crate::{App, Call, eventually, new_database, patiently, until};
+use crate::{App, Call, eventually, new_database, new_mysql_database, patiently, until};
 
 /// The manual tells an operator to allow this much memory. Every test holds Semel to it.
 const MEMORY_CAP_KIB: u32 = 512 * 1024;
@@ -26,8 +26,9 @@ pub const SQLITE: (&str, &str) = ("SEMEL_STORE", "semel.db");
 pub async fn new_store() -> String {
     match std::env::var("SEMEL_TEST_STORE").as_deref() {
         Ok("postgres") => new_database().await,
+        Ok("mysql") => new_mysql_database().await,
         Ok("sqlite") | Err(_) => SQLITE.1.into(),
-        Ok(other) => panic!("SEMEL_TEST_STORE must be sqlite or postgres, and is {other}"),
+        Ok(other) => panic!("SEMEL_TEST_STORE must be sqlite, postgres or mysql, and is {other}"),
     }
 }
 

@@ -1,4 +1,4 @@
-//! The real binary as a relay: one process on SQLite, and two that share the ledger on PostgreSQL.
+//! The real binary as a relay: one process on SQLite, and two that share the ledger on a server.
 
 use std::ops::Deref;
 
@@ -41,7 +41,7 @@ impl Relays {
     }
 
     async fn paired(mut self) -> Self {
-        if self.store().starts_with("postgres") {
+        if !self.store().starts_with("sqlite") {
             self.second = Some(self.first.twin().await);
         }
         self

@@ -12,8 +12,9 @@
 //! |---|---|---|
 //! | `sqlite` | yes | a ledger in one SQLite file |
 //! | `postgres` | no | a ledger in PostgreSQL, for many nodes |
+//! | `mysql` | no | a ledger in MySQL or MariaDB, for many nodes |
 //! | `gateway` | yes | the tower layer |
-//! | `once-sqlite`, `once-postgres` | no | `once`, `bind` and `send`, in the app's own sqlx transactions |
+//! | `once-sqlite`, `once-postgres`, `once-mysql` | no | `once`, `bind` and `send`, in the app's own sqlx transactions |
 //! | `webhooks` | no | verifying providers' webhooks |
 //! | `relay` | no | delivery of messages over HTTP |
 //! | `smtp` | no | the relay, and delivery by mail |
@@ -25,7 +26,7 @@
 
 #[cfg(feature = "gateway")]
 pub mod gateway;
-#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+#[cfg(feature = "_once")]
 pub mod once;
 #[cfg(feature = "relay")]
 pub mod relay;
@@ -65,7 +66,7 @@ pub use semel_core::{
 #[cfg(feature = "_http")]
 pub use self::http::body::Body;
 pub use self::ledger::{Ledger, StoreError, StoreErrorKind};
-#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+#[cfg(feature = "_once")]
 pub use self::once::{
     bind::{bind, unbind},
     cancel::{cancel, reschedule},

@@ -7,11 +7,13 @@ use anyhow::Result;
 use axum::Router;
 use axum::extract::Path;
 use axum::http::{HeaderMap, StatusCode};
+use sqlx::mysql::MySqlConnectOptions;
 use sqlx::pool::PoolOptions;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{
-    Connection, PgConnection, Postgres, Sqlite, SqliteConnection, query, query_as, raw_sql,
+    Connection, MySql, MySqlConnection, PgConnection, Postgres, Sqlite, SqliteConnection, query,
+    query_as, raw_sql,
 };
 use tokio::net::TcpListener;
 
@@ -21,7 +23,7 @@ use crate::wire::header;
 /// The destination of the message that each order sends.
 pub(crate) const RECEIPTS: &str = "receipts";
 
-const TABLE: &str = "CREATE TABLE IF NOT EXISTS effects (door TEXT, caller TEXT, key TEXT, receipt TEXT, at BIGINT)";
+const TABLE: &str = "CREATE TABLE IF NOT EXISTS effects (door TEXT, caller TEXT, name TEXT, receipt TEXT, at BIGINT)";
 /// No wait for the database may outlast `settle_after`.
 const PATIENCE: Duration = Duration::from_millis(800);
 
@@ -29,7 +31,7 @@ const PATIENCE: Duration = Duration::from_millis(800);
 type Row = (String, String, String, String, i64);
 
 macro_rules! routes {
-    ($kind:ty, $options:expr) => {{
+    ($kind:ty, $options:expr, $values:literal) => {{
         let pool = PoolOptions::<$kind>::new()
             .max_connections(4)
             .acquire_timeout(PATIENCE)
@@ -40,7 +42,7 @@ macro_rules! routes {
                 &pool,
                 async |tx| {
                     let receipt = fastrand::u64(..).to_string();
-                    let insert = query("INSERT INTO effects VALUES ($1, $2, $3, $4, $5)")
+                    let insert = query(concat!("INSERT INTO effects VALUES ", $values))
                         .bind(&entry_point)
                         .bind(caller);
                     insert.bind(key).bind(&receipt).bind(now() as i64).execute(&mut *tx).await?;
@@ -61,10 +63,16 @@ macro_rules! routes {
 
 pub(crate) async fn serve(port: u16) -> Result<()> {
     let store = std::env::var("SEMEL_STORE")?;
-    let routes = if store.contains("://") {
-        routes!(Postgres, store.parse::<PgConnectOptions>()?)
+    let routes = if store.starts_with("mysql://") {
+        routes!(MySql, store.parse::<MySqlConnectOptions>()?, "(?, ?, ?, ?, ?)")
+    } else if store.contains("://") {
+        routes!(Postgres, store.parse::<PgConnectOptions>()?, "($1, $2, $3, $4, $5)")
     } else {
-        routes!(Sqlite, SqliteConnectOptions::new().filename(store).busy_timeout(PATIENCE))
+        routes!(
+            Sqlite,
+            SqliteConnectOptions::new().filename(store).busy_timeout(PATIENCE),
+            "(?, ?, ?, ?, ?)"
+        )
     };
     Ok(axum::serve(TcpListener::bind(("127.0.0.1", port)).await?, routes).await?)
 }
@@ -80,5 +88,11 @@ pub(crate) async fn effects(store: &str) -> Result<Vec<Row>> {
             Ok(rows)
         }};
     }
-    if store.contains("://") { read!(PgConnection) } else { read!(SqliteConnection) }
+    if store.starts_with("mysql://") {
+        read!(MySqlConnection)
+    } else if store.contains("://") {
+        read!(PgConnection)
+    } else {
+        read!(SqliteConnection)
+    }
 }

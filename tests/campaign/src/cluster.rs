@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use tokio::time::sleep;
 
 use crate::line::Line;
+use crate::mysql::MySql;
 use crate::postgres::Postgres;
 use crate::process::Process;
 use crate::settings::{Settings, TOKEN};
@@ -30,9 +31,10 @@ pub(crate) struct Cluster {
     /// The line between the nodes and the app.
     pub(crate) app_line: Line,
     pub(crate) postgres: Option<Postgres>,
+    pub(crate) mysql: Option<MySql>,
     pub(crate) settings: Settings,
     pub(crate) disk: Disk,
-    /// The ledger's time comes from this clock. On PostgreSQL the servers have it, and on SQLite the processes.
+    /// The ledger's time comes from this clock. A database server has it, and on SQLite the processes do.
     pub(crate) clock: Clock,
     /// The clock is this many seconds ahead.
     pub(crate) skew: Cell<i64>,
@@ -50,12 +52,17 @@ impl Cluster {
         let machine = [(preload, &*libraries), disk_name, clock_name];
 
         let file = disk.files().join("semel.db").display().to_string();
+        let mut mysql = None;
         let (postgres, node_store, app_store, machine) = match store {
             Store::Sqlite => (None, file.clone(), file, &machine[..]),
             Store::Postgres => {
                 let postgres = Postgres::new(disk.files(), &machine).await?;
                 let (for_nodes, for_app) = (postgres.url_for_nodes(), postgres.url_for_app());
                 (Some(postgres), for_nodes, for_app, &[][..])
+            }
+            Store::Mysql => {
+                let url = mysql.insert(MySql::new(disk.files(), &clock.env()).await?).url();
+                (None, url.clone(), url, &[][..])
             }
         };
 
@@ -91,6 +98,7 @@ impl Cluster {
             app_store,
             app_line,
             postgres,
+            mysql,
             settings,
             disk,
             clock,
@@ -104,12 +112,19 @@ impl Cluster {
         if let Some(postgres) = &self.postgres {
             postgres.create().await?;
         }
+        if let Some(mysql) = &self.mysql {
+            mysql.start().await?;
+        }
         self.recover().await?;
         app::effects(&self.app_store).await.map(drop)
     }
 
     pub(crate) fn store(&self) -> Store {
-        if self.postgres.is_some() { Store::Postgres } else { Store::Sqlite }
+        match (&self.postgres, &self.mysql) {
+            (Some(_), _) => Store::Postgres,
+            (_, Some(_)) => Store::Mysql,
+            _ => Store::Sqlite,
+        }
     }
 
     pub(crate) fn processes(&self) -> impl Iterator<Item = &Process> {

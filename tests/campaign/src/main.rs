@@ -7,6 +7,7 @@ mod ending;
 mod faults;
 mod line;
 mod load;
+mod mysql;
 mod postgres;
 mod process;
 mod receiver;
@@ -46,7 +47,7 @@ struct Options {
     /// How many clients send requests at once
     #[arg(long, default_value_t = 96)]
     clients: usize,
-    #[arg(long, value_delimiter = ',', default_value = "sqlite,postgres")]
+    #[arg(long, value_delimiter = ',', default_value = "sqlite,postgres,mysql")]
     stores: Vec<Store>,
     /// The binary [default: the one beside this]
     #[arg(long)]
@@ -60,6 +61,7 @@ struct Options {
 enum Store {
     Sqlite,
     Postgres,
+    Mysql,
 }
 
 /// What the parts of one campaign share.

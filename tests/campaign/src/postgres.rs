@@ -9,6 +9,7 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use crate::line::Line;
+use crate::process::output;
 use crate::wait::{PATIENCE, comes_true};
 use crate::wire::free_port;
 
@@ -34,7 +35,8 @@ impl Server {
     pub(crate) async fn number(&self, sql: &str) -> Result<i64> {
         let mut psql = Command::new(SCRIPT);
         psql.args(["run", "psql", "--no-psqlrc", "--tuples-only", "--command", sql]);
-        let printed = timeout(PATIENCE, run(psql.arg(url(&[self.port])).kill_on_drop(true))).await;
+        let printed =
+            timeout(PATIENCE, output(psql.arg(url(&[self.port])).kill_on_drop(true))).await;
         Ok(printed.with_context(|| format!("no answer to {sql}"))??.trim().parse()?)
     }
 }
@@ -113,12 +115,14 @@ impl Postgres {
 
     pub(crate) async fn start(&self, server: &Server) -> Result<()> {
         let mut start = command("start", server);
-        run(start.arg(server.port.to_string()).arg(OPTIONS).envs(self.env.clone())).await.map(drop)
+        output(start.arg(server.port.to_string()).arg(OPTIONS).envs(self.env.clone()))
+            .await
+            .map(drop)
     }
 
     /// Runs a command of `scripts/postgres` that takes only a server's folder.
     pub(crate) async fn script(&self, name: &str, server: &Server) -> Result<()> {
-        run(&mut command(name, server)).await.map(drop)
+        output(&mut command(name, server)).await.map(drop)
     }
 
     fn add_server(&self) -> Result<Server> {
@@ -134,7 +138,7 @@ impl Postgres {
         self.address.move_to(primary.port);
         self.replication.move_to(primary.port);
         let standby = self.add_server()?;
-        run(command("copy", &standby).args([&self.replication.port.to_string(), "standby"]))
+        output(command("copy", &standby).args([&self.replication.port.to_string(), "standby"]))
             .await?;
         self.start(&standby).await?;
         let sql = "SELECT count(*) FROM pg_stat_replication WHERE sync_state = 'sync'";
@@ -161,12 +165,4 @@ fn command(name: &str, server: &Server) -> Command {
     let mut command = Command::new(SCRIPT);
     command.arg(name).arg(&server.folder);
     command
-}
-
-/// Gives what the command printed.
-async fn run(command: &mut Command) -> Result<String> {
-    let output = command.output().await.context("cannot run scripts/postgres")?;
-    let arguments: Vec<_> = command.as_std().get_args().collect();
-    ensure!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
 }

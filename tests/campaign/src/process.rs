@@ -5,7 +5,7 @@ use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use axum::http::{Method, Request, Response, StatusCode};
 use rustix::process::Pid;
 use tokio::process::{Child, Command};
@@ -81,4 +81,12 @@ impl Process {
     pub(crate) async fn readiness(&self) -> Option<StatusCode> {
         Some(self.ask(Method::GET, "/readyz", "").await?.status())
     }
+}
+
+/// Gives what the command printed.
+pub(crate) async fn output(command: &mut Command) -> Result<String> {
+    let output = command.output().await.context("cannot run a script")?;
+    let arguments: Vec<_> = command.as_std().get_args().collect();
+    ensure!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
 }

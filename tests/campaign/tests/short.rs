@@ -6,6 +6,7 @@ fn every_promise_holds_while_real_processes_and_their_database_meet_every_fault(
     let mut campaign = Command::new(env!("CARGO_BIN_EXE_semel-campaign"));
     let output = campaign
         .args(["--kills=20", "--requests=1", "--failovers=2", "--clients=12"])
+        .arg("--stores=sqlite,postgres")
         .output()
         .unwrap();
     let said =

@@ -1,9 +1,9 @@
-//! Steps of the store's clock, which is the node's own on SQLite and the server's on PostgreSQL.
+//! Steps of the store's clock, which is the node's own on SQLite and the server's on PostgreSQL and MySQL.
 
 use std::time::Duration;
 
 use rustix::process::Signal;
-use semel_tests::{App, Clock, Postgres, Relays, SQLITE, Semel, psql, until};
+use semel_tests::{App, Clock, MySql, Postgres, Relays, SQLITE, Semel, mysql, psql, until};
 
 use crate::LOOKUP;
 
@@ -12,10 +12,15 @@ const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
 const IDEMPOTENT: &str = "[[gateway.route]]\nmatch = 'POST /orders'\nidempotent = true";
 
+enum Server {
+    Postgres(Postgres),
+    MySql(MySql),
+}
+
 /// A node whose store has a clock that the test steps.
 struct Stepped {
     node: Relays,
-    server: Option<Postgres>,
+    server: Option<Server>,
     clock: Clock,
 }
 
@@ -31,13 +36,24 @@ impl Stepped {
             {gateway}"
         );
         let settings = settings.replace("APP", &format!("http://{}", app.address));
-        let (clock, mut server) = (Clock::ahead_by(0), None);
-        if std::env::var("SEMEL_TEST_STORE").as_deref() == Ok("postgres") {
-            server.insert(Postgres::stopped().with_clock(&clock)).start("").await;
+        let clock = Clock::ahead_by(0);
+        let (url, server) = match std::env::var("SEMEL_TEST_STORE").as_deref() {
+            Ok("postgres") => {
+                let server = Postgres::stopped().with_clock(&clock);
+                server.start("").await;
+                Some((server.url(), Server::Postgres(server)))
+            }
+            Ok("mysql") => {
+                let server = MySql::stopped().with_clock(&clock);
+                server.start(&[]).await;
+                Some((server.url(), Server::MySql(server)))
+            }
+            _ => None,
         }
+        .unzip();
         clock.set_ahead_by(ahead_by);
-        let node = match &server {
-            Some(server) => Relays::alone(&settings, &[("SEMEL_STORE", &server.url())]).await,
+        let node = match &url {
+            Some(url) => Relays::alone(&settings, &[("SEMEL_STORE", url)]).await,
             None => Relays::alone(&settings, &[&[SQLITE], &clock.env()[..]].concat()).await,
         };
         let stepped = Self { node, server, clock };
@@ -59,7 +75,13 @@ impl Stepped {
             let found = db.query_row(&sql.replace("KV", "semel_kv"), [], |row| row.get(0));
             return rusqlite::OptionalExtension::optional(found).unwrap().unwrap_or_default();
         };
-        psql(&server.url(), &sql.replace("KV", "semel.kv")).await
+        match server {
+            Server::Postgres(server) => psql(&server.url(), &sql.replace("KV", "semel.kv")).await,
+            Server::MySql(server) => {
+                mysql(&server.url(), &sql.replace("KV", "semel_kv").replace(" key ", " `key` "))
+                    .await
+            }
+        }
     }
 
     async fn mark(&self) -> serde_json::Value {
@@ -80,7 +102,8 @@ impl Stepped {
     /// Returns once a sweep has run from start to end. It shows that by removing a case that expired long ago.
     async fn has_swept(&self) {
         let (cases, id) = match self.server {
-            Some(_) => ("semel.cases", ["'a'", "'epoch'"]),
+            Some(Server::Postgres(_)) => ("semel.cases", ["'a'", "'epoch'"]),
+            Some(Server::MySql(_)) => ("semel_cases", ["RPAD('a', 16, 'a')", "0"]),
             None => ("semel_cases", ["x'61'", "0"]),
         };
         let [id, long_ago] = id;

@@ -17,6 +17,7 @@ mod key_spaces;
 mod limits;
 mod load;
 mod manual;
+mod mysql;
 mod nginx;
 mod observe;
 mod operations;

@@ -5,6 +5,7 @@ mod connections;
 mod durability;
 mod fixtures;
 mod losses;
+mod migrations;
 mod urls;
 
 use std::net::Ipv4Addr;
@@ -267,10 +268,7 @@ async fn the_printed_schema_serves_a_role_with_only_the_documented_grants() {
     let (app, url) = (App::start(), new_database().await);
     let missing = run(Path::new("/"), &[], &["keys", "list", "--store", &url]).await.unwrap_err();
     assert!(missing.contains("holds no ledger"), "{missing}");
-    let schema =
-        run(Path::new("/"), &[], &["migrate", "--print", "--store", "postgres://127.0.0.1:1/none"])
-            .await;
-    psql(&url, &format!("\n{}", schema.unwrap())).await;
+    migrations::run_printed(&url, &[]).await;
 
     let role = url.rsplit('/').next().unwrap();
     psql(&url, &format!("CREATE ROLE {role} LOGIN PASSWORD 'throwaway'")).await;

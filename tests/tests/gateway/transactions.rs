@@ -125,6 +125,8 @@ async fn claim(semel: &Semel, name: &str, key: &str, keep: Duration) {
     let work = Ok::<_, semel::once::Error>(1);
     if store.starts_with("postgres") {
         claim.run(&sqlx::PgPool::connect(&store).await.unwrap(), async |_| work).await.unwrap();
+    } else if store.starts_with("mysql") {
+        claim.run(&sqlx::MySqlPool::connect(&store).await.unwrap(), async |_| work).await.unwrap();
     } else {
         claim.run(&sqlx::SqlitePool::connect(&store).await.unwrap(), async |_| work).await.unwrap();
     }

@@ -81,6 +81,18 @@ async fn refuse_records(inbox: &Relays, condition: &str) {
         psql(&store, &sql).await;
         return;
     }
+    if store.starts_with("mysql") {
+        let condition = condition.replace("key", "`key`");
+        let sql = format!(
+            "DROP TRIGGER IF EXISTS fault;
+             DELIMITER //
+             CREATE TRIGGER fault BEFORE INSERT ON semel_records FOR EACH ROW
+             IF (SELECT {condition} FROM (SELECT NEW.destination AS destination, NEW.caller AS caller, NEW.key AS `key`) made)
+             THEN SIGNAL SQLSTATE '23000'; END IF //"
+        );
+        semel_tests::mysql(&store, &sql).await;
+        return;
+    }
     let sql = format!(
         "DROP TRIGGER IF EXISTS fault;
          CREATE TRIGGER fault AFTER INSERT ON semel_ledger

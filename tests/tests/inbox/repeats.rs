@@ -20,6 +20,11 @@ pub(crate) async fn stall(semel: &Semel) -> Box<dyn std::any::Any> {
         lock.execute(&mut db).await.unwrap();
         return Box::new(db);
     }
+    if store.starts_with("mysql") {
+        let mut db = sqlx::MySqlConnection::connect(&store).await.unwrap();
+        sqlx::raw_sql("LOCK TABLES semel_records READ").execute(&mut db).await.unwrap();
+        return Box::new(db);
+    }
     let db = rusqlite::Connection::open(semel.path("semel.db")).unwrap();
     db.execute_batch("BEGIN IMMEDIATE").unwrap();
     Box::new(db)
@@ -30,6 +35,10 @@ async fn set_down(semel: &Semel, is_down: bool) {
     match semel.store() {
         store if store.starts_with("postgres") => {
             psql(&store, &format!("ALTER SCHEMA {from} RENAME TO {to}")).await;
+        }
+        store if store.starts_with("mysql") => {
+            semel_tests::mysql(&store, &format!("RENAME TABLE {from}_records TO {to}_records"))
+                .await;
         }
         _ => semel.set_disk_full(is_down),
     }

@@ -2,6 +2,7 @@
 
 #![expect(clippy::duplicate_mod, reason = "one suite is compiled for each database")]
 
+mod mysql;
 mod postgres;
 mod recipe;
 mod sqlite;

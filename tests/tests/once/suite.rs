@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use semel::once::{Error, Outcome};
 use semel::{Ledger, bind, forget, once, unbind};
 use semel_tests::{App, Semel};
-use sqlx::{Pool, query, query_scalar};
+use sqlx::{AssertSqlSafe, Pool, query, query_scalar};
 use tokio::sync::oneshot;
 
 use super::{BEGIN, Db, new_store};
@@ -63,7 +63,7 @@ impl Shop {
 }
 
 pub(super) async fn insert(db: &mut Connection, id: i64) -> Result<i64, Failure> {
-    query("INSERT INTO orders VALUES ($1)").bind(id).execute(db).await?;
+    query(AssertSqlSafe(format!("INSERT INTO orders VALUES ({id})"))).execute(db).await?;
     Ok(id)
 }
 
@@ -158,7 +158,10 @@ async fn work_that_panics_or_is_dropped_at_any_await_leaves_nothing_and_no_open_
         drop(run);
 
         // Seen from another connection, this is there only if it ran outside any transaction.
-        query("UPDATE carts SET state = $1").bind(&key).execute(&pool).await.unwrap();
+        query(AssertSqlSafe(format!("UPDATE carts SET state = '{key}'")))
+            .execute(&pool)
+            .await
+            .unwrap();
         let state: String =
             query_scalar("SELECT state FROM carts").fetch_one(&shop.pool).await.unwrap();
         assert_eq!(state, key);

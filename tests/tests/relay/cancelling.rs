@@ -82,6 +82,7 @@ async fn a_restored_ledger_cannot_vouch_for_a_cancel() {
         assert_eq!(delete(&relays, &format!("app/{key}")).await, "409 too_late");
         let result = match relays.store() {
             url if url.starts_with("postgres") => in_transaction::<sqlx::Postgres>(&url, key).await,
+            url if url.starts_with("mysql") => in_transaction::<sqlx::MySql>(&url, key).await,
             path => in_transaction::<sqlx::Sqlite>(&path, key).await,
         };
         assert_eq!(result, Cancellation::TooLate);
@@ -146,9 +147,10 @@ async fn race<DB: Database>(relays: &Relays, app: &App) {
 async fn a_cancel_that_races_the_attempt_either_stops_it_or_is_too_late() {
     let app = App::start();
     let relays = Relays::to(&app, ONCE).await;
-    match relays.store().starts_with("postgres") {
-        true => race::<sqlx::Postgres>(&relays, &app).await,
-        false => race::<sqlx::Sqlite>(&relays, &app).await,
+    match relays.store() {
+        url if url.starts_with("postgres") => race::<sqlx::Postgres>(&relays, &app).await,
+        url if url.starts_with("mysql") => race::<sqlx::MySql>(&relays, &app).await,
+        _ => race::<sqlx::Sqlite>(&relays, &app).await,
     }
 }
 
@@ -195,6 +197,7 @@ async fn a_message_that_a_transaction_moves_is_not_sent_before_its_new_time() {
     let (before, at) = (Instant::now(), SystemTime::now() + Duration::from_secs(1));
     match relays.store() {
         url if url.starts_with("postgres") => hurry::<sqlx::Postgres>(&url, at).await,
+        url if url.starts_with("mysql") => hurry::<sqlx::MySql>(&url, at).await,
         path => hurry::<sqlx::Sqlite>(&path, at).await,
     }
     app.has_orders(1).await;

@@ -44,6 +44,11 @@ impl Shop {
             let sql = "SELECT convert_from(body, 'UTF8') FROM semel.payloads UNION ALL SELECT value FROM semel.kv";
             return semel_tests::psql(&store, sql).await;
         }
+        if store.starts_with("mysql") {
+            let sql = "SELECT body FROM semel_payloads UNION ALL SELECT value FROM semel_kv
+                       UNION ALL SELECT value FROM semel_terms";
+            return semel_tests::mysql(&store, sql).await;
+        }
         let sql =
             "SELECT CAST(body AS TEXT) FROM semel_payloads UNION ALL SELECT value FROM semel_kv";
         let pool = sqlx::SqlitePool::connect(&store).await.unwrap();

@@ -173,8 +173,12 @@ pub(crate) fn postgres(program: &str, args: &[&str]) -> String {
 /// Gives the store's file in a fixture's folder, and an empty store of that kind.
 pub(crate) async fn places(folder: &Path, scratch: &Path) -> (PathBuf, String) {
     match new_store().await {
-        url if url.contains("://") => (folder.join("postgres.sql"), url),
-        file => (folder.join("sqlite.ledger"), scratch.join(file).display().to_string()),
+        url if url.starts_with("postgres") => (folder.join("postgres.sql"), url),
+        // No release has had a ledger in MySQL, so a run on that has only SQLite's to upgrade.
+        _ => (
+            folder.join("sqlite.ledger"),
+            scratch.join(semel_tests::SQLITE.1).display().to_string(),
+        ),
     }
 }
 

@@ -1,6 +1,7 @@
 //! A search that takes long.
 
 use semel_tests::{App, Call, Relays, psql};
+use sqlx::Connection;
 
 /// A search for a recorded value runs one of these, and so stands for one that has millions of rows to read.
 const ENDLESS_ON_SQLITE: &str = "
@@ -10,6 +11,7 @@ const ENDLESS_ON_SQLITE: &str = "
 const ENDLESS_ON_POSTGRES: &str = "
     CREATE OR REPLACE FUNCTION semel._term(value text) RETURNS text LANGUAGE sql IMMUTABLE
     AS 'SELECT value FROM pg_sleep(60)'";
+const ENDLESS_ON_MYSQL: &str = "LOCK TABLES semel_terms WRITE";
 
 #[tokio::test]
 async fn orders_replays_deliveries_and_readiness_go_on_during_a_long_search() {
@@ -19,8 +21,12 @@ async fn orders_replays_deliveries_and_readiness_go_on_during_a_long_search() {
     let node =
         Relays::alone(&settings.replace("APP", &format!("http://{}", app.address)), &[]).await;
     node.order("first").send().await;
+    let mut locker = None;
     if node.store().starts_with("postgres") {
         psql(&node.store(), ENDLESS_ON_POSTGRES).await;
+    } else if node.store().starts_with("mysql") {
+        let db = locker.insert(sqlx::MySqlConnection::connect(&node.store()).await.unwrap());
+        sqlx::raw_sql(ENDLESS_ON_MYSQL).execute(db).await.unwrap();
     } else {
         let file = rusqlite::Connection::open(node.path("semel.db")).unwrap();
         file.execute_batch(ENDLESS_ON_SQLITE).unwrap();

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rustix::process::Signal;
 use semel_tests::manual::{ROOT, example, shell};
-use semel_tests::{App, Peer, Relays, Semel, until};
+use semel_tests::{App, Peer, Relays, Semel, until, with_mysql_programs};
 use serde_json::{Value, json};
 use sqlx::Connection;
 
@@ -13,19 +13,35 @@ fn is_on_postgres(semel: &Semel) -> bool {
 }
 
 /// Runs the example that suits the store, with PostgreSQL's programs on the `PATH`.
-async fn follow_manual(semel: &Semel, on_sqlite: String, on_postgres: String) {
-    let script = if is_on_postgres(semel) { on_postgres } else { on_sqlite };
+async fn follow_manual(semel: &Semel, on_sqlite: String, on_postgres: String, on_mysql: String) {
+    let script = match semel.store() {
+        _ if is_on_postgres(semel) => on_postgres,
+        url if url.starts_with("mysql") => with_mysql_programs(&on_mysql, &url),
+        _ => on_sqlite,
+    };
     std::fs::write(semel.path("example.sh"), script).unwrap();
     let postgres = Path::new(ROOT).join("scripts/postgres");
     shell(semel, &format!("USER=ops '{}' run sh -e example.sh", postgres.display())).await;
 }
 
 async fn back_up(semel: &Semel) {
-    follow_manual(semel, example("back-up-sqlite"), example("back-up-postgres")).await;
+    follow_manual(
+        semel,
+        example("back-up-sqlite"),
+        example("back-up-postgres"),
+        example("back-up-mysql"),
+    )
+    .await;
 }
 
 async fn restore(semel: &Semel) {
-    follow_manual(semel, example("restore-sqlite"), example("restore-postgres")).await;
+    follow_manual(
+        semel,
+        example("restore-sqlite"),
+        example("restore-postgres"),
+        example("restore-mysql"),
+    )
+    .await;
 }
 
 async fn stop(relays: &mut Relays) {
@@ -48,6 +64,10 @@ async fn stage(semel: &Semel, destination: &str, key: &str) {
     let (url, payload) = (semel.store(), json!({}));
     if is_on_postgres(semel) {
         let mut db = sqlx::PgConnection::connect(&url).await.unwrap();
+        semel::send(&mut db, destination, key, &payload).await.unwrap();
+        db.close().await.unwrap();
+    } else if url.starts_with("mysql") {
+        let mut db = sqlx::MySqlConnection::connect(&url).await.unwrap();
         semel::send(&mut db, destination, key, &payload).await.unwrap();
         db.close().await.unwrap();
     } else {

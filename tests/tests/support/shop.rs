@@ -225,6 +225,9 @@ impl Shop {
                 .run(&sqlx::PgPool::connect(&store).await.unwrap(), async |_| result)
                 .await
                 .unwrap();
+        } else if store.starts_with("mysql") {
+            let pool = sqlx::MySqlPool::connect(&store).await.unwrap();
+            claim.run(&pool, async |_| result).await.unwrap();
         } else {
             claim
                 .run(&sqlx::SqlitePool::connect(&store).await.unwrap(), async |_| result)

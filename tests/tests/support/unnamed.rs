@@ -1,7 +1,7 @@
 //! An app that passes its keys where the destination belongs.
 
 use semel_tests::manual::{example, shell};
-use semel_tests::{App, Call, Relays, psql, until};
+use semel_tests::{App, Call, Relays, mysql, psql, until};
 use serde_json::json;
 use sqlx::Connection;
 
@@ -13,6 +13,12 @@ async fn send_swapped(store: &str) {
             "SELECT semel.send('order-' || n, 'app', '{{}}') FROM generate_series(1, {MESSAGES}) n"
         );
         psql(store, &sql).await;
+        return;
+    }
+    if store.starts_with("mysql") {
+        let send = |n| format!("CALL semel_send('order-{n}', 'app', '{{}}', 0, NULL, NULL, NULL);");
+        mysql(store, &format!("BEGIN; {} COMMIT", (1..=MESSAGES).map(send).collect::<String>()))
+            .await;
         return;
     }
     let mut db = sqlx::SqliteConnection::connect(store).await.unwrap();

@@ -58,6 +58,9 @@ async fn a_key_that_was_stored_with_its_token_is_compared_as_it_was() {
     if semel.store().starts_with("postgres") {
         psql(&semel.store(), &format!("UPDATE semel.records SET fingerprint = '\\x{FINGERPRINT}'"))
             .await;
+    } else if semel.store().starts_with("mysql") {
+        let sql = format!("UPDATE semel_records SET fingerprint = x'{FINGERPRINT}'");
+        semel_tests::mysql(&semel.store(), &sql).await;
     } else {
         let db = rusqlite::Connection::open(semel.path("semel.db")).unwrap();
         db.execute(&format!("UPDATE semel_ledger SET fingerprint = x'{FINGERPRINT}'"), []).unwrap();

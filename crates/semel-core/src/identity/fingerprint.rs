@@ -86,6 +86,11 @@ impl Fingerprint {
         Json::parse(json.as_bytes())?.canonical(&[]).ok()
     }
 
+    /// The text that [`Self::of_json_payload`] hashes, if the JSON has one clear meaning. It is how PostgreSQL prints it.
+    pub fn as_jsonb(json: &str) -> Option<String> {
+        Json::parse(json.as_bytes())?.as_jsonb()
+    }
+
     /// The fingerprint of a message's payload that came over HTTP. If that is JSON, it has the same fingerprint as when
     /// an app's transaction hands it over.
     pub fn of_payload(content: &Content<'_>) -> Result<Self, TooComplex> {

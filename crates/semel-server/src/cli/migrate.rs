@@ -11,16 +11,19 @@ use crate::config::{StoreConfig, StoreFlags};
 pub(crate) struct Command {
     #[command(flatten)]
     store: StoreFlags,
-    /// Print the SQL for an empty database of the store's kind, and connect to nothing
+    /// Print the SQL for a database of the store's kind, and connect to nothing
     #[arg(long)]
     print: bool,
+    /// Print only the SQL for a database that has the schema of this version, or a later one
+    #[arg(long, value_name = "N", requires = "print")]
+    from: Option<i32>,
 }
 
 impl Command {
     pub(crate) async fn run(self) -> Result<()> {
         let StoreConfig { location, options } = StoreConfig::load(&self.store)?;
         if self.print {
-            return Ok(write!(stdout(), "{}", location.schema())?);
+            return Ok(write!(stdout(), "{}", location.migration(self.from)?)?);
         }
         location.open(Missing::Create, options).await?.close().await;
         Ok(writeln!(stdout(), "The schema in {location} is current.")?)

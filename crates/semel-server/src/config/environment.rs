@@ -11,13 +11,13 @@ use super::flags::ServeFlags;
 const PREFIX: &str = "SEMEL_";
 /// Semel's own tests and benchmarks are set up by variables that start with these, after the prefix.
 #[rustfmt::skip]
-const OF_TOOLS: [&str; 11] = [
-    "BENCH_", "BIN", "CHROMIUM", "FIREFOX", "FUZZ", "NEW_FIXTURE", "PATIENCE_MS", "POSTGRES_BIN",
+const OF_TOOLS: [&str; 12] = [
+    "BENCH_", "BIN", "CHROMIUM", "FIREFOX", "FUZZ", "MYSQL_SERVER", "NEW_FIXTURE", "PATIENCE_MS", "POSTGRES_BIN",
     "SCREENSHOTS", "SEEDS", "TEST_",
 ];
 /// Other programs' words for Semel's settings.
 const SYNONYMS: [(&[&str], &str); 4] = [
-    (&["DATABASE", "DB", "DSN", "LEDGER", "POSTGRES", "SQLITE"], "SEMEL_STORE"),
+    (&["DATABASE", "DB", "DSN", "LEDGER", "MYSQL", "POSTGRES", "SQLITE"], "SEMEL_STORE"),
     (&["TOKEN"], TOKEN_VARIABLE),
     (&["ADMIN"], "SEMEL_ADMIN"),
     (&["ADDR", "BIND", "HOST", "PORT"], "SEMEL_LISTEN"),

@@ -12,7 +12,7 @@ pub(crate) struct StoreFlags {
     /// The settings file
     #[arg(long, short, global = true, env = "SEMEL_CONFIG", value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
-    /// The ledger: an SQLite file or a postgres:// URL [default, except for `run`: semel.db]
+    /// The ledger: an SQLite file, or a postgres:// or mysql:// URL [default, except for `run`: semel.db]
     #[arg(
         long,
         global = true,

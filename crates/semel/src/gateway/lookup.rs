@@ -88,10 +88,19 @@ async fn read_claim(
     let key = Key::new(record.name.id().to_string())?;
     let id = Name { scope: claims.scope.clone(), caller: None, key }.id();
     let seen = ledger.read_any(id).await?;
-    let Some(claim) = seen.record else {
+    let Some(claim) = seen.record.filter(|claim| claim.state != State::NotDone) else {
         let (verdict, detail) = ledger.with_timeout(claims.explain_absence(ledger, record)).await?;
         return Ok(LookupResult { verdict, status: None, response: None, detail });
     };
+    if claim.state == State::Unknown {
+        let detail = format!("the app committed it under {name} without finishing it");
+        return Ok(LookupResult {
+            verdict: Verdict::Unknown,
+            status: None,
+            response: None,
+            detail,
+        });
+    }
     let response = match seen.response {
         LazyBody::Small(response) => Some(response),
         LazyBody::Large(len) if len <= gateway.plan.settings.max_answer => {

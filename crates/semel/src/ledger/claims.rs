@@ -1,6 +1,8 @@
 //! What the ledger knows of the claims and bindings that apps make in their own transactions.
 
-use semel_core::ledger::Record;
+use std::sync::Arc;
+
+use semel_core::ledger::{Event, Record};
 use semel_core::time::Moment;
 use semel_core::{Id, Scope};
 
@@ -46,6 +48,16 @@ impl Ledger {
 
     pub(crate) async fn mark_seen(&self, ids: Vec<Id>) -> Result<()> {
         self.kv(Purpose::Background).write(ids.into_iter().map(Effect::MarkSeen).collect()).await
+    }
+
+    /// Opens a case for up to `limit` of the claims that apps have committed without finishing them.
+    pub(super) async fn review_unfinished(&self, limit: u32) -> Result<()> {
+        let how = (Purpose::Background, CALL_TIMEOUT);
+        let review = Arc::new(Event::Review { patience: None });
+        for id in self.engine.read(how, limit, |store, limit| store.unfinished(*limit)).await? {
+            self.apply(id, review.clone(), None).await?;
+        }
+        Ok(())
     }
 
     pub(crate) async fn count_bindings(&self) -> Result<u64> {

@@ -42,7 +42,7 @@ impl Location {
 }
 
 impl Ledger {
-    /// Opens the ledger in an SQLite file or at a `postgres://` URL, making or migrating it if need be.
+    /// Opens the ledger in an SQLite file or at a `postgres://` or `mysql://` URL, making or migrating it if need be.
     ///
     /// Either may be the app's own database: Semel's tables start with `semel_` in SQLite, and are in
     /// the schema `semel` in PostgreSQL.
@@ -165,8 +165,15 @@ impl Ledger {
         {
             return Ok(applied);
         }
-        // A claim takes part in no transition, so only these events can be about one.
-        let may_be_claim = matches!(*event, Event::Erase { .. } | Event::Retain(_));
+        // Only these events can be about a claim, and the last three only if it was committed unfinished.
+        let may_be_claim = matches!(
+            *event,
+            Event::Erase { .. }
+                | Event::Retain(_)
+                | Event::Review { .. }
+                | Event::Settle(_)
+                | Event::IfUnchanged(..)
+        );
         let applied =
             self.engine.call(limit, Wanted { id, may_be_claim }, Some(event), body).await?;
         let destination = applied.after.record.as_ref().map_or("", |record| record.destination());

@@ -48,10 +48,12 @@ pub use self::published::published_options;
 pub(crate) use self::queue::{Due, Pending};
 pub(crate) use self::retention::SWEEP_BATCH;
 pub use self::search::{Entry, Page, Records, Stored};
-#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+#[cfg(feature = "_once")]
 pub(crate) use crate::store::app::{AppClaim, AppStore, MessageName, StagedMessage};
-#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+#[cfg(feature = "_once")]
 pub use crate::store::app_error::Error as AppError;
+#[cfg(feature = "mysql")]
+pub use crate::store::mysql::Url as MySqlUrl;
 #[cfg(feature = "postgres")]
 pub use crate::store::postgres::Url;
 pub(crate) use crate::store::{

@@ -18,12 +18,12 @@ const SWEEP_PAUSE_IDLE: Duration = Duration::from_secs(1);
 
 impl Ledger {
     /// Removes all that has expired, in small batches. A gateway or a relay does this by itself; an
-    /// app that runs neither calls it now and then.
+    /// app that runs neither calls it now and then. On MySQL it also opens a case for each claim that was committed unfinished.
     pub async fn sweep(&self) -> Result<()> {
         while self.sweep_some(SWEEP_BATCH).await? == SWEEP_BATCH as usize {
             sleep(SWEEP_PAUSE_BUSY).await;
         }
-        Ok(())
+        self.review_unfinished(SWEEP_BATCH).await
     }
 
     /// Removes up to `limit` of each kind of thing that has expired, and gives the largest count.

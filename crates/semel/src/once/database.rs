@@ -2,12 +2,15 @@
 
 use crate::ledger::AppStore;
 
-/// A database that [`once()`](crate::once()), [`bind`](crate::bind) and [`send`](crate::send) work on: `sqlx::Postgres`
-/// or `sqlx::Sqlite`.
+/// A database that [`once()`](crate::once()), [`bind`](crate::bind) and [`send`](crate::send) work on: `sqlx::Postgres`,
+/// `sqlx::MySql` or `sqlx::Sqlite`.
 pub trait Database: AppStore {}
 
 #[cfg(feature = "once-postgres")]
 impl Database for sqlx::Postgres {}
+
+#[cfg(feature = "once-mysql")]
+impl Database for sqlx::MySql {}
 
 #[cfg(feature = "once-sqlite")]
 impl Database for sqlx::Sqlite {}

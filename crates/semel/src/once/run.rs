@@ -6,7 +6,8 @@ use semel_core::ledger::{Fields, Options};
 use semel_core::{Invalid, Name, Scope};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::{Connection, Pool, Transaction};
+use sqlx::pool::PoolConnection;
+use sqlx::{Connection, Pool, SqlStr, Transaction};
 
 use super::database::Database;
 use crate::ledger::{AppClaim, AppError as Error};
@@ -90,8 +91,13 @@ impl Once {
         E: From<Error>,
     {
         let claim = self.0?;
-        let transaction = pool.begin_with(DB::BEGIN).await.map_err(Error::from)?;
-        complete(transaction, claim, work).await
+        let connection = pool.acquire().await.map_err(Error::from)?;
+        let mut lease = Lease { connection, is_fit: DB::SURVIVES_DROP };
+        let begin = SqlStr::from_static(DB::BEGIN);
+        let transaction = lease.connection.begin_with(begin).await.map_err(Error::from)?;
+        let result = complete(transaction, claim, work).await;
+        lease.is_fit = true;
+        result
     }
 
     /// Works as [`Once::run`] does, but inside the caller's transaction, which the caller commits.
@@ -111,6 +117,20 @@ impl Once {
         let claim = self.0?;
         let savepoint = Connection::begin(&mut **transaction).await.map_err(Error::from)?;
         complete(savepoint, claim, work).await
+    }
+}
+
+/// A connection that goes back to its pool only if it is fit for use, and is otherwise closed.
+struct Lease<DB: Database> {
+    connection: PoolConnection<DB>,
+    is_fit: bool,
+}
+
+impl<DB: Database> Drop for Lease<DB> {
+    fn drop(&mut self) {
+        if !self.is_fit {
+            self.connection.close_on_drop();
+        }
     }
 }
 

@@ -45,6 +45,8 @@ pub struct MessageName {
 #[async_trait::async_trait]
 pub trait AppStore: sqlx::Database {
     const BEGIN: &'static str;
+    /// Whether the driver leaves a connection fit for use when a call on it is dropped halfway.
+    const SURVIVES_DROP: bool = true;
 
     /// Gives `None` if the key is now this transaction's, and otherwise the first result, as JSON.
     async fn claim(db: &mut Self::Connection, claim: &AppClaim) -> Result<Option<String>, Error>;

@@ -7,7 +7,7 @@
 //! | `destination/NAME/hold` | When the destination's hold ends. |
 //! | `destination/NAME/paused`, `…/unnamed` | The id of the destination's open case with that cause. |
 //! | `destination//restored`, `…/lost-writes`, `…/unnamed` | The id of the open case with that cause that is about no one destination. |
-//! | `release/NAME` | Any text. PostgreSQL rewrites it to let one relay at a time release the destination's messages. |
+//! | `release/NAME` | Any text. PostgreSQL and MySQL rewrite it to let one relay at a time release the destination's messages. |
 //! | `restore/pending` | Any text. The ledger has been restored, and its destinations have yet to be paused. |
 //! | `restore/loss-pending` | Any text. The database has lost writes, and the destinations have yet to be paused. |
 //! | `restore/lost/TOKEN` | The ids of the records whose writes one node found to be lost, with spaces between them. |

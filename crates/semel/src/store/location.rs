@@ -9,6 +9,8 @@ use serde_with::DeserializeFromStr;
 
 use super::error::{Result, StoreError};
 use super::migration::Missing;
+#[cfg(feature = "mysql")]
+use super::mysql;
 use super::pool::Pool;
 #[cfg(feature = "postgres")]
 use super::postgres;
@@ -22,6 +24,8 @@ pub enum Location {
     Sqlite(PathBuf),
     #[cfg(feature = "postgres")]
     Postgres(Box<postgres::Url>),
+    #[cfg(feature = "mysql")]
+    MySql(Box<mysql::Url>),
 }
 
 impl Location {
@@ -33,16 +37,26 @@ impl Location {
             Self::Sqlite(path) => Self::Sqlite(folder.join(path)),
             #[cfg(feature = "postgres")]
             Self::Postgres(url) => Self::Postgres(url.relative_to(folder).into()),
+            #[cfg(feature = "mysql")]
+            Self::MySql(url) => Self::MySql(url.relative_to(folder).into()),
         }
     }
 
-    /// Gives the SQL that makes the current schema in an empty database of this kind.
-    pub fn schema(&self) -> String {
+    /// Gives the SQL that brings a database of this kind up to date from the schema of version `from`, or from any
+    /// state if that is `None`. It is safe to repeat, except for SQLite's, which is only for an empty file.
+    pub fn migration(&self, from: Option<i32>) -> Result<String> {
         match *self {
             #[cfg(feature = "sqlite")]
-            Self::Sqlite(_) => sqlite::SCHEMA.current.into(),
+            Self::Sqlite(_) => match from {
+                None => Ok(sqlite::SCHEMA.current.into()),
+                Some(_) => Err(StoreError::misconfigured(
+                    "an SQLite file's upgrades cannot be printed; run `semel migrate` on it",
+                )),
+            },
             #[cfg(feature = "postgres")]
-            Self::Postgres(_) => postgres::SCHEMA.current.into(),
+            Self::Postgres(_) => postgres::script(from),
+            #[cfg(feature = "mysql")]
+            Self::MySql(_) => mysql::script(from),
         }
     }
 
@@ -58,6 +72,11 @@ impl Location {
             Self::Postgres(_) => Err(StoreError::misconfigured(
                 "use pg_dump or your host's backups, and run `semel restore` after you restore one",
             )),
+            #[cfg(feature = "mysql")]
+            Self::MySql(_) => Err(StoreError::misconfigured(
+                "use mysqldump --single-transaction or your host's backups, and run `semel migrate` and \
+                 `semel restore` after you restore one",
+            )),
         };
         copied.map_err(|error| {
             let target = target.display();
@@ -72,6 +91,8 @@ impl Location {
             Self::Sqlite(ref path) => sqlite::open(path, missing).await,
             #[cfg(feature = "postgres")]
             Self::Postgres(ref url) => postgres::open(url, missing).await,
+            #[cfg(feature = "mysql")]
+            Self::MySql(ref url) => mysql::open(url, missing).await,
         };
         pool.map_err(|error| StoreError::new(error.kind(), format!("cannot open {self}: {error}")))
     }
@@ -90,8 +111,12 @@ impl FromStr for Location {
             Some(("postgres" | "postgresql", _)) => {
                 Err(Invalid::new("the `postgres` feature is off"))
             }
+            #[cfg(feature = "mysql")]
+            Some(("mysql" | "mariadb", _)) => Ok(Self::MySql(Box::new(text.parse()?))),
+            #[cfg(not(feature = "mysql"))]
+            Some(("mysql" | "mariadb", _)) => Err(Invalid::new("the `mysql` feature is off")),
             scheme if scheme.is_some() || may_hold_password(path) => Err(Invalid::new(
-                "the store must be the path of an SQLite file, or a postgres:// URL",
+                "the store must be the path of an SQLite file, or a postgres:// or mysql:// URL",
             )),
             _ if path.is_empty() || path == ":memory:" => {
                 Err(Invalid::new("the store must be a file: a ledger in memory forgets its keys"))
@@ -119,6 +144,8 @@ impl fmt::Display for Location {
             }
             #[cfg(feature = "postgres")]
             Self::Postgres(ref url) => url.fmt(f),
+            #[cfg(feature = "mysql")]
+            Self::MySql(ref url) => url.fmt(f),
         }
     }
 }

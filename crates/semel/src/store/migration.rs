@@ -31,7 +31,9 @@ pub(super) struct Schema {
     pub(super) begin: &'static str,
     /// This makes the current schema in an empty database.
     pub(super) current: &'static str,
-    /// The first of these takes version 1 to 2, and so on.
+    /// No release made an earlier schema than this in this kind of store.
+    pub(super) first_version: i32,
+    /// The first of these takes `first_version` to the next, and so on.
     pub(super) upgrades: &'static [Upgrade],
 }
 
@@ -46,6 +48,20 @@ pub(super) struct Upgrade {
     pub(super) finish: &'static str,
 }
 
+/// What a database has of a schema.
+pub(super) enum Found {
+    Nothing,
+    /// It has the tables, and lacks what a clone or a dump leaves out. This script adds that.
+    #[cfg_attr(
+        not(any(feature = "mysql", feature = "postgres")),
+        allow(dead_code, reason = "a file is copied whole")
+    )]
+    Incomplete {
+        mend: &'static str,
+    },
+    Whole(Installed),
+}
+
 /// What a database says of its schema.
 pub(super) struct Installed {
     pub(super) version: i32,
@@ -57,18 +73,39 @@ pub(super) struct Installed {
 /// A connection that runs the scripts of a [`Schema`]. After an error it has rolled back.
 #[async_trait::async_trait]
 pub(super) trait Migrator: Send {
-    async fn installed(&mut self) -> Result<Option<Installed>>;
+    async fn installed(&mut self) -> Result<Found>;
     async fn select_number(&mut self, sql: &str) -> Result<i64>;
     async fn execute_script(&mut self, sql: &str) -> Result<()>;
 }
 
 enum Phase<'a> {
     Creation,
+    Mending(&'static str),
     Start(&'a Upgrade),
     Conversion(&'a Upgrade),
 }
 
 impl Schema {
+    pub(super) fn version(&self) -> i32 {
+        self.first_version + self.upgrades.len() as i32
+    }
+
+    /// Gives the upgrades from this version on, or all of them, each with the version that it starts from.
+    #[cfg(any(feature = "mysql", feature = "postgres"))]
+    pub(super) fn upgrades_from(
+        &self,
+        from: Option<i32>,
+    ) -> Result<impl Iterator<Item = (i32, &Upgrade)>> {
+        let (first, last) = (self.first_version, self.version());
+        let from = from.unwrap_or(first);
+        if !(first..=last).contains(&from) {
+            return Err(StoreError::misconfigured(format!(
+                "this kind of store has no schema {from}; its first is {first}, and its latest is {last}"
+            )));
+        }
+        Ok((first..).zip(self.upgrades).filter(move |(version, _)| *version >= from))
+    }
+
     /// It writes nothing and takes no lock if the schema is current.
     pub(super) async fn migrate(&self, db: &mut impl Migrator, missing: Missing) -> Result<()> {
         match self.pending(db.installed().await?)? {
@@ -76,13 +113,18 @@ impl Schema {
             Some(Phase::Creation) if missing == Missing::Refuse => {
                 Err(StoreError::misconfigured("it holds no ledger"))
             }
+            Some(Phase::Mending(_)) if missing == Missing::Refuse => {
+                Err(StoreError::misconfigured(
+                    "its schema is not whole, as in a clone or a restored dump; run `semel migrate`",
+                ))
+            }
             Some(Phase::Creation) => self.step(db, |_| ()).await.map(drop),
             Some(_) => self.upgrade(db).await,
         }
     }
 
     async fn upgrade(&self, db: &mut impl Migrator) -> Result<()> {
-        let (schema, mut report_at) = (self.upgrades.len() + 1, Instant::now());
+        let (schema, mut report_at) = (self.version(), Instant::now());
         tracing::info!(schema, "migrating the ledger; it is safe to stop this and start again");
         let mut report = |keys_left: i64| {
             if Instant::now() >= report_at {
@@ -111,6 +153,7 @@ impl Schema {
         let script = match self.pending(db.installed().await?)? {
             None => "",
             Some(Phase::Creation) => self.current,
+            Some(Phase::Mending(script)) => script,
             Some(Phase::Start(upgrade)) => upgrade.start,
             Some(Phase::Conversion(upgrade)) => match db.select_number(upgrade.remaining).await? {
                 0 => upgrade.finish,
@@ -123,17 +166,19 @@ impl Schema {
         db.execute_script(&format!("{script}\nCOMMIT")).await.map(|()| !script.is_empty())
     }
 
-    fn pending(&self, installed: Option<Installed>) -> Result<Option<Phase<'_>>> {
-        let Some(Installed { version, usable_from, oldest_release }) = installed else {
-            return Ok(Some(Phase::Creation));
+    fn pending(&self, found: Found) -> Result<Option<Phase<'_>>> {
+        let Installed { version, usable_from, oldest_release } = match found {
+            Found::Nothing => return Ok(Some(Phase::Creation)),
+            Found::Incomplete { mend } => return Ok(Some(Phase::Mending(mend))),
+            Found::Whole(installed) => installed,
         };
-        if usable_from.unsigned_abs() as usize > self.upgrades.len() + 1 {
+        if usable_from > self.version() {
             let own = env!("CARGO_PKG_VERSION");
             return Err(StoreError::misconfigured(format!(
                 "its schema needs Semel {oldest_release} or later, and this is {own}"
             )));
         }
-        let upgrade = self.upgrades.get((version.unsigned_abs() as usize).saturating_sub(1));
+        let upgrade = self.upgrades.get(version.saturating_sub(self.first_version).max(0) as usize);
         Ok(upgrade.map(if usable_from > version { Phase::Conversion } else { Phase::Start }))
     }
 }

@@ -5,9 +5,9 @@
 //! SQL lives only in a store's own folder, and every store passes `testing::conformance`.
 
 mod acknowledged;
-#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+#[cfg(feature = "_once")]
 pub(crate) mod app;
-#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+#[cfg(feature = "_once")]
 pub(crate) mod app_error;
 mod body;
 pub(crate) mod clock;
@@ -16,6 +16,8 @@ mod error;
 pub(crate) mod kv;
 mod location;
 mod migration;
+#[cfg(feature = "mysql")]
+pub(crate) mod mysql;
 mod pool;
 #[cfg(feature = "postgres")]
 pub(crate) mod postgres;

@@ -2,6 +2,8 @@
 
 use semel_core::Id;
 
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+use super::error::Result;
 use super::seam::Store;
 
 pub(crate) struct Pool {
@@ -15,12 +17,38 @@ pub(crate) struct Pool {
     pub(crate) max_load: usize,
 }
 
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+impl Pool {
+    /// Gives `size` connections to a server, and one more for searches. Each must connect when it is first used, which
+    /// the one for searches may never be.
+    pub(super) fn of_server(
+        size: usize,
+        link: impl Fn() -> Result<Box<dyn Store>>,
+    ) -> Result<Self> {
+        const MAX_BATCH: usize = 256;
+        // A record's calls always take the same connection, so a node's calls about it arrive in order.
+        let route = |purpose, _, connections: usize| match purpose {
+            Purpose::Background => 0,
+            Purpose::Queue => 1,
+            Purpose::Bulk => 2,
+            Purpose::Search => 3,
+            Purpose::Record(id) => 4 + usize::from(id.0[0]) % (connections - 4),
+        };
+        let connections = (0..=size).map(|_| link()).collect::<Result<_>>()?;
+        Ok(Self { connections, route, max_commit: MAX_BATCH, max_load: MAX_BATCH })
+    }
+}
+
 /// Calls with different purposes should not wait for one another.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Purpose {
     /// The call is about one record, and a request or an attempt is waiting for it.
     Record(
-        #[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "SQLite has one lane"))] Id,
+        #[cfg_attr(
+            not(any(feature = "mysql", feature = "postgres")),
+            allow(dead_code, reason = "SQLite has one lane")
+        )]
+        Id,
     ),
     /// The call finds due messages, or stops a destination.
     Queue,

@@ -9,7 +9,10 @@ use semel_core::{Id, Scope};
 pub(crate) struct Wanted {
     pub(crate) id: Id,
     /// A store that keeps apps' claims in a table of their own looks there only if this is set.
-    #[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "SQLite has one table"))]
+    #[cfg_attr(
+        not(any(feature = "mysql", feature = "postgres")),
+        allow(dead_code, reason = "SQLite has one table")
+    )]
     pub(crate) may_be_claim: bool,
 }
 

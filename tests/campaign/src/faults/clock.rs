@@ -64,6 +64,10 @@ async fn read(cluster: &Cluster) -> Result<i64> {
     if let Some(postgres) = &cluster.postgres {
         return postgres.primary().number("SELECT extract(epoch FROM now())::bigint").await;
     }
+    if let Some(mysql) = &cluster.mysql {
+        let now = sqlx::query_scalar("SELECT CAST(UNIX_TIMESTAMP() AS SIGNED)");
+        return Ok(now.fetch_one(&mut mysql.connect().await?).await?);
+    }
     let log = tokio::fs::read_to_string(&cluster.nodes[0].log).await?;
     let line = log.lines().rev().find_map(|line| line.parse::<Value>().ok()).unwrap_or_default();
     let time = line["timestamp"].as_str().context("the log has no time")?;

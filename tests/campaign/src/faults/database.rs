@@ -13,6 +13,11 @@ use crate::wait::comes_true;
 
 pub(super) async fn restart(run: &Run, cluster: &Cluster) -> Result<()> {
     sleep(PACE).await;
+    if let Some(mysql) = &cluster.mysql {
+        mysql.script("stop").await?;
+        run.note(Fault::DatabaseRestarted, cluster.is_refusing().await.into());
+        return mysql.start().await;
+    }
     let Some(postgres) = &cluster.postgres else {
         run.note(Fault::DatabaseRestarted, cluster.kill_processes().await?.into());
         return Ok(());
@@ -60,6 +65,12 @@ pub(super) async fn lock(run: &Run, cluster: &Cluster) -> Result<()> {
             }
             Ok(connection.close().await?)
         }};
+    }
+    if let Some(mysql) = &cluster.mysql {
+        return hold!(
+            mysql.connect().await?,
+            "SET lock_wait_timeout = 5; LOCK TABLES semel_records WRITE"
+        );
     }
     match &cluster.postgres {
         Some(postgres) => {

@@ -23,6 +23,12 @@ pub(super) async fn fill(run: &Run, cluster: &Cluster) -> Result<()> {
         postgres.script("stop", &postgres.primary()).await?;
         return postgres.start(&postgres.primary()).await;
     }
+    if let Some(mysql) = &cluster.mysql {
+        mysql.script("fill").await?;
+        look().await;
+        mysql.script("stop").await?;
+        return mysql.start().await;
+    }
     let maximum = getrlimit(Resource::Fsize).maximum;
     let limit = |current| {
         for pid in cluster.processes().filter_map(Process::pid) {
@@ -37,6 +43,9 @@ pub(super) async fn fill(run: &Run, cluster: &Cluster) -> Result<()> {
 
 /// On SQLite the nodes and the app go down with the disk. On PostgreSQL the primary and its standby both do.
 pub(super) async fn cut_power(run: &Run, cluster: &Cluster) -> Result<()> {
+    if cluster.mysql.is_some() {
+        return Ok(());
+    }
     sleep(PACE).await;
     // A sync is over so soon that a cut at any moment seldom meets one, so most cuts come while syncs hang.
     if run.count(Fault::PowerCut) % 4 != 3 {

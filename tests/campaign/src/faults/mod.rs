@@ -36,7 +36,7 @@ pub(crate) enum Fault {
     DiskFull,
     /// The ledger's machine loses power, and with it writes that were not synced.
     PowerCut,
-    /// The connections to PostgreSQL and to the app are cut.
+    /// The connections to the database server and to the app are cut.
     ConnectionsCut,
     /// The same connections carry nothing more, and neither end is told.
     ConnectionsSilent,
@@ -65,7 +65,8 @@ impl Fault {
         match (self, store) {
             (Self::NodeKilled, _) => options.kills,
             (Self::Failover, Store::Postgres) => options.failovers,
-            (Self::Failover, Store::Sqlite) => 0,
+            // The simulated disk does not see the ways in which InnoDB writes.
+            (Self::Failover, _) | (Self::PowerCut, Store::Mysql) => 0,
             _ => 1,
         }
     }

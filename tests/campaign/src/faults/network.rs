@@ -14,7 +14,7 @@ use crate::wait::comes_true;
 fn lines(cluster: &Cluster) -> Vec<&Line> {
     let to_database =
         cluster.postgres.iter().flat_map(|it| [it.host_of(&it.primary()), &it.address]);
-    to_database.chain([&cluster.app_line]).collect()
+    to_database.chain(cluster.mysql.iter().map(|it| &it.line)).chain([&cluster.app_line]).collect()
 }
 
 pub(super) fn cut(run: &Run, cluster: &Cluster) {

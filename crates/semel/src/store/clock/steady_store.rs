@@ -218,6 +218,10 @@ impl Store for SteadyStore {
         Ok(found)
     }
 
+    async fn unfinished(&mut self, limit: u32) -> Result<Vec<Id>> {
+        self.store.unfinished(limit).await
+    }
+
     async fn cases(&mut self, filter: &CaseFilter) -> Result<(Vec<Case>, Moment)> {
         let (found, now, _) = self.timed(filter, |store, it| store.cases(it)).await?;
         Ok((found, now))

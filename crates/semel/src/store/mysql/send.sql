@@ -5,7 +5,7 @@ DELIMITER //
 CREATE PROCEDURE IF NOT EXISTS semel__remove(p_id BINARY(16), p_seq BIGINT) SQL SECURITY INVOKER
 BEGIN
     DELETE FROM semel_records WHERE id = p_id;
-    DELETE FROM semel_history WHERE record = p_seq;
+    DELETE FROM semel_history WHERE id = p_id;
     DELETE FROM semel_answers WHERE record = p_seq;
     DELETE FROM semel_payloads WHERE record = p_seq;
     DELETE FROM semel_terms WHERE id = p_id;

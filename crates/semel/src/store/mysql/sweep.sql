@@ -55,7 +55,7 @@ BEGIN
     DECLARE v_id BINARY(16);
     DECLARE v_name, v_caller VARBINARY(255);
     DECLARE v_made_at, v_locked BIGINT;
-    DECLARE v_has_fields BOOLEAN;
+    DECLARE v_has_more BOOLEAN;
     DECLARE v_found CURSOR FOR
         SELECT id, name, caller, made_at FROM semel_claims FORCE INDEX (by_expiry)
         WHERE open_in IS NULL AND expires_at <= p_until ORDER BY open_in, expires_at LIMIT p_batch;
@@ -64,10 +64,11 @@ BEGIN
     OPEN v_found;
     LOOP
         FETCH v_found INTO v_id, v_name, v_caller, v_made_at;
-        SELECT COUNT(*), MAX(fields IS NOT NULL) INTO v_locked, v_has_fields FROM semel_claims FORCE INDEX (PRIMARY)
+        SELECT COUNT(*), MAX(fields IS NOT NULL OR value IS NOT NULL) INTO v_locked, v_has_more
+        FROM semel_claims FORCE INDEX (PRIMARY)
         WHERE id = v_id AND made_at = v_made_at AND expires_at <= p_until FOR UPDATE SKIP LOCKED;
         IF v_locked THEN
-            CALL semel__remove_claim(v_id, v_has_fields);
+            CALL semel__remove_claim(v_id, v_has_more);
             SET p_count = p_count + 1, v_made_at = (v_made_at + 999) DIV 1000;
             -- A lookup must be able to tell a claim that was swept from one that was never made.
             IF v_caller = '' THEN

@@ -63,14 +63,14 @@ CREATE TABLE IF NOT EXISTS semel_payloads (
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 CREATE TABLE IF NOT EXISTS semel_history (
-    record BIGINT        NOT NULL,
+    id     BINARY(16)    NOT NULL,
     step   BIGINT        NOT NULL,
     at     BIGINT        NOT NULL,
     kind   VARBINARY(32) NOT NULL,
     state  VARBINARY(16) NOT NULL,
     person BLOB,
     detail LONGBLOB      NOT NULL,
-    PRIMARY KEY (record, step)
+    PRIMARY KEY (id, step)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 CREATE TABLE IF NOT EXISTS semel_cases (

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use semel_core::ledger::{Cancellation, Rescheduling};
 use semel_core::time::Moment;
-use semel_core::{Fingerprint, Invalid, Name};
+use semel_core::{Fingerprint, Name};
 use sqlx::{PgConnection, Postgres, Row, query, query_scalar};
 
 use crate::store::app::{AppClaim, AppStore, MessageName, StagedMessage};
@@ -45,7 +45,7 @@ impl AppStore for Postgres {
         let sql = "SELECT first, result::text
                    FROM semel.claim($1, $2, $3, $5::jsonb, $6::jsonb, make_interval(secs => $4))";
         let claiming = named(sql).bind(&claim.request).bind(serde_json::to_string(&claim.fields)?);
-        let row = claiming.fetch_one(db).await.map_err(refusal)?;
+        let row = claiming.fetch_one(db).await.map_err(Error::raised)?;
         let (first, result): (bool, Option<String>) = (row.try_get(0)?, row.try_get(1)?);
         Ok((!first).then(|| result.unwrap_or_default()))
     }
@@ -61,23 +61,28 @@ impl AppStore for Postgres {
             .bind(claim.name.caller_text())
             .bind(claim.name.key.as_str())
             .bind(result);
-        finish.execute(db).await.map(drop).map_err(refusal)
+        finish.execute(db).await.map(drop).map_err(Error::raised)
     }
 
     async fn forget(db: &mut PgConnection, label: &str, name: &Name) -> Result<bool, Error> {
         let forget = query_scalar("SELECT semel.forget($1, $2, $3)").bind(label);
-        forget.bind(name.caller_text()).bind(name.key.as_str()).fetch_one(db).await.map_err(refusal)
+        forget
+            .bind(name.caller_text())
+            .bind(name.key.as_str())
+            .fetch_one(db)
+            .await
+            .map_err(Error::raised)
     }
 
     async fn bind(db: &mut PgConnection, [name, value, owner]: [&str; 3]) -> Result<String, Error> {
         let bind = query_scalar("SELECT semel.bind($1, $2, $3)").bind(name).bind(value).bind(owner);
-        bind.fetch_one(db).await.map_err(refusal)
+        bind.fetch_one(db).await.map_err(Error::raised)
     }
 
     async fn unbind(db: &mut PgConnection, [name, value, owner]: [&str; 3]) -> Result<bool, Error> {
         let unbind =
             query_scalar("SELECT semel.unbind($1, $2, $3)").bind(name).bind(value).bind(owner);
-        unbind.fetch_one(db).await.map_err(refusal)
+        unbind.fetch_one(db).await.map_err(Error::raised)
     }
 
     async fn send(db: &mut PgConnection, message: &StagedMessage) -> Result<bool, Error> {
@@ -92,7 +97,7 @@ impl AppStore for Postgres {
             .bind(fields.map(serde_json::to_string).transpose()?)
             .bind(&message.group)
             .bind(&message.traceparent);
-        send.fetch_one(db).await.map_err(refusal)
+        send.fetch_one(db).await.map_err(Error::raised)
     }
 
     async fn cancel(db: &mut PgConnection, message: &MessageName) -> Result<Cancellation, Error> {
@@ -120,17 +125,6 @@ fn parsed<T>(result: sqlx::Result<String>) -> Result<T, Error>
 where
     T: FromStr<Err: Into<sqlx::error::BoxDynError>>,
 {
-    let word = result.map_err(refusal)?.parse::<T>();
+    let word = result.map_err(Error::raised)?.parse::<T>();
     Ok(word.map_err(|error| sqlx::Error::Decode(error.into()))?)
-}
-
-fn refusal(error: sqlx::Error) -> Error {
-    let raised = error.as_database_error().and_then(|it| Some((it.code()?, it.message())));
-    match raised {
-        Some((code, _)) if code == "SE002" => Error::KeyReused,
-        Some((code, message)) if code == "SE001" || code == "SE004" => {
-            Error::Invalid(Invalid::new(message))
-        }
-        _ => Error::Database(error),
-    }
 }

@@ -18,6 +18,7 @@ mod queries;
 mod replication;
 mod rows;
 mod schema;
+mod script;
 mod seam;
 mod search;
 #[cfg(test)]
@@ -26,5 +27,5 @@ mod url;
 mod write;
 
 pub(super) use self::open::open;
-pub(super) use self::schema::SCHEMA;
+pub(super) use self::script::script;
 pub use self::url::Url;

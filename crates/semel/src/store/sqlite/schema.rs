@@ -4,11 +4,12 @@ use rusqlite::Connection;
 
 use super::db::roll_back;
 use crate::store::error::Result;
-use crate::store::migration::{Installed, Migrator, Schema, Upgrade};
+use crate::store::migration::{Found, Installed, Migrator, Schema, Upgrade};
 
 pub(in crate::store) const SCHEMA: Schema = Schema {
     begin: "BEGIN IMMEDIATE",
     current: include_str!("schema.sql"),
+    first_version: 1,
     upgrades: &[Upgrade {
         start: include_str!("upgrades/2/start.sql"),
         remaining: include_str!("upgrades/2/remaining.sql"),
@@ -29,14 +30,14 @@ pub(super) fn has_table(connection: &Connection, name: &str) -> Result<bool> {
 
 #[async_trait::async_trait]
 impl Migrator for Connection {
-    async fn installed(&mut self) -> Result<Option<Installed>> {
+    async fn installed(&mut self) -> Result<Found> {
         if !is_installed(self)? {
-            return Ok(None);
+            return Ok(Found::Nothing);
         }
         let sql = "SELECT version, usable_from, oldest_release FROM semel_schema";
         let (version, usable_from, oldest_release) =
             self.query_row(sql, [], |row| row.try_into())?;
-        Ok(Some(Installed { version, usable_from, oldest_release }))
+        Ok(Found::Whole(Installed { version, usable_from, oldest_release }))
     }
 
     async fn select_number(&mut self, sql: &str) -> Result<i64> {

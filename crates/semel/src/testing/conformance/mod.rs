@@ -4,9 +4,9 @@
 //! through an app's own transactions. No test waits for time to pass: a timeout or a retention of zero has passed
 //! at once.
 
-#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+#[cfg(feature = "_once")]
 mod app;
-#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+#[cfg(feature = "_once")]
 mod app_messages;
 mod database;
 mod erasure;
@@ -22,7 +22,7 @@ use self::keys::*;
 use self::messages::*;
 use self::seam::*;
 use self::support::*;
-#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+#[cfg(feature = "_once")]
 use self::{app::*, app_messages::*};
 
 macro_rules! suite {
@@ -89,7 +89,7 @@ macro_rules! suite {
     )+};
 }
 
-#[cfg(any(feature = "once-postgres", feature = "once-sqlite"))]
+#[cfg(feature = "_once")]
 macro_rules! app_suite {
     ($kind:ty, $database:expr) => {
         app_suite!($kind, $database;
@@ -139,4 +139,13 @@ mod postgres {
     suite!(empty().await);
     #[cfg(feature = "once-postgres")]
     app_suite!(sqlx::Postgres, empty().await);
+}
+
+#[cfg(feature = "mysql")]
+mod mysql {
+    use crate::store::mysql::tests::empty;
+
+    suite!(empty().await);
+    #[cfg(feature = "once-mysql")]
+    app_suite!(sqlx::MySql, empty().await);
 }

@@ -62,6 +62,7 @@ pub(super) fn a_selector_reads_back_as_itself(targets: &mut Targets) {
 pub(super) fn small_values_are_read_or_refused(targets: &mut Targets) {
     let seeds = [
         "postgres://u:p%40@h:5/d?sslmode=verify-full&pool_size=6&connect_timeout=3",
+        "mysql://u:p%40@h:5/d?ssl-mode=VERIFY_IDENTITY&ssl-ca=ca.pem&pool_size=6",
         "postgresql://u@a:1,[::1]:2/d?hostaddr=127.0.0.1,::1&target_session_attrs=primary&options=-c%20a%3Db",
         "smtp://u:p@[::1]:25",
         "https://h/{id}/x?k={key}",

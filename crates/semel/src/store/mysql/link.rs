@@ -1,0 +1,130 @@
+//! A connection that replaces its session whenever that fails, and cancels on the server a call that is dropped.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use semel_core::Id;
+use semel_core::time::Moment;
+use sqlx::mysql::MySqlRow;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+
+use super::rows;
+use super::session::Session;
+use super::statement::{NOW, Statement};
+use super::url::Url;
+use crate::store::error::{Result, StoreError, StoreErrorKind};
+use crate::store::shift::Shift;
+use crate::store::token::new_token;
+
+/// Most statements that nobody waits for end by themselves in this time, and their session can be kept.
+const CANCEL_AFTER: Duration = Duration::from_millis(100);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+
+type Reply = oneshot::Sender<Result<Vec<MySqlRow>>>;
+
+pub(super) struct Link {
+    target: Arc<Target>,
+    /// Each statement runs in a task that outlives a dropped call, and then hands back a session that is free.
+    last: Option<JoinHandle<Option<Session>>>,
+    pub(super) shift: Shift,
+}
+
+struct Target {
+    url: Url,
+    tag: String,
+}
+
+impl Link {
+    /// It connects when it is first used.
+    pub(super) fn new(url: &Url) -> Result<Self> {
+        let target = Target { url: url.clone(), tag: format!("semel:link:{}", Id(new_token()?.0)) };
+        Ok(Self { target: target.into(), last: None, shift: Shift::default() })
+    }
+
+    pub(super) async fn query(&mut self, statement: Statement) -> Result<Vec<MySqlRow>> {
+        let (session, (reply, result)) = (self.free_session().await, oneshot::channel());
+        self.last = Some(tokio::spawn(self.target.clone().serve(session, statement, reply)));
+        result.await.map_err(|_| StoreError::closed())?
+    }
+
+    pub(super) async fn query_one(&mut self, statement: Statement) -> Result<MySqlRow> {
+        self.query(statement).await?.pop().ok_or_else(|| StoreError::damaged("a row is missing"))
+    }
+
+    /// Gives the column `count` of a statement's one row.
+    pub(super) async fn count_of(&mut self, statement: Statement) -> Result<usize> {
+        Ok(rows::number(&self.query_one(statement).await?, "count")?.unsigned_abs() as usize)
+    }
+
+    pub(super) async fn now(&mut self) -> Result<Moment> {
+        rows::moment(&self.query_one(Statement::new(format!("SELECT {NOW} AS now"))).await?, "now")
+    }
+
+    pub(super) async fn disconnect(&mut self) {
+        let closing = async {
+            if let Some(session) = self.free_session().await {
+                session.close().await;
+            }
+        };
+        _ = timeout(CLOSE_TIMEOUT, closing).await;
+    }
+
+    async fn free_session(&mut self) -> Option<Session> {
+        let session = self.last.as_mut()?.await;
+        self.last = None;
+        session.ok()?
+    }
+}
+
+impl Target {
+    async fn serve(
+        self: Arc<Self>,
+        mut session: Option<Session>,
+        statement: Statement,
+        mut reply: Reply,
+    ) -> Option<Session> {
+        if let Some(idle) = &mut session
+            && while_awaited(&mut reply, idle.is_alive()).await != Some(true)
+        {
+            session = None;
+        }
+        // A login goes on although its call is dropped, or a slow one would never end.
+        let opened = match session {
+            Some(session) => Ok(session),
+            None => self.open().await,
+        };
+        let mut session = match opened {
+            Ok(session) if reply.is_closed() => return Some(session),
+            Ok(session) => session,
+            Err(error) => {
+                _ = reply.send(Err(error));
+                return None;
+            }
+        };
+        let Some(result) = while_awaited(&mut reply, session.run(&statement)).await else {
+            drop((session, statement));
+            return self.open().await.ok();
+        };
+        // After a failover, only a new session finds the new primary.
+        let is_sound = result.as_ref().err().is_none_or(|error| {
+            matches!(error.kind(), StoreErrorKind::Busy | StoreErrorKind::Rejected)
+        });
+        _ = reply.send(result);
+        is_sound.then_some(session)
+    }
+
+    async fn open(&self) -> Result<Session> {
+        Box::pin(Session::open(&self.url, &self.tag)).await
+    }
+}
+
+/// Gives `None` if the work has not ended soon after its call was dropped.
+async fn while_awaited<T>(reply: &mut Reply, work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! {
+        biased;
+        result = work => Some(result),
+        () = async { reply.closed().await; sleep(CANCEL_AFTER).await } => None,
+    }
+}

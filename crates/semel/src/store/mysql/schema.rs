@@ -1,0 +1,92 @@
+//! The database's `semel_*` tables and procedures.
+//!
+//! DDL commits by itself, so a script can stop halfway. Each of its statements is therefore safe to repeat.
+
+use std::collections::HashSet;
+
+use super::link::Link;
+use super::rows::{self, get, text};
+use super::statement::Statement;
+use crate::store::error::Result;
+use crate::store::migration::{Found, Installed, Migrator, Schema};
+
+pub(super) const SCHEMA: Schema = Schema {
+    // The lock ends with its session, which is closed once the schema is current.
+    begin: "DO GET_LOCK(CONCAT('semel:migrate:', CRC32(DATABASE())), 600)",
+    current: concat!(
+        include_str!("begin.sql"),
+        include_str!("tables.sql"),
+        include_str!("calls.sql"),
+        include_str!("arguments.sql"),
+        include_str!("fields.sql"),
+        include_str!("clock.sql"),
+        include_str!("once.sql"),
+        include_str!("bind.sql"),
+        include_str!("send.sql"),
+        include_str!("amend.sql"),
+        include_str!("sweep.sql"),
+        include_str!("effects.sql"),
+        include_str!("groups.sql"),
+        include_str!("write.sql"),
+        include_str!("end.sql"),
+    ),
+    first_version: 2,
+    upgrades: &[],
+};
+
+/// Gives SQL for the command-line client that brings the schema of version `from` up to date, and is safe to repeat.
+pub(in crate::store) fn script(from: Option<i32>) -> Result<String> {
+    SCHEMA.upgrades_from(from).map(|_| SCHEMA.current.into())
+}
+
+fn procedures() -> impl Iterator<Item = &'static str> {
+    let lines = SCHEMA.current.lines();
+    lines.filter_map(|line| line.strip_prefix("CREATE PROCEDURE IF NOT EXISTS ")?.split('(').next())
+}
+
+/// `DELIMITER` is a command of the client. The server finds a procedure's end by itself.
+fn without_delimiters(script: &str) -> String {
+    let lines = script.lines().filter(|line| !line.starts_with("DELIMITER "));
+    lines.map(|line| if line == "END //" { "END;" } else { line }).collect::<Vec<_>>().join("\n")
+}
+
+#[async_trait::async_trait]
+impl Migrator for Link {
+    async fn installed(&mut self) -> Result<Found> {
+        let list = Statement::script(
+            r"SELECT table_name AS name FROM information_schema.tables
+              WHERE table_schema = DATABASE() AND table_name LIKE 'semel\_%';
+              SELECT routine_name AS name FROM information_schema.routines
+              WHERE routine_schema = DATABASE() AND routine_name LIKE 'semel\_%'",
+        );
+        let found = self.query(list).await?;
+        let found = found.iter().map(|row| text(row, "name")).collect::<Result<HashSet<_>>>()?;
+        if !found.contains("semel_schema_version") {
+            return Ok(Found::Nothing);
+        }
+        let Some(row) =
+            self.query(Statement::new("SELECT * FROM semel_schema_version")).await?.pop()
+        else {
+            return Ok(Found::Incomplete { mend: SCHEMA.current });
+        };
+        let (version, usable_from) = (get(&row, "version")?, get(&row, "usable_from")?);
+        // A dump leaves out the procedures, unless it is told otherwise.
+        if version == SCHEMA.version() && !procedures().all(|name| found.contains(name)) {
+            return Ok(Found::Incomplete { mend: SCHEMA.current });
+        }
+        Ok(Found::Whole(Installed {
+            version,
+            usable_from,
+            oldest_release: get(&row, "oldest_release")?,
+        }))
+    }
+
+    async fn select_number(&mut self, sql: &str) -> Result<i64> {
+        let sql = format!("SELECT ({sql}) AS count");
+        rows::number(&self.query_one(Statement::script(sql)).await?, "count")
+    }
+
+    async fn execute_script(&mut self, sql: &str) -> Result<()> {
+        self.query(Statement::script(without_delimiters(sql))).await.map(drop)
+    }
+}

@@ -1,0 +1,94 @@
+//! Making the schema, and mending one that a dump or a clone has left incomplete.
+
+use std::path::Path;
+
+use futures_util::future::join_all;
+use semel_tests::manual::{example, shell};
+use semel_tests::{App, MySql, Semel, mysql, new_mysql_database, run, until, with_mysql_programs};
+
+use super::{migrate, node};
+
+const CLAIM: &str = "BEGIN; CALL semel_claim('orders', '', 'k', NULL, NULL, 60)";
+const FINISH: &str = "CALL semel_finish('orders', '', 'k', '41'); COMMIT";
+
+async fn print(more: &[&str]) -> Result<String, String> {
+    let print = ["migrate", "--print", "--store", "mysql://nobody@127.0.0.1:1/none"];
+    run(Path::new("/"), &[], &[&print, more].concat()).await
+}
+
+#[tokio::test]
+async fn with_a_binary_log_the_documented_grants_serve_to_migrate_and_to_run() {
+    let (app, server) = (App::start(), MySql::stopped());
+    server.start(&["--log-bin=binlog", "--server-id=1"]).await;
+    let as_user = |name| server.url().replace("//semel:", &format!("//{name}:"));
+    let users = "CREATE USER gateway IDENTIFIED BY 'throwaway', owner IDENTIFIED BY 'throwaway';";
+    mysql(&server.url(), &format!("{users}{}", example("mysql-grants"))).await;
+    let refusal = migrate(&as_user("gateway")).await.unwrap_err();
+    assert!(
+        refusal.contains("CREATE command denied") && !refusal.contains("throwaway"),
+        "{refusal}"
+    );
+    migrate(&as_user("owner")).await.unwrap();
+
+    let store = as_user("gateway");
+    let semel = Semel::start_with(&app, "keep_keys = '1ms'", "", &[("SEMEL_STORE", &store)]).await;
+    semel.order("k").header("x-status", "500").send().await;
+    semel.keys(&["settle", "k", "--as", "done"]).await.ok();
+    let pool = sqlx::MySqlPool::connect(&store).await.unwrap();
+    semel::once("orders", "", "k")
+        .run(&pool, async |db| semel::bind(db, "slip", "1", "1").await)
+        .await
+        .unwrap();
+    let left = "SELECT count(*) FROM semel_records";
+    until("the key is swept", async || mysql(&server.url(), left).await == "0").await;
+    assert_eq!((semel.metric("semel_store_errors_total").await, app.orders()), (0.0, 1));
+}
+
+#[tokio::test]
+async fn processes_that_start_together_make_one_schema_and_a_newer_one_is_refused() {
+    let url = new_mysql_database().await;
+    let missing = run(Path::new("/"), &[], &["keys", "list", "--store", &url]).await.unwrap_err();
+    assert!(missing.contains("holds no ledger"), "{missing}");
+    for result in join_all([&url; 4].map(|url| migrate(url))).await {
+        assert!(result.unwrap().contains("is current"));
+    }
+    mysql(&url, "UPDATE semel_schema_version SET version = 99").await;
+    migrate(&url).await.unwrap();
+    mysql(&url, "UPDATE semel_schema_version SET usable_from = 99, oldest_release = '9.0.0'").await;
+    assert!(migrate(&url).await.unwrap_err().contains("needs Semel 9.0.0 or later"));
+}
+
+#[tokio::test]
+async fn the_printed_sql_is_safe_to_repeat_and_leaves_the_sessions_mode_alone() {
+    let (url, folder) = (new_mysql_database().await, tempfile::tempdir().unwrap());
+    let file = folder.path().join("semel.sql");
+    let load =
+        format!("SET sql_mode = 'ANSI_QUOTES';\nsource {}\nSELECT @@sql_mode", file.display());
+    for (more, result) in [(&[][..], "1\tNULL"), (&[], "0\t41"), (&["--from", "2"], "0\t41")] {
+        std::fs::write(&file, print(more).await.unwrap()).unwrap();
+        assert_eq!(mysql(&url, &load).await, "ANSI_QUOTES");
+        let finish = if result.starts_with('1') { FINISH } else { "COMMIT" };
+        assert_eq!(mysql(&url, &format!("{CLAIM}; {finish}")).await, result);
+    }
+    run(Path::new("/"), &[], &["keys", "list", "--store", &url]).await.unwrap();
+    assert!(print(&["--from", "1"]).await.unwrap_err().contains("has no schema 1"));
+}
+
+#[tokio::test]
+async fn migrate_mends_a_dump_without_procedures_and_a_clone_without_rows() {
+    let (app, url) = (App::start(), new_mysql_database().await);
+    let semel = node(&app, &url).await;
+    mysql(&url, &format!("{CLAIM}; {FINISH}")).await;
+    for (options, result) in [("", "0\t41"), ("--no-data", "1\tNULL")] {
+        let copy = new_mysql_database().await;
+        let name = copy.rsplit('/').next().unwrap();
+        let dump = format!("mysqldump --single-transaction {options} shop | mysql {name}");
+        shell(&semel, &with_mysql_programs(&dump, &url)).await;
+        let refusal = run(Path::new("/"), &[], &["keys", "list", "--store", &copy]).await;
+        assert!(refusal.unwrap_err().contains("run `semel migrate`"));
+        migrate(&copy).await.unwrap();
+        assert_eq!(mysql(&copy, CLAIM).await, result);
+    }
+    let refusal = run(Path::new("/"), &[], &["backup", "copy.db", "--store", &url]).await;
+    assert!(refusal.unwrap_err().contains("use mysqldump"));
+}
