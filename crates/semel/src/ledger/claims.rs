@@ -52,6 +52,9 @@ impl Ledger {
 
     /// Opens a case for up to `limit` of the claims that apps have committed without finishing them.
     pub(super) async fn review_unfinished(&self, limit: u32) -> Result<()> {
+        if !self.engine.can_commit_unfinished() {
+            return Ok(());
+        }
         let how = (Purpose::Background, CALL_TIMEOUT);
         let review = Arc::new(Event::Review { patience: None });
         for id in self.engine.read(how, limit, |store, limit| store.unfinished(*limit)).await? {

@@ -80,8 +80,12 @@ pub(crate) trait Store: Send + 'static {
     /// Gives the claims that have recorded fields and are not marked as seen, the oldest first.
     async fn unseen(&mut self, limit: u32) -> Result<Vec<Record>>;
 
-    /// Gives the claims that an app committed without finishing them, and that are due for review. Only a database that
-    /// cannot refuse such a commit has any.
+    /// Says whether the database lets an app commit a claim that it has not finished.
+    fn can_commit_unfinished(&self) -> bool {
+        false
+    }
+
+    /// Gives the claims that were committed unfinished, and that are due for review.
     async fn unfinished(&mut self, _limit: u32) -> Result<Vec<Id>> {
         Ok(Vec::new())
     }

@@ -46,6 +46,7 @@ struct Shared {
     #[cfg_attr(not(feature = "relay"), allow(dead_code, reason = "only a relay reads ahead"))]
     recent: Arc<Recent>,
     acknowledged: Option<Arc<Acknowledged>>,
+    can_commit_unfinished: bool,
     timekeeper: Arc<Timekeeper>,
     started_at: Instant,
     /// The next failure is logged once this many seconds have passed since the start.
@@ -68,6 +69,7 @@ impl Engine {
     ) -> Result<Self> {
         let (rules, recent, mut queues) = (Arc::new(rules), Arc::<Recent>::default(), Vec::new());
         let acknowledged = connections.first().and_then(|store| store.acknowledged());
+        let can_commit_unfinished = connections.iter().any(|store| store.can_commit_unfinished());
         let timekeeper = Arc::new(timekeeper);
         for store in connections {
             let (rules, recent, (queue, calls)) = (rules.clone(), recent.clone(), queue());
@@ -92,6 +94,7 @@ impl Engine {
             rules,
             recent,
             acknowledged,
+            can_commit_unfinished,
             timekeeper,
             started_at,
             quiet_until,
@@ -100,6 +103,10 @@ impl Engine {
 
     pub(crate) fn options(&self) -> &Options {
         &self.0.rules.options
+    }
+
+    pub(crate) fn can_commit_unfinished(&self) -> bool {
+        self.0.can_commit_unfinished
     }
 
     pub(crate) fn timekeeper(&self) -> &Timekeeper {

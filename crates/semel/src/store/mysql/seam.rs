@@ -92,6 +92,10 @@ impl Store for Link {
         self.query(select.bind(limit)).await?.iter().map(rows::record).collect()
     }
 
+    fn can_commit_unfinished(&self) -> bool {
+        true
+    }
+
     async fn unfinished(&mut self, limit: u32) -> Result<Vec<Id>> {
         let select = Statement::new(format!(
             "SELECT id FROM semel_claims FORCE INDEX (by_expiry)
