@@ -7,7 +7,7 @@ use pulldown_cmark::{Event, Parser};
 use semel_manual::{Block, blocks, files, find, pages, read};
 
 /// The folders of the tests that run examples.
-const TESTS: [&str; 3] = ["tests/tests", "tests/peers", "clients/js/test"];
+const TESTS: [&str; 4] = ["tests/tests", "tests/peers", "clients/js/test", "clients/python/tests"];
 
 fn all_blocks() -> impl Iterator<Item = Block> {
     pages().into_iter().flat_map(blocks)

@@ -1,0 +1,32 @@
+"""Making Semel's schema from an app's own migrations."""
+
+from ._adapters import Adapter, Database, adapt
+from ._errors import SemelError
+
+_SCHEMA_VERSION = 2
+
+
+def migrate(db: Database) -> None:
+    """Makes Semel's tables and functions, unless the database has them. It is safe to repeat.
+
+    On PostgreSQL it joins an open transaction, like every other call.
+    """
+    adapter = adapt(db)
+    versions = _installed(adapter)
+    if versions is None:
+        for script in adapter.dialect.split(adapter.dialect.schema()):
+            adapter.execute(script)
+    elif versions[0] < _SCHEMA_VERSION:
+        # The nodes of the older release must be stopped first, which an app's deployment cannot know.
+        raise SemelError("this database has the schema of an older Semel; upgrade it with `semel migrate` first")
+    elif versions[1] > _SCHEMA_VERSION:
+        raise SemelError("this database has the schema of a newer Semel; upgrade this package")
+
+
+def _installed(adapter: Adapter) -> tuple[int, int] | None:
+    """Gives the schema's version, and the oldest version that a release must know to use it."""
+    table = adapter.dialect.prefix + "schema_version"
+    if (table,) not in adapter.execute(adapter.dialect.list_tables):
+        return None
+    [(version, usable_from)] = adapter.execute(f"SELECT version, usable_from FROM {table}")
+    return version, usable_from

@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class SemelConfig(AppConfig):
+    name = "semel.django"
+    label = "semel"
