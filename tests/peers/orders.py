@@ -219,6 +219,17 @@ def requests_are_compared_by_meaning_and_null_skips_the_comparison():
         assert sqlstate(lambda other=other: one(claim, other)) == "SE002"
 
 
+def an_integer_caller_is_its_digits_and_a_null_delay_is_none():
+    with db.transaction():
+        assert one("SELECT first FROM semel.claim('typed', %s, 'k')", 7)
+        assert one("SELECT semel.finish('typed', %s::bigint, 'k', '1')", 7) is True
+        assert one("SELECT semel.send('typed', 'k', '{}', %s)", None)
+    assert one("SELECT due_at <= now() FROM semel.records WHERE destination = 'typed'")
+    assert one("SELECT result FROM semel.claim('typed', %s, 'k')", "7") == 1
+    assert one("SELECT semel.forget('typed', %s, 'k')", 7)
+    assert sqlstate(lambda: one("SELECT semel.claim('typed', NULL::bigint, 'k')")) == "SE001"
+
+
 def a_value_has_one_owner_until_that_owner_lets_go():
     def bind(owner):
         return lambda connection: connection.execute("SELECT semel.bind('slip', 'R1', %s)", [owner]).fetchone()[0]
@@ -254,6 +265,7 @@ for check in [
     a_claim_that_is_not_finished_cannot_commit,
     misuse_has_its_own_sqlstate,
     requests_are_compared_by_meaning_and_null_skips_the_comparison,
+    an_integer_caller_is_its_digits_and_a_null_delay_is_none,
     a_value_has_one_owner_until_that_owner_lets_go,
     expired_keys_run_again_and_are_swept_but_bindings_stay,
 ]:

@@ -803,7 +803,17 @@ BEGIN
     END LOOP;
 END $$;
 
-CREATE OR REPLACE FUNCTION semel.finish(name text, caller text, key text, result jsonb DEFAULT NULL) RETURNS void
+-- A user's id is often an integer, which PostgreSQL would not turn into text by itself.
+CREATE OR REPLACE FUNCTION semel.claim(
+    name text, caller bigint, key text,
+    request jsonb DEFAULT NULL, fields jsonb DEFAULT '{}', keep interval DEFAULT '35 days',
+    OUT first boolean, OUT result jsonb)
+LANGUAGE sql AS $$
+    SELECT * FROM semel.claim(name, caller::text, key, request, fields, keep)
+$$;
+
+-- This always gives true, because Prisma cannot read a column of the type `void`.
+CREATE OR REPLACE FUNCTION semel.finish(name text, caller text, key text, result jsonb DEFAULT NULL) RETURNS boolean
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     record_id bytea := semel._id('once:' || name, caller, key);
@@ -814,7 +824,13 @@ BEGIN
         RAISE 'this transaction has no unfinished claim on the key' USING ERRCODE = 'SE004',
             HINT = 'Call semel.finish once, and only when semel.claim gave first = true.';
     END IF;
+    RETURN true;
 END $$;
+
+CREATE OR REPLACE FUNCTION semel.finish(name text, caller bigint, key text, result jsonb DEFAULT NULL) RETURNS boolean
+LANGUAGE sql AS $$
+    SELECT semel.finish(name, caller::text, key, result)
+$$;
 
 CREATE OR REPLACE FUNCTION semel._require_finished() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
@@ -879,6 +895,10 @@ BEGIN
     DELETE FROM semel.unseen u WHERE u.id = record_id;
     RETURN NOT semel._has_expired(gone.claimed_at, gone.expires_at);
 END $$;
+
+CREATE OR REPLACE FUNCTION semel.forget(name text, caller bigint, key text) RETURNS boolean LANGUAGE sql AS $$
+    SELECT semel.forget(name, caller::text, key)
+$$;
 
 -- Stages a message, which is a row with no value and its payload. Gives false if the key has a message already.
 CREATE OR REPLACE FUNCTION semel._enqueue(
@@ -972,8 +992,8 @@ BEGIN
         PERFORM semel._require_message_name(destination, key);
     ELSIF (octet_length(body) <= 10 * 1024 * 1024) IS NOT TRUE THEN
         RAISE 'a payload is at most 10 MiB, and not NULL' USING ERRCODE = 'SE001';
-    ELSIF (delay <= interval '3650 days') IS NOT TRUE THEN
-        RAISE 'a delay is at most 3650 days, and not NULL' USING ERRCODE = 'SE001';
+    ELSIF delay > interval '3650 days' THEN
+        RAISE 'a delay is at most 3650 days' USING ERRCODE = 'SE001';
     ELSIF octet_length("group") NOT BETWEEN 1 AND 255 OR "group" ~ E'[\\u0001-\\u001f\\u007f-\\u009f]' THEN
         RAISE 'a group is 1 to 255 bytes without control characters' USING ERRCODE = 'SE001';
     END IF;

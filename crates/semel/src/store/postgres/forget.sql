@@ -21,3 +21,7 @@ BEGIN
     DELETE FROM semel.unseen u WHERE u.id = record_id;
     RETURN NOT semel._has_expired(gone.claimed_at, gone.expires_at);
 END $$;
+
+CREATE OR REPLACE FUNCTION semel.forget(name text, caller bigint, key text) RETURNS boolean LANGUAGE sql AS $$
+    SELECT semel.forget(name, caller::text, key)
+$$;

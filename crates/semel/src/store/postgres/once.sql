@@ -106,7 +106,17 @@ BEGIN
     END LOOP;
 END $$;
 
-CREATE OR REPLACE FUNCTION semel.finish(name text, caller text, key text, result jsonb DEFAULT NULL) RETURNS void
+-- A user's id is often an integer, which PostgreSQL would not turn into text by itself.
+CREATE OR REPLACE FUNCTION semel.claim(
+    name text, caller bigint, key text,
+    request jsonb DEFAULT NULL, fields jsonb DEFAULT '{}', keep interval DEFAULT '35 days',
+    OUT first boolean, OUT result jsonb)
+LANGUAGE sql AS $$
+    SELECT * FROM semel.claim(name, caller::text, key, request, fields, keep)
+$$;
+
+-- This always gives true, because Prisma cannot read a column of the type `void`.
+CREATE OR REPLACE FUNCTION semel.finish(name text, caller text, key text, result jsonb DEFAULT NULL) RETURNS boolean
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     record_id bytea := semel._id('once:' || name, caller, key);
@@ -117,7 +127,13 @@ BEGIN
         RAISE 'this transaction has no unfinished claim on the key' USING ERRCODE = 'SE004',
             HINT = 'Call semel.finish once, and only when semel.claim gave first = true.';
     END IF;
+    RETURN true;
 END $$;
+
+CREATE OR REPLACE FUNCTION semel.finish(name text, caller bigint, key text, result jsonb DEFAULT NULL) RETURNS boolean
+LANGUAGE sql AS $$
+    SELECT semel.finish(name, caller::text, key, result)
+$$;
 
 CREATE OR REPLACE FUNCTION semel._require_finished() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN

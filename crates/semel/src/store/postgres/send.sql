@@ -91,8 +91,8 @@ BEGIN
         PERFORM semel._require_message_name(destination, key);
     ELSIF (octet_length(body) <= 10 * 1024 * 1024) IS NOT TRUE THEN
         RAISE 'a payload is at most 10 MiB, and not NULL' USING ERRCODE = 'SE001';
-    ELSIF (delay <= interval '3650 days') IS NOT TRUE THEN
-        RAISE 'a delay is at most 3650 days, and not NULL' USING ERRCODE = 'SE001';
+    ELSIF delay > interval '3650 days' THEN
+        RAISE 'a delay is at most 3650 days' USING ERRCODE = 'SE001';
     ELSIF octet_length("group") NOT BETWEEN 1 AND 255 OR "group" ~ E'[\\u0001-\\u001f\\u007f-\\u009f]' THEN
         RAISE 'a group is 1 to 255 bytes without control characters' USING ERRCODE = 'SE001';
     END IF;

@@ -48,7 +48,7 @@ INSERT INTO semel.kv VALUES
     ('schema-1/last-record', (SELECT coalesce(max(seq), 0)::text FROM semel.records));
 
 DROP FUNCTION semel._write, semel._erase, semel._keep_until, semel._seqs, semel._notice, semel._is_stopped,
-    semel._announce, semel._held, semel._release, semel.send, semel._enqueue;
+    semel._announce, semel._held, semel._release, semel.finish, semel.send, semel._enqueue;
 DROP TABLE semel.destinations, semel.held, semel.tallies;
 DROP INDEX semel.cases_of_destinations;
 
