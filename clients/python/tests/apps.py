@@ -3,9 +3,11 @@
 from contextlib import closing, contextmanager
 from functools import cache, partial
 
+import MySQLdb.cursors
 import psycopg
 import psycopg2
 import psycopg2.extras
+import pymysql
 import sqlalchemy
 from django import db as django_db
 from sqlalchemy.orm import Session
@@ -13,7 +15,14 @@ from sqlalchemy.orm import Session
 import semel
 from servers import run
 
-DATABASE_ERRORS = (psycopg.Error, psycopg2.Error, django_db.Error, sqlalchemy.exc.DBAPIError)
+DATABASE_ERRORS = (
+    psycopg.Error,
+    psycopg2.Error,
+    pymysql.Error,
+    MySQLdb.Error,
+    django_db.Error,
+    sqlalchemy.exc.DBAPIError,
+)
 
 
 class App:
@@ -64,6 +73,23 @@ def connect_psycopg2(database, autocommit):
     return connection
 
 
+class MySqlApp(DbApiApp):
+    @contextmanager
+    def transaction(self):
+        self.db.autocommit(False)
+        try:
+            yield
+            self.commit()
+        finally:
+            self.rollback()
+            self.db.autocommit(self.is_autocommitting)
+
+
+def connect_mysql(driver, charset, database, autocommit):
+    options = {"charset": charset, "autocommit": autocommit, "cursorclass": driver.cursors.DictCursor}
+    return driver.connect(**database.login, database=database.name, **options)
+
+
 class DjangoApp(App):
     is_autocommitting = True
 
@@ -96,6 +122,11 @@ WAYS = {
     ("postgres", "django"): DjangoApp,
     ("postgres", "session"): partial(SqlAlchemyApp, "postgresql+psycopg", Session),
     ("postgres", "sqlalchemy-connection"): partial(SqlAlchemyApp, "postgresql+psycopg2", sqlalchemy.Engine.connect),
+    ("mysql", "pymysql"): partial(MySqlApp, partial(connect_mysql, pymysql, "utf8mb4"), False),
+    ("mysql", "mysqlclient-autocommit-latin1"): partial(MySqlApp, partial(connect_mysql, MySQLdb, "latin1"), True),
+    ("mysql", "django"): DjangoApp,
+    ("mysql", "session"): partial(SqlAlchemyApp, "mysql+mysqldb", Session),
+    ("mysql", "sqlalchemy-connection"): partial(SqlAlchemyApp, "mysql+pymysql", sqlalchemy.Engine.connect),
 }
 
 

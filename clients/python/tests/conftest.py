@@ -50,6 +50,11 @@ def postgres(ledgers):
     return emptied(ledgers["postgres"])
 
 
+@pytest.fixture
+def mysql(ledgers):
+    return emptied(ledgers["mysql"])
+
+
 @pytest.fixture(params=KINDS, ids=lambda kind: kind.kind)
 def empty_database(request):
     with closing(request.param()) as database:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from uuid import uuid4
 
 import psycopg
+import pymysql
 
 ROOT = Path(__file__).parents[3]
 SEMEL = Path(os.environ.get("SEMEL_BIN", ROOT / "target/debug/semel")).absolute()
@@ -106,4 +107,33 @@ class Postgres(Database):
         return run(connection, f"SELECT {columns} FROM semel.{name}({', '.join(['%s'] * len(values))})", *values)[0]
 
 
-KINDS = [Postgres]
+class MySql(Database):
+    kind = "mysql"
+    variable = "SEMEL_TEST_MYSQL"
+    first_database = "mysql"
+    prefix = "semel_"
+    django_engine = "django.db.backends.mysql"
+    sqlalchemy_scheme = "mysql+pymysql"
+    drop = "DROP DATABASE {}"
+    # InnoDB's own list of waits is stale for as long as it is polled. No statement of these tests is slow by itself.
+    count_waiters = """SELECT count(*) FROM information_schema.processlist
+                       WHERE db = DATABASE() AND id <> CONNECTION_ID() AND info IS NOT NULL"""
+    count_unexpired = "SELECT count(*) FROM semel_claims WHERE expires_at >= UNIX_TIMESTAMP(NOW(3)) * 1000"
+    # MariaDB then refuses to read a row that is newer than the snapshot, as it does by default from 11.6.2.
+    read_from_snapshot = "SET SESSION sql_notes = 1 /*M! , innodb_snapshot_isolation = ON */"
+    limit_lock_waits = "SET innodb_lock_wait_timeout = 1"
+    # The transaction that has written least is the one that loses a deadlock.
+    prepare_to_lose = "DO 0"
+    prepare_to_win = "UPDATE locks SET n = n + 1 WHERE id > 2"
+
+    def connect(self, name=None):
+        return pymysql.connect(**self.login, database=name or self.name, autocommit=True, ssl_disabled=True)
+
+    def call(self, connection, name, *values):
+        """Makes one of Semel's calls with no library, and gives its row. JSON must be canonical here."""
+        values += (None,) * ({"claim": 6, "send": 7}.get(name, len(values)) - len(values))
+        rows = run(connection, f"CALL semel_{name}({', '.join(['%s'] * len(values))})", *values)
+        return [it.decode() if isinstance(it, bytes) else it for row in rows for it in row]
+
+
+KINDS = [Postgres, MySql]

@@ -21,7 +21,9 @@ from sqlalchemy import MetaData, NullPool, create_engine
 given = context.config.attributes
 with create_engine(given["url"], poolclass=NullPool).connect() as connection:
     recipe = {"include_name": semel.alembic.include_name} if given["follows_recipe"] else {}
-    context.configure(connection, target_metadata=MetaData(), include_schemas=True, **recipe)
+    # On MySQL, the other schemas would be the server's other databases.
+    all_schemas = connection.dialect.name == "postgresql"
+    context.configure(connection, target_metadata=MetaData(), include_schemas=all_schemas, **recipe)
     with context.begin_transaction():
         context.run_migrations()
 """

@@ -6,7 +6,7 @@ Each function first takes the app's own connection: a DB-API connection, Django'
 
 from ._adapters import Database
 from ._bindings import bind, unbind
-from ._errors import BrokenTransactionError, InvalidArgumentError, KeyReusedError, SemelError
+from ._errors import BrokenTransactionError, InvalidArgumentError, KeyReusedError, SemelError, UnfinishedClaimError
 from ._json import canonical_json
 from ._messages import cancel, reschedule, send
 from ._migration import migrate
@@ -20,6 +20,7 @@ __all__ = [
     "KeyReusedError",
     "Once",
     "SemelError",
+    "UnfinishedClaimError",
     "bind",
     "cancel",
     "canonical_json",

@@ -19,11 +19,16 @@ class BrokenTransactionError(SemelError):
     """The work ended its transaction, went on after an error that had ended it, or claimed its own key again."""
 
 
+class UnfinishedClaimError(SemelError):
+    """On MySQL, the key was committed before its work had ended, as DDL does. A person must settle it."""
+
+
 BY_SQLSTATE: dict[str, type[SemelError]] = {
     "SE001": InvalidArgumentError,
     "SE002": KeyReusedError,
     "SE003": BrokenTransactionError,
     "SE004": BrokenTransactionError,
+    "SE005": UnfinishedClaimError,
 }
 
 WORK_BROKE_TRANSACTION = (

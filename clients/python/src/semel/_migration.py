@@ -9,7 +9,7 @@ _SCHEMA_VERSION = 2
 def migrate(db: Database) -> None:
     """Makes Semel's tables and functions, unless the database has them. It is safe to repeat.
 
-    On PostgreSQL it joins an open transaction, like every other call.
+    On PostgreSQL it joins an open transaction, like every other call. On MySQL it commits that, as all DDL does.
     """
     adapter = adapt(db)
     versions = _installed(adapter)
@@ -28,5 +28,6 @@ def _installed(adapter: Adapter) -> tuple[int, int] | None:
     table = adapter.dialect.prefix + "schema_version"
     if (table,) not in adapter.execute(adapter.dialect.list_tables):
         return None
-    [(version, usable_from)] = adapter.execute(f"SELECT version, usable_from FROM {table}")
-    return version, usable_from
+    # A schema that was left half made has no row.
+    rows = adapter.execute(f"SELECT version, usable_from FROM {table}")
+    return (rows[0][0], rows[0][1]) if rows else None

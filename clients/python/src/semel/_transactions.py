@@ -63,7 +63,7 @@ def run_work(adapter: Adapter, work: Callable[[], T]) -> T:
 def call(adapter: Adapter, name: Call, *values: object) -> Row:
     """Makes one of Semel's SQL calls, and gives its row."""
     try:
-        rows = adapter.execute(adapter.dialect.calls[name], values)
+        rows = adapter.execute(adapter.dialect.calls[name], [adapter.dialect.encode(value) for value in values])
     except Exception as error:
         for cause in causes(error):
             sqlstate, message = adapter.dialect.refusal(cause) or ("", "")

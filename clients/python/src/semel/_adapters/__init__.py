@@ -13,7 +13,7 @@ None of those packages need be installed, so their types cannot be named here.
 """
 
 _WHAT_TO_PASS = (
-    "pass the connection that your work writes through: a connection of psycopg or psycopg2, "
+    "pass the connection that your work writes through: a connection of psycopg, psycopg2, PyMySQL or mysqlclient, "
     "django.db.connection, or a SQLAlchemy Session or Connection. From a pool or an Engine, take a connection first"
 )
 
@@ -38,6 +38,10 @@ def adapt(db: Database) -> Adapter:
         from .psycopg2 import adapt_psycopg2
 
         adapter = adapt_psycopg2(db)
+    elif drivers := packages & {"pymysql", "MySQLdb"}:
+        from .mysql import adapt_mysql
+
+        adapter = adapt_mysql(db, drivers.pop())
     if adapter is None:
         raise TypeError(f"Semel cannot use a {type(db).__name__}; {_WHAT_TO_PASS}")
     return adapter

@@ -1,7 +1,7 @@
 """What the library needs of a connection."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn, TypeAlias
 from uuid import uuid4
@@ -46,19 +46,24 @@ def savepoint_name() -> str:
     return f"semel_{uuid4().hex}"
 
 
-def refuse_commit(*_: object) -> NoReturn:
+def refuse_commit(*_: object, **__: object) -> NoReturn:
     raise BrokenTransactionError("the work may not commit, since that would keep a part of it")
 
 
 def require_dialect(vendor: str) -> Dialect:
     dialect = find_dialect(vendor)
     if dialect is None:
-        raise TypeError(f"Semel's library works on PostgreSQL, and this connection is to {vendor}")
+        raise TypeError(f"Semel's library works on PostgreSQL, MySQL and MariaDB, and this connection is to {vendor}")
     return dialect
+
+
+def as_rows(rows: Iterable[Iterable[object]]) -> list[Row]:
+    """On MySQL, Semel keeps text as the bytes of its UTF-8."""
+    return [tuple(it.decode() if isinstance(it, bytes) else it for it in row) for row in rows]
 
 
 def fetch(cursor: Any, sql: str, values: Sequence[object]) -> list[Row]:
     """Runs a statement on a new DB-API cursor, and closes that."""
     with cursor:
         cursor.execute(sql, tuple(values) or None)
-        return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
+        return as_rows(cursor.fetchall()) if cursor.description else []

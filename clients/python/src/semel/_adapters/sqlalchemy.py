@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session, scoped_session
 
 from .._errors import WORK_BROKE_TRANSACTION, BrokenTransactionError
 from .._replacing import replacing
-from .base import ALREADY_IN_TRANSACTION, Adapter, Row, refuse_commit, require_dialect
+from .base import ALREADY_IN_TRANSACTION, Adapter, Row, as_rows, refuse_commit, require_dialect
 
 
 class SqlAlchemyAdapter(Adapter):
@@ -27,7 +27,7 @@ class SqlAlchemyAdapter(Adapter):
             # A request, a result or a payload may hold a secret, which must not reach a log.
             error.hide_parameters = True
             raise
-        return [tuple(row) for row in result] if result.returns_rows else []
+        return as_rows(result) if result.returns_rows else []
 
     def is_autocommitting(self) -> bool:
         return False

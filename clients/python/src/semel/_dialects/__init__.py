@@ -1,11 +1,12 @@
 """What differs between databases: their SQL, and how their drivers report errors."""
 
 from .base import Call, Dialect
+from .mysql import MYSQL
 from .postgres import POSTGRES
 
 __all__ = ["DIALECTS", "POSTGRES", "Call", "Dialect", "find_dialect"]
 
-DIALECTS = [POSTGRES]
+DIALECTS = [POSTGRES, MYSQL]
 
 
 def find_dialect(vendor: str) -> Dialect | None:

@@ -19,6 +19,8 @@ class Dialect:
     """What the name of each of Semel's tables starts with."""
     calls: Mapping[Call, str]
     """The SQL of each call. It takes JSON as text, a length of time in seconds, and a time in seconds since 1970."""
+    encode: Callable[[object], object]
+    """Gives one argument of a call in the form that its SQL expects."""
     list_tables: str
     """A query for the full name of each table that has the prefix."""
     list_queued: str

@@ -39,6 +39,7 @@ POSTGRES = Dialect(
         "cancel": "SELECT semel.cancel(%s, %s)",
         "reschedule": "SELECT semel.reschedule(%s, %s, to_timestamp(%s))",
     },
+    encode=lambda value: value,
     list_tables="SELECT 'semel.' || tablename FROM pg_tables WHERE schemaname = 'semel'",
     list_queued="""SELECT r.key, convert_from(p.body, 'UTF8')
                    FROM semel.records r JOIN semel.payloads p ON p.record = r.seq
