@@ -106,6 +106,16 @@ BEGIN
     END LOOP;
 END $$;
 
+-- A user's id is often an integer, which PostgreSQL would not turn into text by itself.
+CREATE OR REPLACE FUNCTION semel.claim(
+    name text, caller bigint, key text,
+    request jsonb DEFAULT NULL, fields jsonb DEFAULT '{}', keep interval DEFAULT '35 days',
+    OUT first boolean, OUT result jsonb)
+LANGUAGE sql AS $$
+    SELECT * FROM semel.claim(name, caller::text, key, request, fields, keep)
+$$;
+
+-- The type of the result must not change, or statements that apps have prepared would fail after an upgrade.
 CREATE OR REPLACE FUNCTION semel.finish(name text, caller text, key text, result jsonb DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
@@ -118,6 +128,11 @@ BEGIN
             HINT = 'Call semel.finish once, and only when semel.claim gave first = true.';
     END IF;
 END $$;
+
+CREATE OR REPLACE FUNCTION semel.finish(name text, caller bigint, key text, result jsonb DEFAULT NULL) RETURNS void
+LANGUAGE sql AS $$
+    SELECT semel.finish(name, caller::text, key, result)
+$$;
 
 CREATE OR REPLACE FUNCTION semel._require_finished() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
