@@ -66,14 +66,14 @@ CREATE TABLE IF NOT EXISTS semel_payloads (
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 CREATE TABLE IF NOT EXISTS semel_history (
-    record BIGINT        NOT NULL,
+    id     BINARY(16)    NOT NULL,
     step   BIGINT        NOT NULL,
     at     BIGINT        NOT NULL,
     kind   VARBINARY(32) NOT NULL,
     state  VARBINARY(16) NOT NULL,
     person BLOB,
     detail LONGBLOB      NOT NULL,
-    PRIMARY KEY (record, step)
+    PRIMARY KEY (id, step)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 CREATE TABLE IF NOT EXISTS semel_cases (
@@ -457,12 +457,13 @@ DELIMITER ;
 
 DELIMITER //
 
--- The caller holds the lock on the claim.
-CREATE PROCEDURE IF NOT EXISTS semel__remove_claim(p_id BINARY(16), p_has_fields BOOLEAN) SQL SECURITY INVOKER
+-- The caller holds the lock on the claim. Only one that has fields, or that a node has written, has rows in other tables.
+CREATE PROCEDURE IF NOT EXISTS semel__remove_claim(p_id BINARY(16), p_has_more BOOLEAN) SQL SECURITY INVOKER
 BEGIN
     DELETE FROM semel_claims WHERE id = p_id;
-    DELETE FROM semel_unseen WHERE p_has_fields AND id = p_id;
-    DELETE FROM semel_terms WHERE p_has_fields AND id = p_id;
+    DELETE FROM semel_unseen WHERE p_has_more AND id = p_id;
+    DELETE FROM semel_terms WHERE p_has_more AND id = p_id;
+    DELETE FROM semel_history WHERE p_has_more AND id = p_id;
 END //
 
 -- Raises the error for a claim that is not finished. A commit removes the savepoint that `semel_claim` leaves, which
@@ -487,12 +488,12 @@ CREATE PROCEDURE IF NOT EXISTS semel_claim(
 SQL SECURITY INVOKER
 BEGIN
     DECLARE v_id BINARY(16);
-    DECLARE v_print, v_earlier_print VARBINARY(255);
+    DECLARE v_print, v_earlier_print, v_state VARBINARY(255);
     DECLARE v_result LONGBLOB;
     DECLARE v_turn VARCHAR(64);
     DECLARE v_keep, v_wall, v_made_at, v_expires_at BIGINT;
     DECLARE v_open_in BIGINT UNSIGNED;
-    DECLARE v_is_nested, v_is_first, v_has_fields, v_has_expired BOOLEAN;
+    DECLARE v_is_nested, v_is_first, v_has_more, v_has_expired BOOLEAN;
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN CALL semel__undo(v_is_nested, v_turn); RESIGNAL; END;
 
     CALL semel__id('once:', p_name, p_caller, p_key, v_id);
@@ -529,15 +530,16 @@ BEGIN
             LEAVE claiming;
         END;
         -- The failed insert has locked the row, and a locking read sees it whatever the transaction's snapshot.
-        SELECT made_at, expires_at, open_in, fingerprint, fields IS NOT NULL, result
-        INTO v_made_at, v_expires_at, v_open_in, v_earlier_print, v_has_fields, v_result
+        SELECT made_at, expires_at, open_in, fingerprint, state, fields IS NOT NULL OR value IS NOT NULL, result
+        INTO v_made_at, v_expires_at, v_open_in, v_earlier_print, v_state, v_has_more, v_result
         FROM semel_claims WHERE id = v_id LOCK IN SHARE MODE;
         IF v_open_in IS NOT NULL THEN
             CALL semel__refuse_unfinished(v_open_in);
         END IF;
         CALL semel__has_expired(v_made_at, v_expires_at, v_has_expired);
-        IF v_has_expired THEN
-            CALL semel__remove_claim(v_id, v_has_fields);
+        -- A person may have found that the work of an unfinished claim was not done.
+        IF v_has_expired OR v_state = 'not-done' THEN
+            CALL semel__remove_claim(v_id, v_has_more);
         ELSEIF v_earlier_print <> v_print THEN
             SIGNAL SQLSTATE 'SE002' SET MYSQL_ERRNO = 45002,
                 MESSAGE_TEXT = 'this key was used for a different request; a new request needs a new key';
@@ -596,24 +598,26 @@ END //
 CREATE PROCEDURE IF NOT EXISTS semel_forget(p_name LONGBLOB, p_caller LONGBLOB, p_key LONGBLOB) SQL SECURITY INVOKER
 BEGIN
     DECLARE v_id BINARY(16);
+    DECLARE v_state VARBINARY(16);
     DECLARE v_made_at, v_expires_at BIGINT;
     DECLARE v_open_in BIGINT UNSIGNED;
-    DECLARE v_is_nested, v_has_fields, v_has_expired BOOLEAN;
+    DECLARE v_is_nested, v_has_more, v_has_expired BOOLEAN;
     DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN CALL semel__undo(v_is_nested, NULL); RESIGNAL; END;
 
     CALL semel__id('once:', p_name, p_caller, p_key, v_id);
     CALL semel__begin(v_is_nested);
-    SELECT made_at, expires_at, open_in, fields IS NOT NULL INTO v_made_at, v_expires_at, v_open_in, v_has_fields
+    SELECT made_at, expires_at, open_in, state, fields IS NOT NULL OR value IS NOT NULL
+    INTO v_made_at, v_expires_at, v_open_in, v_state, v_has_more
     FROM semel_claims WHERE id = v_id FOR UPDATE;
     IF v_open_in IS NOT NULL THEN
         CALL semel__refuse_unfinished(v_open_in);
     ELSEIF v_made_at IS NOT NULL THEN
         CALL semel__has_expired(v_made_at, v_expires_at, v_has_expired);
-        CALL semel__remove_claim(v_id, v_has_fields);
+        CALL semel__remove_claim(v_id, v_has_more);
     END IF;
     CALL semel__end(v_is_nested);
-    SELECT v_has_expired IS FALSE AS forgotten;
+    SELECT (v_has_expired OR v_state <=> 'not-done') IS FALSE AS forgotten;
 END //
 
 DELIMITER ;
@@ -658,7 +662,7 @@ DELIMITER //
 CREATE PROCEDURE IF NOT EXISTS semel__remove(p_id BINARY(16), p_seq BIGINT) SQL SECURITY INVOKER
 BEGIN
     DELETE FROM semel_records WHERE id = p_id;
-    DELETE FROM semel_history WHERE record = p_seq;
+    DELETE FROM semel_history WHERE id = p_id;
     DELETE FROM semel_answers WHERE record = p_seq;
     DELETE FROM semel_payloads WHERE record = p_seq;
     DELETE FROM semel_terms WHERE id = p_id;
@@ -899,7 +903,7 @@ BEGIN
     DECLARE v_id BINARY(16);
     DECLARE v_name, v_caller VARBINARY(255);
     DECLARE v_made_at, v_locked BIGINT;
-    DECLARE v_has_fields BOOLEAN;
+    DECLARE v_has_more BOOLEAN;
     DECLARE v_found CURSOR FOR
         SELECT id, name, caller, made_at FROM semel_claims FORCE INDEX (by_expiry)
         WHERE open_in IS NULL AND expires_at <= p_until ORDER BY open_in, expires_at LIMIT p_batch;
@@ -908,10 +912,11 @@ BEGIN
     OPEN v_found;
     LOOP
         FETCH v_found INTO v_id, v_name, v_caller, v_made_at;
-        SELECT COUNT(*), MAX(fields IS NOT NULL) INTO v_locked, v_has_fields FROM semel_claims FORCE INDEX (PRIMARY)
+        SELECT COUNT(*), MAX(fields IS NOT NULL OR value IS NOT NULL) INTO v_locked, v_has_more
+        FROM semel_claims FORCE INDEX (PRIMARY)
         WHERE id = v_id AND made_at = v_made_at AND expires_at <= p_until FOR UPDATE SKIP LOCKED;
         IF v_locked THEN
-            CALL semel__remove_claim(v_id, v_has_fields);
+            CALL semel__remove_claim(v_id, v_has_more);
             SET p_count = p_count + 1, v_made_at = (v_made_at + 999) DIV 1000;
             -- A lookup must be able to tell a claim that was swept from one that was never made.
             IF v_caller = '' THEN
@@ -1212,10 +1217,10 @@ BEGIN
     SELECT COUNT(*) INTO v_count FROM semel_records FORCE INDEX (PRIMARY) WHERE id = p_id FOR UPDATE /*!80000 NOWAIT */;
 END //
 
-CREATE PROCEDURE IF NOT EXISTS semel__add_steps(p_id BINARY(16), p_seq BIGINT, p_steps LONGBLOB) SQL SECURITY INVOKER
+CREATE PROCEDURE IF NOT EXISTS semel__add_steps(p_id BINARY(16), p_steps LONGBLOB) SQL SECURITY INVOKER
 BEGIN
-    INSERT INTO semel_history (record, step, at, kind, state, person, detail)
-    SELECT p_seq, step, at, kind, state, person, detail FROM JSON_TABLE(CONVERT(p_steps USING utf8mb4), '$[*]' COLUMNS (
+    INSERT INTO semel_history (id, step, at, kind, state, person, detail)
+    SELECT p_id, step, at, kind, state, person, detail FROM JSON_TABLE(CONVERT(p_steps USING utf8mb4), '$[*]' COLUMNS (
         step   BIGINT PATH '$.step',
         at     BIGINT PATH '$.at',
         kind   VARCHAR(32) PATH '$.kind',
@@ -1233,7 +1238,7 @@ BEGIN
     -- The response's row stays, since it says when the payload expires.
     UPDATE semel_answers SET headers = NULL, body = NULL WHERE record = p_seq;
     UPDATE semel_payloads SET body = p_payload WHERE record = p_seq AND p_payload IS NOT NULL;
-    UPDATE semel_history SET detail = 'erased' WHERE record = p_seq;
+    UPDATE semel_history SET detail = 'erased' WHERE id = p_id;
     DELETE n FROM semel_cases c STRAIGHT_JOIN semel_notes n ON n.case_id = c.id WHERE c.record = p_id;
     UPDATE semel_cases FORCE INDEX (by_record) SET summary = 'Erased', resolution = 'Erased' WHERE record = p_id;
 END //
@@ -1244,15 +1249,14 @@ CREATE PROCEDURE IF NOT EXISTS semel__write_claim(
     p_id BINARY(16), p_revision BIGINT, p_state LONGBLOB, p_fields LONGBLOB, p_expires_at BIGINT, p_value LONGBLOB,
     p_result LONGBLOB) SQL SECURITY INVOKER
 BEGIN
-    IF p_state = 'not-done' THEN
-        CALL semel__remove_claim(p_id, TRUE);
-    ELSEIF p_state = 'unknown' THEN
+    IF p_state = 'unknown' THEN
         UPDATE semel_claims SET revision = p_revision, state = p_state, fields = p_fields, value = p_value, open_in = 0
         WHERE id = p_id;
     ELSE
         UPDATE semel_claims
         SET revision = p_revision, state = p_state, fields = p_fields, value = p_value,
-            expires_at = GREATEST(expires_at, p_expires_at), result = COALESCE(p_result, result, 'null'), open_in = NULL
+            expires_at = IF(p_state = 'not-done', p_expires_at, GREATEST(expires_at, p_expires_at)),
+            result = COALESCE(p_result, result, 'null'), open_in = NULL
         WHERE id = p_id;
     END IF;
 END //
@@ -1362,9 +1366,11 @@ BEGIN
             IF v_changes_group THEN
                 INSERT INTO semel_changed_groups (destination, group_name) VALUES (v_destination, v_group);
             END IF;
-            IF v_seq = 0 THEN
+            IF v_seq = 0 AND v_action = 'remove' THEN
+                CALL semel__remove_claim(v_id, TRUE);
+            ELSEIF v_seq = 0 THEN
                 CALL semel__write_claim(
-                    v_id, v_revision, IF(v_action = 'remove', 'not-done', v_state), v_fields, v_expires_at, v_value,
+                    v_id, v_revision, v_state, v_fields, v_expires_at, v_value,
                     IF(v_action = 'erase', SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length), NULL));
             ELSEIF v_action = 'response' THEN
                 INSERT INTO semel_answers (record, id, expires_at, headers, body)
@@ -1392,8 +1398,8 @@ BEGIN
             IF v_action = 'erase' THEN
                 CALL semel__erase_words(v_id, v_seq, SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length));
             END IF;
-            IF v_steps IS NOT NULL AND v_seq <> 0 THEN
-                CALL semel__add_steps(v_id, v_seq, v_steps);
+            IF v_steps IS NOT NULL THEN
+                CALL semel__add_steps(v_id, v_steps);
             END IF;
             IF v_effects IS NOT NULL THEN
                 CALL semel__apply(v_effects);

@@ -819,8 +819,8 @@ LANGUAGE sql AS $$
     SELECT * FROM semel.claim(name, caller::text, key, request, fields, keep)
 $$;
 
--- This always gives true, because Prisma cannot read a column of the type `void`.
-CREATE OR REPLACE FUNCTION semel.finish(name text, caller text, key text, result jsonb DEFAULT NULL) RETURNS boolean
+-- The type of the result must not change, or statements that apps have prepared would fail after an upgrade.
+CREATE OR REPLACE FUNCTION semel.finish(name text, caller text, key text, result jsonb DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     record_id bytea := semel._id('once:' || name, caller, key);
@@ -831,10 +831,9 @@ BEGIN
         RAISE 'this transaction has no unfinished claim on the key' USING ERRCODE = 'SE004',
             HINT = 'Call semel.finish once, and only when semel.claim gave first = true.';
     END IF;
-    RETURN true;
 END $$;
 
-CREATE OR REPLACE FUNCTION semel.finish(name text, caller bigint, key text, result jsonb DEFAULT NULL) RETURNS boolean
+CREATE OR REPLACE FUNCTION semel.finish(name text, caller bigint, key text, result jsonb DEFAULT NULL) RETURNS void
 LANGUAGE sql AS $$
     SELECT semel.finish(name, caller::text, key, result)
 $$;
@@ -934,7 +933,7 @@ BEGIN
             RAISE 'the ledger is damaged: this key is in semel.ids and not in semel.records' USING ERRCODE = 'data_corrupted';
         ELSIF semel._has_expired(earlier.made_at, earlier.expires_at) THEN
             PERFORM semel._remove(ARRAY (
-                SELECT r.seq FROM semel.records r WHERE r.seq = earlier.seq AND r.expires_at <= clock.expired_by FOR UPDATE));
+                SELECT r.seq FROM semel.records r WHERE r.seq = earlier.seq AND r.expires_at <= earlier.expires_at FOR UPDATE));
         ELSIF earlier.fingerprint <> fingerprint
             AND NOT semel._was_posted_under_schema_1(earlier.seq, earlier.fingerprint, payload) THEN
             RAISE 'this key was used for a different payload' USING ERRCODE = 'SE002',
@@ -1033,6 +1032,19 @@ CREATE OR REPLACE FUNCTION semel._state(message bytea) RETURNS text LANGUAGE sql
     WHERE seq = (SELECT record FROM semel.ids WHERE id = message) AND NOT semel._has_expired(made_at, expires_at)
 $$;
 
+-- Fails with a serialization error if the message exists and this transaction's snapshot is too old to show it.
+CREATE OR REPLACE FUNCTION semel._require_visible(message bytea) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        BEGIN
+            INSERT INTO semel.ids (id) VALUES (message) ON CONFLICT DO NOTHING;
+            -- This undoes the insert, and so keeps no later hand-over waiting.
+            RAISE no_data_found;
+        EXCEPTION WHEN no_data_found THEN
+        END;
+    END IF;
+END $$;
+
 -- The message becomes void and due. A relay then closes its case and starts its retention.
 CREATE OR REPLACE FUNCTION semel.cancel(destination text, key text) RETURNS text
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
@@ -1042,6 +1054,7 @@ DECLARE
     own_group    text;
 BEGIN
     PERFORM semel._require_message_name(destination, key);
+    PERFORM semel._require_visible(message);
     -- A relay's claim is conditional on the revision, so only one of the two is ever written.
     UPDATE semel.records r
     SET state = 'void', revision = txid_current(), due_at = (SELECT least(stamp, latest) FROM semel._clock(now()))
@@ -1063,6 +1076,7 @@ DECLARE
     due     timestamptz;
 BEGIN
     PERFORM semel._require_message_name(destination, key);
+    PERFORM semel._require_visible(message);
     IF (at <= clock_timestamp() + interval '3650 days') IS NOT TRUE THEN
         RAISE 'a time is at most 3650 days ahead, and not NULL' USING ERRCODE = 'SE001';
     END IF;
@@ -1283,7 +1297,10 @@ INSERT INTO semel.kv VALUES
     ('schema-1/last-record', (SELECT coalesce(max(seq), 0)::text FROM semel.records));
 
 DROP FUNCTION semel._write, semel._erase, semel._keep_until, semel._seqs, semel._notice, semel._is_stopped,
-    semel._announce, semel._held, semel._release, semel.finish, semel.send, semel._enqueue;
+    semel._announce, semel._held, semel._release;
+-- A statement that is waiting behind this transaction may yet call these, and would fail if they were gone.
+ALTER FUNCTION semel.send RENAME TO _send_1;
+ALTER FUNCTION semel._enqueue RENAME TO _enqueue_1;
 DROP TABLE semel.destinations, semel.held, semel.tallies;
 DROP INDEX semel.cases_of_destinations;
 
@@ -1941,8 +1958,8 @@ LANGUAGE sql AS $$
     SELECT * FROM semel.claim(name, caller::text, key, request, fields, keep)
 $$;
 
--- This always gives true, because Prisma cannot read a column of the type `void`.
-CREATE OR REPLACE FUNCTION semel.finish(name text, caller text, key text, result jsonb DEFAULT NULL) RETURNS boolean
+-- The type of the result must not change, or statements that apps have prepared would fail after an upgrade.
+CREATE OR REPLACE FUNCTION semel.finish(name text, caller text, key text, result jsonb DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     record_id bytea := semel._id('once:' || name, caller, key);
@@ -1953,10 +1970,9 @@ BEGIN
         RAISE 'this transaction has no unfinished claim on the key' USING ERRCODE = 'SE004',
             HINT = 'Call semel.finish once, and only when semel.claim gave first = true.';
     END IF;
-    RETURN true;
 END $$;
 
-CREATE OR REPLACE FUNCTION semel.finish(name text, caller bigint, key text, result jsonb DEFAULT NULL) RETURNS boolean
+CREATE OR REPLACE FUNCTION semel.finish(name text, caller bigint, key text, result jsonb DEFAULT NULL) RETURNS void
 LANGUAGE sql AS $$
     SELECT semel.finish(name, caller::text, key, result)
 $$;
@@ -2056,7 +2072,7 @@ BEGIN
             RAISE 'the ledger is damaged: this key is in semel.ids and not in semel.records' USING ERRCODE = 'data_corrupted';
         ELSIF semel._has_expired(earlier.made_at, earlier.expires_at) THEN
             PERFORM semel._remove(ARRAY (
-                SELECT r.seq FROM semel.records r WHERE r.seq = earlier.seq AND r.expires_at <= clock.expired_by FOR UPDATE));
+                SELECT r.seq FROM semel.records r WHERE r.seq = earlier.seq AND r.expires_at <= earlier.expires_at FOR UPDATE));
         ELSIF earlier.fingerprint <> fingerprint
             AND NOT semel._was_posted_under_schema_1(earlier.seq, earlier.fingerprint, payload) THEN
             RAISE 'this key was used for a different payload' USING ERRCODE = 'SE002',
@@ -2155,6 +2171,19 @@ CREATE OR REPLACE FUNCTION semel._state(message bytea) RETURNS text LANGUAGE sql
     WHERE seq = (SELECT record FROM semel.ids WHERE id = message) AND NOT semel._has_expired(made_at, expires_at)
 $$;
 
+-- Fails with a serialization error if the message exists and this transaction's snapshot is too old to show it.
+CREATE OR REPLACE FUNCTION semel._require_visible(message bytea) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        BEGIN
+            INSERT INTO semel.ids (id) VALUES (message) ON CONFLICT DO NOTHING;
+            -- This undoes the insert, and so keeps no later hand-over waiting.
+            RAISE no_data_found;
+        EXCEPTION WHEN no_data_found THEN
+        END;
+    END IF;
+END $$;
+
 -- The message becomes void and due. A relay then closes its case and starts its retention.
 CREATE OR REPLACE FUNCTION semel.cancel(destination text, key text) RETURNS text
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
@@ -2164,6 +2193,7 @@ DECLARE
     own_group    text;
 BEGIN
     PERFORM semel._require_message_name(destination, key);
+    PERFORM semel._require_visible(message);
     -- A relay's claim is conditional on the revision, so only one of the two is ever written.
     UPDATE semel.records r
     SET state = 'void', revision = txid_current(), due_at = (SELECT least(stamp, latest) FROM semel._clock(now()))
@@ -2185,6 +2215,7 @@ DECLARE
     due     timestamptz;
 BEGIN
     PERFORM semel._require_message_name(destination, key);
+    PERFORM semel._require_visible(message);
     IF (at <= clock_timestamp() + interval '3650 days') IS NOT TRUE THEN
         RAISE 'a time is at most 3650 days ahead, and not NULL' USING ERRCODE = 'SE001';
     END IF;
@@ -2380,7 +2411,7 @@ ALTER TABLE semel.records
     DROP accepted, DROP owner, DROP token, DROP method, DROP path, DROP report_to, DROP case_id, DROP case_cause,
     DROP case_report_to;
 
-DROP FUNCTION semel._millis;
+DROP FUNCTION semel._millis, semel._send_1, semel._enqueue_1;
 DELETE FROM semel.kv WHERE key = 'schema-1/converted';
 UPDATE semel.schema_version SET version = 2;
 $step$;
