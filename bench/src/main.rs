@@ -10,6 +10,7 @@ mod gateway;
 mod groups;
 mod inbox;
 mod migration;
+mod mysql;
 mod observe;
 mod once;
 mod page;
@@ -36,6 +37,10 @@ enum Benchmark {
     Postgres(Options),
     /// `once` on PostgreSQL, against the same guarantee in hand-written SQL
     Once(Options),
+    /// The gateway on MariaDB or MySQL, against a bare client with two autocommit statements a key
+    Mysql(Options),
+    /// `once` on MariaDB or MySQL, against the same guarantee in hand-written SQL
+    OnceMysql(Options),
     /// The relay on PostgreSQL, against graphile-worker
     Relay(relay::Options),
     /// The relay with ordering groups, against the same build without, on SQLite and then on PostgreSQL
@@ -97,6 +102,8 @@ fn main() -> anyhow::Result<()> {
         Benchmark::Postgres(options) => postgres::run(&options),
         Benchmark::Floods { only, options } => runtime.block_on(floods::run(&only, &options)),
         Benchmark::Once(options) => runtime.block_on(once::run(&options)),
+        Benchmark::Mysql(options) => runtime.block_on(mysql::gateway(&options)),
+        Benchmark::OnceMysql(options) => runtime.block_on(mysql::once(&options)),
         Benchmark::Groups(options) => runtime.block_on(groups::run(&options)),
         Benchmark::Relay(options) => runtime.block_on(relay::run(&options)),
     }

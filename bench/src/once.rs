@@ -11,8 +11,9 @@ use sqlx::{PgConnection, PgPool, query, query_scalar};
 use crate::database::Database;
 use crate::{Options, print_comparison};
 
-const CONNECTIONS: u32 = 16;
-const REQUEST: &str = r#"{"sku":"teapot-blue","quantity":2,"amount":"1250.00","currency":"THB"}"#;
+pub(crate) const CONNECTIONS: u32 = 16;
+pub(crate) const REQUEST: &str =
+    r#"{"sku":"teapot-blue","quantity":2,"amount":"1250.00","currency":"THB"}"#;
 
 /// A careful team would write this: a key for each caller, a digest, a result, and a way to sweep.
 const TABLES: &str = "
@@ -35,10 +36,10 @@ pub(crate) async fn run(options: &Options) -> Result<()> {
         Ok(())
     };
 
-    let (next, mut pairs) = (Cell::new(0), Vec::new());
+    let (next, mut pairs, load) = (Cell::new(0), Vec::new(), (CONNECTIONS, options.seconds));
     for round in 0..options.rounds {
-        let peer = rate(options.seconds, &next, async |key| by_hand(&pool, key).await).await?;
-        let own = rate(options.seconds, &next, &with_semel).await?;
+        let peer = rate(load, &next, async |key| by_hand(&pool, key).await).await?;
+        let own = rate(load, &next, &with_semel).await?;
         eprintln!("round {round}: {own:.0} against {peer:.0}");
         pairs.push((own, peer));
     }
@@ -48,8 +49,8 @@ pub(crate) async fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-async fn rate(
-    seconds: u32,
+pub(crate) async fn rate(
+    (clients, seconds): (u32, u32),
     next: &Cell<u128>,
     order: impl AsyncFn(&str) -> Result<()>,
 ) -> Result<f64> {
@@ -64,7 +65,7 @@ async fn rate(
         }
         anyhow::Ok(())
     };
-    try_join_all((0..CONNECTIONS).map(|_| client())).await?;
+    try_join_all((0..clients).map(|_| client())).await?;
     Ok((next.get() - first) as f64 / started.elapsed().as_secs_f64())
 }
 

@@ -154,7 +154,7 @@ impl Bench<'_> {
     }
 
     fn relay(&self, receiver: &Receiver) -> Result<Semel> {
-        let Database { url, folder } = self.database;
+        let Database { url, folder, .. } = self.database;
         receiver.relay(url, folder.path(), &format!("concurrency = {}", self.options.concurrency))
     }
 }
