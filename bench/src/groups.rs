@@ -1,12 +1,13 @@
 //! A backlog in ordering groups, beside the same backlog without them.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use semel::{Ledger, Message};
 use serde_json::json;
-use sqlx::{Connection, PgConnection, Pool, Postgres, Sqlite, raw_sql};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, Pool, Postgres, Sqlite, raw_sql};
 use tokio::time::sleep;
 
 use crate::database::Database;
@@ -26,7 +27,7 @@ pub(crate) struct Options {
     /// How many calls may be under way
     #[arg(long, default_value_t = 64)]
     concurrency: u32,
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, default_value_t = 3)]
     rounds: u32,
     /// Where to keep the ledgers. It must be on a real disk, where a sync costs what it should
     #[arg(long, default_value = "/var/tmp")]
@@ -41,6 +42,18 @@ enum Kind {
     BesideBlocked,
 }
 
+impl Kind {
+    /// Names the backlog that this kind drains.
+    fn backlog(self) -> &'static str {
+        match self {
+            Self::Unordered | Self::OrderBy => "plain",
+            Self::Named => "named",
+            Self::BesideBlocked => "blocked",
+        }
+    }
+}
+
+const BACKLOGS: [Kind; 3] = [Kind::Unordered, Kind::Named, Kind::BesideBlocked];
 const KINDS: [(Kind, &str); 4] = [
     (Kind::Unordered, "unordered"),
     (Kind::Named, "in named groups"),
@@ -49,46 +62,67 @@ const KINDS: [(Kind, &str); 4] = [
 ];
 
 pub(crate) async fn run(options: &Options) -> Result<()> {
-    for (title, is_postgres) in [("SQLite", false), ("PostgreSQL", true)] {
+    options.on_sqlite().await?;
+    options.on_postgres().await
+}
+
+impl Options {
+    async fn on_sqlite(&self) -> Result<()> {
+        let staged = tempfile::tempdir_in(&self.folder)?;
+        let file = |kind: Kind| staged.path().join(kind.backlog());
+        for kind in BACKLOGS {
+            self.stage::<Sqlite>(&file(kind).display().to_string(), kind).await?;
+        }
+        self.measure("SQLite", async |kind| {
+            let folder = tempfile::tempdir_in(&self.folder)?;
+            let copy = folder.path().join("semel.db");
+            std::fs::copy(file(kind), &copy)?;
+            File::open(&copy)?.sync_all()?;
+            self.drain(&copy.display().to_string(), folder.path(), kind).await
+        })
+        .await
+    }
+
+    async fn on_postgres(&self) -> Result<()> {
+        let server = Database::start(&self.folder)?;
+        let url = |name: &str| format!("{}{name}", server.url.trim_end_matches("postgres"));
+        for kind in BACKLOGS {
+            execute(&server.url, &[&format!("CREATE DATABASE {}", kind.backlog())]).await?;
+            self.stage::<Postgres>(&url(kind.backlog()), kind).await?;
+            execute(&url(kind.backlog()), &["VACUUM ANALYZE"]).await?;
+        }
+        self.measure("PostgreSQL", async |kind| {
+            let copy = format!("CREATE DATABASE drained TEMPLATE {}", kind.backlog());
+            let remove = "DROP DATABASE IF EXISTS drained WITH (FORCE)";
+            execute(&server.url, &[remove, &copy, "CHECKPOINT"]).await?;
+            self.drain(&url("drained"), server.folder.path(), kind).await
+        })
+        .await
+    }
+
+    /// Drains a copy of each kind of backlog in each round, and prints the medians.
+    async fn measure(
+        &self,
+        title: &str,
+        drain: impl AsyncFn(Kind) -> Result<(f64, f64)>,
+    ) -> Result<()> {
         let mut rounds = Vec::new();
-        for _ in 0..options.rounds {
+        for _ in 0..self.rounds {
             let mut drains = Vec::new();
             for (kind, _) in KINDS {
-                drains.push(match is_postgres {
-                    true => options.on_postgres(kind).await?,
-                    false => options.on_sqlite(kind).await?,
-                });
+                drains.push(drain(kind).await?);
             }
             rounds.push(drains);
         }
         for (place, (_, kind)) in KINDS.iter().enumerate() {
             let [rate, ..] = spread(rounds.iter().map(|it| it[place].0));
-            let [ratio, ..] = spread(rounds.iter().map(|it| it[place].0 / it[0].0));
+            let [ratio, low, high] = spread(rounds.iter().map(|it| it[place].0 / it[0].0));
             let [.., peak] = spread(rounds.iter().map(|it| it[place].1));
             println!(
-                "{title}, {kind}: {rate:.0} a second, {ratio:.2} of unordered, in {peak:.0} MiB"
+                "{title}, {kind}: {rate:.0} a second, {ratio:.2} ({low:.2} to {high:.2}) of unordered, in {peak:.0} MiB"
             );
         }
-    }
-    Ok(())
-}
-
-impl Options {
-    async fn on_sqlite(&self, kind: Kind) -> Result<(f64, f64)> {
-        let folder = tempfile::tempdir_in(&self.folder)?;
-        let store = folder.path().join("semel.db").display().to_string();
-        self.stage::<Sqlite>(&store, kind).await?;
-        self.drain(&store, folder.path(), kind).await
-    }
-
-    async fn on_postgres(&self, kind: Kind) -> Result<(f64, f64)> {
-        let database = Database::start(&self.folder)?;
-        self.stage::<Postgres>(&database.url, kind).await?;
-        let mut db = PgConnection::connect(&database.url).await?;
-        for sql in ["VACUUM ANALYZE", "CHECKPOINT"] {
-            raw_sql(sql).execute(&mut db).await?;
-        }
-        self.drain(&database.url, database.folder.path(), kind).await
+        Ok(())
     }
 
     /// The blocked group comes first, and its head is not due for a day.
@@ -130,4 +164,12 @@ impl Options {
         ensure!(is_in_order || kind == Kind::Unordered, "a group's messages came out of order");
         Ok((rate, semel.server.peak_mib()?))
     }
+}
+
+async fn execute(url: &str, statements: &[&str]) -> Result<()> {
+    let mut db = PgConnection::connect(url).await?;
+    for sql in statements {
+        raw_sql(AssertSqlSafe(*sql)).execute(&mut db).await?;
+    }
+    Ok(db.close().await?)
 }

@@ -29,9 +29,9 @@ async fn every_example_of_settings_is_valid() {
     let env = env.chain(["META_VERIFY_TOKEN", "MAIL_CLIENT_ID", "MAIL_CLIENT_SECRET"]);
     let env = env.map(|name| (name, &*secret)).chain([("PPAY_URL", "http://127.0.0.1:1")]);
     let env: Vec<_> = env.collect();
-    // The relay's tests run this one, with certificates of their own.
-    let with_files = example("network-settings");
-    for example in examples.into_iter().filter(|it| *it != with_files) {
+    // The relay's tests run the first with certificates of their own, and the inbox's put the second in a source.
+    let run_elsewhere = ["network-settings", "live-settings"].map(example);
+    for example in examples.into_iter().filter(|it| !run_elsewhere.contains(it)) {
         std::fs::write(folder.path().join("semel.toml"), &example).unwrap();
         let check = ["check", "--config", "semel.toml", "--upstream", "http://127.0.0.1:3000"];
         run(folder.path(), &env, &check).await.expect(&example);

@@ -194,6 +194,8 @@ INSERT INTO semel.schema_version (version, usable_from, oldest_release) VALUES (
 --
 -- `stamp` is the ledger's time for `moment`, and an expiry counts from `stamp - lag`. What is due at once is due no
 -- later than `latest`. What expires by `expired_by` has expired.
+--
+-- Pass `clock_timestamp()` through a variable. With a volatile argument, this is planned again on each call.
 CREATE OR REPLACE FUNCTION semel._clock(moment timestamptz)
 RETURNS TABLE (stamp timestamptz, lag interval, latest timestamptz, expired_by timestamptz) LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN clock_timestamp() + shift < at - interval '1 second' THEN greatest(moment, at + interval '15 seconds')
@@ -917,9 +919,10 @@ DECLARE
     id      bytea := semel._id(scope, caller, key);
     seq     bigint;
     earlier record;
+    moment  timestamptz := clock_timestamp();
     clock   record;
 BEGIN
-    SELECT * INTO clock FROM semel._clock(clock_timestamp());
+    SELECT * INTO clock FROM semel._clock(moment);
     LOOP
         INSERT INTO semel.ids AS i (id) VALUES (id) ON CONFLICT ON CONSTRAINT ids_pkey DO NOTHING RETURNING i.record INTO seq;
         EXIT WHEN FOUND;
@@ -993,6 +996,7 @@ RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     body    text := payload::text;
     headers text := '';
+    moment  timestamptz := clock_timestamp();
 BEGIN
     IF (semel._is_name(destination) AND semel._is_key(key)) IS NOT TRUE THEN
         PERFORM semel._require_message_name(destination, key);
@@ -1013,7 +1017,7 @@ BEGIN
     END IF;
     RETURN semel._enqueue(
         destination, '', key, semel._fingerprint(payload), body,
-        (SELECT stamp FROM semel._clock(clock_timestamp())) + greatest(delay, '0'), fields, "group", headers);
+        (SELECT stamp FROM semel._clock(moment)) + greatest(delay, '0'), fields, "group", headers);
 END $$;
 
 -- Says whether a message may have been sent although the ledger has no sign of it, after a restore or a failover. The
@@ -1073,15 +1077,16 @@ CREATE OR REPLACE FUNCTION semel.reschedule(destination text, key text, at times
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     message bytea := semel._id('destination:' || destination, '', key);
+    moment  timestamptz := clock_timestamp();
     due     timestamptz;
 BEGIN
     PERFORM semel._require_message_name(destination, key);
     PERFORM semel._require_visible(message);
-    IF (at <= clock_timestamp() + interval '3650 days') IS NOT TRUE THEN
+    IF (at <= moment + interval '3650 days') IS NOT TRUE THEN
         RAISE 'a time is at most 3650 days ahead, and not NULL' USING ERRCODE = 'SE001';
     END IF;
     SELECT CASE WHEN reschedule.at > stamp THEN reschedule.at ELSE least(stamp, latest) END INTO due
-    FROM semel._clock(clock_timestamp());
+    FROM semel._clock(moment);
     UPDATE semel.records r SET due_at = due, queued_at = due, revision = txid_current()
     WHERE r.seq = (SELECT record FROM semel.ids WHERE id = message) AND r.state IN ('waiting', 'queued');
     RETURN CASE WHEN FOUND THEN 'rescheduled' WHEN semel._state(message) IS NULL THEN 'missing' ELSE 'too_late' END;
@@ -1333,6 +1338,8 @@ UPDATE semel.schema_version SET usable_from = 2, oldest_release = '0.2.0';
 --
 -- `stamp` is the ledger's time for `moment`, and an expiry counts from `stamp - lag`. What is due at once is due no
 -- later than `latest`. What expires by `expired_by` has expired.
+--
+-- Pass `clock_timestamp()` through a variable. With a volatile argument, this is planned again on each call.
 CREATE OR REPLACE FUNCTION semel._clock(moment timestamptz)
 RETURNS TABLE (stamp timestamptz, lag interval, latest timestamptz, expired_by timestamptz) LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN clock_timestamp() + shift < at - interval '1 second' THEN greatest(moment, at + interval '15 seconds')
@@ -2056,9 +2063,10 @@ DECLARE
     id      bytea := semel._id(scope, caller, key);
     seq     bigint;
     earlier record;
+    moment  timestamptz := clock_timestamp();
     clock   record;
 BEGIN
-    SELECT * INTO clock FROM semel._clock(clock_timestamp());
+    SELECT * INTO clock FROM semel._clock(moment);
     LOOP
         INSERT INTO semel.ids AS i (id) VALUES (id) ON CONFLICT ON CONSTRAINT ids_pkey DO NOTHING RETURNING i.record INTO seq;
         EXIT WHEN FOUND;
@@ -2132,6 +2140,7 @@ RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     body    text := payload::text;
     headers text := '';
+    moment  timestamptz := clock_timestamp();
 BEGIN
     IF (semel._is_name(destination) AND semel._is_key(key)) IS NOT TRUE THEN
         PERFORM semel._require_message_name(destination, key);
@@ -2152,7 +2161,7 @@ BEGIN
     END IF;
     RETURN semel._enqueue(
         destination, '', key, semel._fingerprint(payload), body,
-        (SELECT stamp FROM semel._clock(clock_timestamp())) + greatest(delay, '0'), fields, "group", headers);
+        (SELECT stamp FROM semel._clock(moment)) + greatest(delay, '0'), fields, "group", headers);
 END $$;
 
 -- Says whether a message may have been sent although the ledger has no sign of it, after a restore or a failover. The
@@ -2212,15 +2221,16 @@ CREATE OR REPLACE FUNCTION semel.reschedule(destination text, key text, at times
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     message bytea := semel._id('destination:' || destination, '', key);
+    moment  timestamptz := clock_timestamp();
     due     timestamptz;
 BEGIN
     PERFORM semel._require_message_name(destination, key);
     PERFORM semel._require_visible(message);
-    IF (at <= clock_timestamp() + interval '3650 days') IS NOT TRUE THEN
+    IF (at <= moment + interval '3650 days') IS NOT TRUE THEN
         RAISE 'a time is at most 3650 days ahead, and not NULL' USING ERRCODE = 'SE001';
     END IF;
     SELECT CASE WHEN reschedule.at > stamp THEN reschedule.at ELSE least(stamp, latest) END INTO due
-    FROM semel._clock(clock_timestamp());
+    FROM semel._clock(moment);
     UPDATE semel.records r SET due_at = due, queued_at = due, revision = txid_current()
     WHERE r.seq = (SELECT record FROM semel.ids WHERE id = message) AND r.state IN ('waiting', 'queued');
     RETURN CASE WHEN FOUND THEN 'rescheduled' WHEN semel._state(message) IS NULL THEN 'missing' ELSE 'too_late' END;

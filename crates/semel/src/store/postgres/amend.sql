@@ -56,15 +56,16 @@ CREATE OR REPLACE FUNCTION semel.reschedule(destination text, key text, at times
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     message bytea := semel._id('destination:' || destination, '', key);
+    moment  timestamptz := clock_timestamp();
     due     timestamptz;
 BEGIN
     PERFORM semel._require_message_name(destination, key);
     PERFORM semel._require_visible(message);
-    IF (at <= clock_timestamp() + interval '3650 days') IS NOT TRUE THEN
+    IF (at <= moment + interval '3650 days') IS NOT TRUE THEN
         RAISE 'a time is at most 3650 days ahead, and not NULL' USING ERRCODE = 'SE001';
     END IF;
     SELECT CASE WHEN reschedule.at > stamp THEN reschedule.at ELSE least(stamp, latest) END INTO due
-    FROM semel._clock(clock_timestamp());
+    FROM semel._clock(moment);
     UPDATE semel.records r SET due_at = due, queued_at = due, revision = txid_current()
     WHERE r.seq = (SELECT record FROM semel.ids WHERE id = message) AND r.state IN ('waiting', 'queued');
     RETURN CASE WHEN FOUND THEN 'rescheduled' WHEN semel._state(message) IS NULL THEN 'missing' ELSE 'too_late' END;

@@ -4,6 +4,8 @@
 --
 -- `stamp` is the ledger's time for `moment`, and an expiry counts from `stamp - lag`. What is due at once is due no
 -- later than `latest`. What expires by `expired_by` has expired.
+--
+-- Pass `clock_timestamp()` through a variable. With a volatile argument, this is planned again on each call.
 CREATE OR REPLACE FUNCTION semel._clock(moment timestamptz)
 RETURNS TABLE (stamp timestamptz, lag interval, latest timestamptz, expired_by timestamptz) LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN clock_timestamp() + shift < at - interval '1 second' THEN greatest(moment, at + interval '15 seconds')

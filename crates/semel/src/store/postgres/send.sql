@@ -10,9 +10,10 @@ DECLARE
     id      bytea := semel._id(scope, caller, key);
     seq     bigint;
     earlier record;
+    moment  timestamptz := clock_timestamp();
     clock   record;
 BEGIN
-    SELECT * INTO clock FROM semel._clock(clock_timestamp());
+    SELECT * INTO clock FROM semel._clock(moment);
     LOOP
         INSERT INTO semel.ids AS i (id) VALUES (id) ON CONFLICT ON CONSTRAINT ids_pkey DO NOTHING RETURNING i.record INTO seq;
         EXIT WHEN FOUND;
@@ -86,6 +87,7 @@ RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     body    text := payload::text;
     headers text := '';
+    moment  timestamptz := clock_timestamp();
 BEGIN
     IF (semel._is_name(destination) AND semel._is_key(key)) IS NOT TRUE THEN
         PERFORM semel._require_message_name(destination, key);
@@ -106,5 +108,5 @@ BEGIN
     END IF;
     RETURN semel._enqueue(
         destination, '', key, semel._fingerprint(payload), body,
-        (SELECT stamp FROM semel._clock(clock_timestamp())) + greatest(delay, '0'), fields, "group", headers);
+        (SELECT stamp FROM semel._clock(moment)) + greatest(delay, '0'), fields, "group", headers);
 END $$;

@@ -9,7 +9,7 @@ use semel_core::{Fingerprint, Id, Invalid, Name};
 use sqlx::{Connection, Sqlite, SqliteConnection, query, query_as, query_scalar};
 
 use super::effects::STAGE;
-use super::groups::LIST_AS_CHANGED;
+use super::groups::{LIST_AS_CHANGED, LIST_AS_WAITING};
 use super::ids::INDEX_ID;
 use super::search::{ADD_TERMS, REMOVE_TERMS};
 use super::write::ADD_PAYLOAD;
@@ -161,6 +161,8 @@ impl AppStore for Sqlite {
                 .await?;
         }
         if let Some(group) = &message.group {
+            let waiting = query(LIST_AS_WAITING).bind(&message.destination).bind(group);
+            waiting.bind(record.last_insert_rowid()).execute(&mut *db).await?;
             query(LIST_AS_CHANGED).bind(&message.destination).bind(group).execute(&mut *db).await?;
         }
         let trace = message.traceparent.as_ref().map(|it| format!("traceparent:{it}\n"));

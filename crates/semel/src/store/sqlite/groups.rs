@@ -12,13 +12,22 @@ use crate::store::row::StoredRecord;
 /// This statement takes a destination and a group.
 pub(super) const LIST_AS_CHANGED: &str = "INSERT OR IGNORE INTO semel_changed_groups VALUES (?, ?)";
 
-/// These messages of the destination `?1` wait in the group `?2`.
-macro_rules! waiting {
+/// This statement takes a destination, a group and the `seq` of a message that waits in it.
+pub(super) const LIST_AS_WAITING: &str = "INSERT OR IGNORE INTO semel_waiting VALUES (?, ?, ?)";
+
+/// A group's entries in `semel_waiting` are removed once this many at its front are stale.
+const REMOVE_STALE_AT: usize = 6;
+/// One commit passes over at most this many stale entries of a group, as after a mass cancellation.
+const MAX_STALE: usize = 1024;
+
+/// This is true of an entry `w` of `semel_waiting` that is not stale.
+macro_rules! still_waits {
     () => {
-        "semel_ledger INDEXED BY semel_ledger_waiting WHERE destination = ?1 AND group_name = ?2 AND state = 'waiting'"
+        "EXISTS (SELECT 1 FROM semel_ledger r WHERE r.seq = w.record AND r.state = 'waiting'
+                 AND r.destination = w.destination AND r.group_name = w.group_name)"
     };
 }
-pub(super) use waiting;
+pub(super) use still_waits;
 
 pub(super) fn unread(db: &Db, query: &UnreadQuery) -> Result<Vec<StoredRecord>> {
     let sql = concat!(
@@ -45,14 +54,15 @@ pub(super) fn release(db: &Db, release: &Release, now: Moment) -> Result<usize> 
     let groups: Vec<String> = db.select(sql, params![destination, limit], |row| Ok(row.get(0)?))?;
     let mut cleared = 0;
     for group in &groups {
-        // With the head in the limit, a group that is blocked is not walked.
-        let sql = concat!(
-            "SELECT seq FROM ", waiting!(), " ORDER BY seq LIMIT NOT EXISTS (
-                 SELECT 1 FROM semel_ledger INDEXED BY semel_ledger_heads WHERE destination = ?1 AND group_name = ?2
-                 AND group_name > '' AND state IN ('queued', 'running', 'accepted', 'unknown', 'failed'))"
-        );
-        let next = db.select(sql, [destination, group], |row| Ok(row.get::<_, i64>(0)?));
-        if let Some(seq) = next?.pop() {
+        let next = if has_head(db, destination, group)? {
+            Next::Nothing
+        } else {
+            first_waiting(db, destination, group)?
+        };
+        if next == Next::NotYetFound {
+            continue;
+        }
+        if let Next::Message(seq) = next {
             if seq > first_unread {
                 continue;
             }
@@ -64,4 +74,47 @@ pub(super) fn release(db: &Db, release: &Release, now: Moment) -> Result<usize> 
         cleared += db.run(sql, [destination, group])?;
     }
     Ok(cleared)
+}
+
+#[derive(PartialEq)]
+enum Next {
+    Message(i64),
+    Nothing,
+    NotYetFound,
+}
+
+fn has_head(db: &Db, destination: &str, group: &str) -> Result<bool> {
+    let sql = "SELECT 1 FROM semel_ledger INDEXED BY semel_ledger_heads
+               WHERE destination = ? AND group_name = ? AND group_name > ''
+                 AND (state = 'queued' OR state = 'running' OR state = 'accepted' OR state = 'unknown' OR state = 'failed')";
+    Ok(db.prepare_cached(sql)?.exists([destination, group])?)
+}
+
+/// Finds the group's oldest waiting message, and removes the stale entries before it when that is worth a write.
+fn first_waiting(db: &Db, destination: &str, group: &str) -> Result<Next> {
+    let sql = concat!(
+        "SELECT record, ",
+        still_waits!(),
+        " FROM semel_waiting w WHERE destination = ? AND group_name = ? ORDER BY record"
+    );
+    let mut statement = db.prepare_cached(sql)?;
+    let mut entries = statement.query([destination, group])?;
+    let (mut stale, mut last_stale) = (0, 0_i64);
+    let next = loop {
+        let Some(entry) = entries.next()? else { break Next::Nothing };
+        if entry.get(1)? {
+            break Next::Message(entry.get(0)?);
+        }
+        (stale, last_stale) = (stale + 1, entry.get(0)?);
+        if stale == MAX_STALE {
+            break Next::NotYetFound;
+        }
+    };
+    drop(entries);
+    if stale >= REMOVE_STALE_AT || next == Next::Nothing {
+        let sql =
+            "DELETE FROM semel_waiting WHERE destination = ? AND group_name = ? AND record <= ?";
+        db.run(sql, params![destination, group, last_stale])?;
+    }
+    Ok(next)
 }

@@ -6,7 +6,7 @@ use semel_core::ledger::Record;
 use semel_core::time::Moment;
 
 use super::db::Db;
-use super::groups::waiting;
+use super::groups::still_waits;
 use super::rows::{self, body_columns, record_columns};
 use super::sweep::DROPPABLE;
 use crate::store::error::Result;
@@ -81,7 +81,10 @@ pub(super) fn count(db: &Db, count: &Count, now: Moment) -> Result<Vec<Counted>>
             params![json(destinations)?],
         ),
         Count::Waiting { destination, group } => select(
-            concat!("SELECT '', NULL, count(*), NULL FROM ", waiting!()),
+            concat!(
+                "SELECT '', NULL, count(*), NULL FROM semel_waiting w WHERE destination = ? AND group_name = ? AND ",
+                still_waits!()
+            ),
             params![destination, group],
         ),
         Count::UnknownKeys(scope) => select(

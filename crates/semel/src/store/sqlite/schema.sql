@@ -30,10 +30,19 @@ CREATE INDEX semel_ledger_expiry ON semel_ledger (expires_at) WHERE expires_at I
 CREATE INDEX semel_ledger_once ON semel_ledger (scope) WHERE caller = '' AND scope GLOB 'once:*';
 CREATE INDEX semel_ledger_caller ON semel_ledger (caller) WHERE caller <> '';
 CREATE INDEX semel_ledger_unread ON semel_ledger (destination) WHERE state = 'queued' AND group_name IS NULL;
--- The heads of groups have a small index of their own, so that an attempt writes no page of the large one.
-CREATE INDEX semel_ledger_waiting ON semel_ledger (destination, group_name) WHERE state = 'waiting';
+-- For a list after `IN`, SQLite would build a temporary table with each write.
 CREATE INDEX semel_ledger_heads ON semel_ledger (destination, group_name)
-WHERE group_name > '' AND state IN ('queued', 'running', 'accepted', 'unknown', 'failed');
+WHERE group_name > ''
+  AND (state = 'queued' OR state = 'running' OR state = 'accepted' OR state = 'unknown' OR state = 'failed');
+
+-- This lists every message that waits in a group, and some that no longer do. Those leave several at a time, where an
+-- index would have a page written for each.
+CREATE TABLE semel_waiting (
+    destination TEXT    NOT NULL,
+    group_name  TEXT    NOT NULL,
+    record      INTEGER NOT NULL,
+    PRIMARY KEY (destination, group_name, record)
+) STRICT, WITHOUT ROWID;
 
 -- These groups may have a message to release.
 CREATE TABLE semel_changed_groups (

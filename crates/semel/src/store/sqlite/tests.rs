@@ -10,9 +10,9 @@ use tempfile::TempDir;
 
 use super::db::Db;
 use super::open::connect;
-use super::{rows, sweep, write};
+use super::{groups, rows, sweep, write};
 use crate::ledger::Ledger;
-use crate::store::{Missing, Result, StoreError, Write, WriteAction};
+use crate::store::{Missing, Release, Result, StoreError, Write, WriteAction};
 
 pub(crate) fn empty() -> (String, TempDir) {
     let folder = tempfile::tempdir().unwrap();
@@ -197,4 +197,29 @@ async fn a_ledger_that_would_keep_no_key_is_refused() {
             .to_string()
             .contains("every repeat would run")
     );
+}
+
+#[tokio::test]
+async fn a_group_is_released_in_order_past_many_cancelled_messages_and_leaves_no_entry() {
+    let (path, _folder) = empty();
+    let [db, _] = open(&path).await;
+    db.execute_batch(
+        "WITH RECURSIVE n (seq) AS (SELECT 1 UNION ALL SELECT seq + 1 FROM n WHERE seq < 1520)
+         INSERT INTO semel_ledger (seq, id, revision, scope, caller, key, state, route, destination, started_at, due_at, group_name)
+         SELECT seq, x'', 0, '', '', '', iif(seq BETWEEN 11 AND 1510, 'void', 'waiting'), '', 'app', 0, 0, 'g' FROM n;
+         INSERT INTO semel_waiting SELECT destination, group_name, seq FROM semel_ledger",
+    )
+    .unwrap();
+    let release = Release { destination: "app".into(), stops_at_unread: false, limit: 9 };
+    let numbers = |sql| db.select(sql, [], |row| Ok(row.get::<_, i64>(0)?)).unwrap();
+    let mut released = Vec::new();
+    for _ in 0..=20 {
+        db.run(groups::LIST_AS_CHANGED, ["app", "g"]).unwrap();
+        while db.write(|now| groups::release(&db, &release, now)).unwrap() == 0 {}
+        released.extend(numbers(
+            "UPDATE semel_ledger SET state = 'done' WHERE state = 'queued' RETURNING seq",
+        ));
+    }
+    assert_eq!(released, (1..=10).chain(1511..=1520).collect::<Vec<_>>());
+    assert_eq!(numbers("SELECT count(*) FROM semel_waiting"), [0]);
 }

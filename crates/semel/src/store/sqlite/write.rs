@@ -6,7 +6,7 @@ use semel_core::ledger::Step;
 use semel_core::time::Moment;
 
 use super::db::Db;
-use super::groups::LIST_AS_CHANGED;
+use super::groups::{LIST_AS_CHANGED, LIST_AS_WAITING};
 use super::rows;
 use super::search::{ADD_TERMS, REMOVE_TERMS};
 use crate::store::body::StoredBody;
@@ -25,6 +25,9 @@ pub(super) fn write(db: &Db, write: &Write, now: Moment) -> Result<Option<i64>> 
         if let Some(fields) = &row.fields {
             db.run(ADD_TERMS, params![seq, fields])?;
         }
+    }
+    if write.record.is_waiting() {
+        db.run(LIST_AS_WAITING, params![row.destination, row.group, seq])?;
     }
     if let Some(group) = write.changed_group() {
         db.run(LIST_AS_CHANGED, [row.destination, group])?;

@@ -30,9 +30,16 @@ CREATE INDEX semel_ledger_expiry ON semel_upgrade_new (expires_at) WHERE expires
 CREATE INDEX semel_ledger_once ON semel_upgrade_new (scope) WHERE caller = '' AND scope GLOB 'once:*';
 CREATE INDEX semel_ledger_caller ON semel_upgrade_new (caller) WHERE caller <> '';
 CREATE INDEX semel_ledger_unread ON semel_upgrade_new (destination) WHERE state = 'queued' AND group_name IS NULL;
-CREATE INDEX semel_ledger_waiting ON semel_upgrade_new (destination, group_name) WHERE state = 'waiting';
 CREATE INDEX semel_ledger_heads ON semel_upgrade_new (destination, group_name)
-WHERE group_name > '' AND state IN ('queued', 'running', 'accepted', 'unknown', 'failed');
+WHERE group_name > ''
+  AND (state = 'queued' OR state = 'running' OR state = 'accepted' OR state = 'unknown' OR state = 'failed');
+
+CREATE TABLE semel_waiting (
+    destination TEXT    NOT NULL,
+    group_name  TEXT    NOT NULL,
+    record      INTEGER NOT NULL,
+    PRIMARY KEY (destination, group_name, record)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE semel_changed_groups (
     destination TEXT NOT NULL,
