@@ -19,6 +19,10 @@ pub(super) const LIST_AS_WAITING: &str = "INSERT OR IGNORE INTO semel_waiting VA
 const REMOVE_STALE_AT: usize = 6;
 /// One commit passes over at most this many stale entries of a group, as after a mass cancellation.
 const MAX_STALE: usize = 1024;
+/// Each long group has a page of its own in `semel_waiting`, and hundreds of them would push all else out of the
+/// writer's usual cache. So it grows to this size when that many are released at once.
+const MANY_GROUPS: usize = 256;
+const CACHE_KIB: i32 = 10 * 1024;
 
 /// This is true of an entry `w` of `semel_waiting` that is not stale.
 macro_rules! still_waits {
@@ -52,6 +56,9 @@ pub(super) fn release(db: &Db, release: &Release, now: Moment) -> Result<usize> 
 
     let sql = "SELECT group_name FROM semel_changed_groups WHERE destination = ? LIMIT ?";
     let groups: Vec<String> = db.select(sql, params![destination, limit], |row| Ok(row.get(0)?))?;
+    if groups.len() >= MANY_GROUPS {
+        db.pragma_update(None, "cache_size", -CACHE_KIB)?;
+    }
     let mut cleared = 0;
     for group in &groups {
         let next = if has_head(db, destination, group)? {
