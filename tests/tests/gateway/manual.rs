@@ -23,7 +23,7 @@ async fn every_example_of_settings_is_valid() {
     std::fs::write(folder.path().join("secrets/warehouse"), &secret).unwrap();
     let env =
         ["JWT_SECRET", "LOOKUP_TOKEN", "PGPASSWORD", "PAY_TOKEN", "SMTP_PASSWORD", "SHOP_SECRET"];
-    let env = env.into_iter().chain(["STRIPE_WEBHOOK_SECRET", "SUPPORT_TOKEN"]);
+    let env = env.into_iter().chain(["STRIPE_WEBHOOK_SECRET", "SUPPORT_TOKEN", "MYSQL_PASSWORD"]);
     let env = env.chain(["STRIPE_KEY", "ADYEN_KEY", "SQUARE_TOKEN", "PPAY_TOKEN", "FAR_TOKEN"]);
     let env = env.chain(["PAYPAL_CLIENT_ID", "PAYPAL_SECRET", "META_APP_SECRET", "TENANT"]);
     let env = env.chain(["META_VERIFY_TOKEN", "MAIL_CLIENT_ID", "MAIL_CLIENT_SECRET"]);

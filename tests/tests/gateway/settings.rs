@@ -158,7 +158,8 @@ async fn an_error_never_repeats_what_could_be_a_secret() {
         (format!("{UPSTREAM}caller.jwt = {{ secret = 'hush }}"), &[]),
         (format!("{UPSTREAM}caller.jwt = 'hush'"), &[]),
         (UPSTREAM.into(), &["--store", "postgres:/me:hush@127.0.0.1/shop"]),
-        (UPSTREAM.into(), &["--store", "mysql://me:hush@127.0.0.1/shop"]),
+        (UPSTREAM.into(), &["--store", "mysql://me:hush@127.0.0.1/shop?sll-mode=REQUIRED"]),
+        (UPSTREAM.into(), &["--store", "mongodb://me:hush@127.0.0.1/shop"]),
         (UPSTREAM.into(), &["--upstream", "http://me:hush@127.0.0.1"]),
     ] {
         let error = check(&file, &[("SECRET", "hush")], flags).await.expect_err(&file);

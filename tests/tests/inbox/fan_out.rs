@@ -90,7 +90,9 @@ async fn two_destinations_in_one_app_get_keys_that_differ_and_a_replay_keeps_the
 
     let replay = ["messages", "replay", "--source", "it", "--since", "2020-01-01T00:00:00Z"];
     inbox.command(&replay).await.unwrap();
-    inbox.command(&[&replay[..], &["--destination", "analytics"]].concat()).await.unwrap();
+    assert_eq!(all_delivered(&inbox).await, 4);
+    let again = ["--destination", "analytics", "--again", "1"];
+    inbox.command(&[&replay[..], &again].concat()).await.unwrap();
     assert_eq!(all_delivered(&inbox).await, 5);
     let mut sent: Vec<_> = app
         .seen()

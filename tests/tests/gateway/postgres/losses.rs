@@ -226,15 +226,24 @@ async fn a_message_whose_delivery_was_lost_is_not_sent_again() {
 async fn a_base_backup_is_not_taken_for_a_second_standby() {
     let (app, primary) = (App::start(), started("").await);
     let _standby = primary.synchronous_standby("standby").await;
-    let (url, copy) = (primary.url(), tempfile::tempdir().unwrap());
-    let _backup = tokio::process::Command::new("../scripts/postgres")
-        .args(["run", "pg_basebackup", "--max-rate=32k", "--checkpoint=fast", "--wal-method=none"])
-        .args(["--dbname", &url, "--pgdata", copy.path().to_str().unwrap()])
-        .kill_on_drop(true)
-        .spawn()
-        .unwrap();
+    let (url, copies) = (primary.url(), tempfile::tempdir().unwrap());
+    let _backups = ["pg_basebackup", "next-standby"].map(|name| {
+        tokio::process::Command::new("../scripts/postgres")
+            .args([
+                "run",
+                "pg_basebackup",
+                "--max-rate=32k",
+                "--checkpoint=fast",
+                "--wal-method=none",
+            ])
+            .args(["--dbname", &url, "--pgdata", copies.path().join(name).to_str().unwrap()])
+            .env("PGAPPNAME", name)
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap()
+    });
     let senders = "SELECT count(*) FROM pg_stat_replication";
-    until("the backup is under way", async || psql(&url, senders).await == "2").await;
+    until("the backups are under way", async || psql(&url, senders).await == "3").await;
 
     let _node = Node::start(&app, &url).await;
     let may_lose =

@@ -6,11 +6,13 @@ use crate::store::acknowledged::Lineage;
 use crate::store::error::Result;
 
 /// Any role can count the standbys, though it sees little else of them. A backup streams as they do, and is none.
+/// One that has taken the name of its future standby is told by its state, where the role may see that.
 pub(super) const QUERY: &str = "
     SELECT pg_postmaster_start_time() AS server, left(pg_walfile_name(pg_current_wal_lsn()), 8) AS timeline,
            current_setting('synchronous_standby_names') <> '' AS waits,
            (SELECT count(*) FROM pg_stat_replication r
-            WHERE application_name NOT IN ('pg_basebackup', 'pg_receivewal') AND NOT EXISTS (
+            WHERE application_name NOT IN ('pg_basebackup', 'pg_receivewal')
+              AND coalesce(state, '') NOT IN ('startup', 'backup') AND NOT EXISTS (
                SELECT FROM pg_replication_slots WHERE active_pid = r.pid AND slot_type = 'logical')) AS standbys,
            (pg_current_wal_flush_lsn() - '0/0')::bigint AS written, (pg_last_wal_replay_lsn() - '0/0')::bigint AS replayed";
 
