@@ -25,24 +25,9 @@ const GATEWAY_TABLE: &str =
 pub(crate) async fn once(options: &Options) -> Result<()> {
     let (database, pool) = start(options, once::CONNECTIONS, ONCE_TABLES).await?;
     semel::Ledger::open(&database.url).await?.close().await;
-    let request: serde_json::Value = REQUEST.parse()?;
-    let with_semel = async |key: &str| {
-        let once = semel::once("orders", "7", key).request(&request);
-        ensure!(!once.run(&pool, insert_order).await?.duplicate, "a key was not new");
-        Ok(())
-    };
-
-    let (next, mut pairs, load) = (Cell::new(0), Vec::new(), (once::CONNECTIONS, options.seconds));
-    for round in 0..options.rounds {
-        let peer = rate(load, &next, async |key| once_by_hand(&pool, key).await).await?;
-        let own = rate(load, &next, &with_semel).await?;
-        eprintln!("round {round}: {own:.0} against {peer:.0}");
-        pairs.push((own, peer));
-    }
-    let orders: i64 = query_scalar("SELECT count(*) FROM orders").fetch_one(&pool).await?;
-    ensure!(u128::try_from(orders) == Ok(next.get()), "not every key made one order");
-    print_comparison("hand-written SQL", &pairs);
-    Ok(())
+    let by_hand = async |key: &str| once_by_hand(&pool, key).await;
+    let count = async || query_scalar(once::COUNT_ORDERS).fetch_one(&pool).await;
+    once::compare(options, &pool, insert_order, by_hand, count).await
 }
 
 pub(crate) async fn gateway(options: &Options) -> Result<()> {
@@ -84,8 +69,9 @@ async fn start(
     Ok((database, pool))
 }
 
-async fn insert_order(db: &mut MySqlConnection) -> Result<u64> {
-    Ok(query("INSERT INTO orders (sku) VALUES ('teapot-blue')").execute(db).await?.last_insert_id())
+async fn insert_order(db: &mut MySqlConnection) -> Result<i64> {
+    let inserted = query("INSERT INTO orders (sku) VALUES ('teapot-blue')").execute(db).await?;
+    Ok(inserted.last_insert_id().try_into()?)
 }
 
 /// The named lock is part of the guarantee. Without it, duplicates deadlock when the first of them rolls back.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 use sqlx::postgres::PgPoolOptions;
-use sqlx::{PgConnection, PgPool, query, query_scalar};
+use sqlx::{PgConnection, PgPool, Pool, query, query_scalar};
 
 use crate::database::Database;
 use crate::{Options, print_comparison};
@@ -14,6 +14,7 @@ use crate::{Options, print_comparison};
 pub(crate) const CONNECTIONS: u32 = 16;
 pub(crate) const REQUEST: &str =
     r#"{"sku":"teapot-blue","quantity":2,"amount":"1250.00","currency":"THB"}"#;
+pub(crate) const COUNT_ORDERS: &str = "SELECT count(*) FROM orders";
 
 /// A careful team would write this: a key for each caller, a digest, a result, and a way to sweep.
 const TABLES: &str = "
@@ -29,21 +30,34 @@ pub(crate) async fn run(options: &Options) -> Result<()> {
     semel::Ledger::open(&database.url).await?.close().await;
     let pool = PgPoolOptions::new().max_connections(CONNECTIONS).connect(&database.url).await?;
     sqlx::raw_sql(TABLES).execute(&pool).await?;
+    let by_hand = async |key: &str| by_hand(&pool, key).await;
+    let count = async || query_scalar(COUNT_ORDERS).fetch_one(&pool).await;
+    compare(options, &pool, insert_order, by_hand, count).await
+}
+
+/// Places orders by hand and with `once` in turns, and fails unless each key has made one order.
+pub(crate) async fn compare<DB: semel::once::Database>(
+    options: &Options,
+    pool: &Pool<DB>,
+    insert_order: impl AsyncFn(&mut DB::Connection) -> Result<i64>,
+    by_hand: impl AsyncFn(&str) -> Result<()>,
+    count_orders: impl AsyncFnOnce() -> sqlx::Result<i64>,
+) -> Result<()> {
     let request: serde_json::Value = REQUEST.parse()?;
     let with_semel = async |key: &str| {
         let once = semel::once("orders", "7", key).request(&request);
-        ensure!(!once.run(&pool, insert_order).await?.duplicate, "a key was not new");
+        ensure!(!once.run(pool, &insert_order).await?.duplicate, "a key was not new");
         Ok(())
     };
 
     let (next, mut pairs, load) = (Cell::new(0), Vec::new(), (CONNECTIONS, options.seconds));
     for round in 0..options.rounds {
-        let peer = rate(load, &next, async |key| by_hand(&pool, key).await).await?;
+        let peer = rate(load, &next, &by_hand).await?;
         let own = rate(load, &next, &with_semel).await?;
         eprintln!("round {round}: {own:.0} against {peer:.0}");
         pairs.push((own, peer));
     }
-    let orders: i64 = query_scalar("SELECT count(*) FROM orders").fetch_one(&pool).await?;
+    let orders = count_orders().await?;
     ensure!(u128::try_from(orders) == Ok(next.get()), "not every key made one order");
     print_comparison("hand-written SQL", &pairs);
     Ok(())
