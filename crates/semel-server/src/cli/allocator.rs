@@ -5,17 +5,18 @@ use std::time::Duration;
 
 /// A freed block of this size goes back to the system at once.
 const LARGE_BLOCK_KIB: c_long = 1024;
-/// Huge pages are given up once the budget has granted this many bytes.
-const HUGE_PAGES_UP_TO: usize = 16 * 1024 * 1024;
 /// While the budget has granted more than this, every freed page goes back to the system at once.
 const KEEP_FREED_PAGES_UP_TO: usize = 48 * 1024 * 1024;
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 /// The allocator would keep a large block for seconds, by when the budget has granted those bytes again.
-/// Children inherit the setting for huge pages, so commands that run the user's programs do not call this.
+///
+/// Huge pages would make a busy node 2% faster and 20 MiB larger, and under a flood they waste five times that.
+/// Children inherit that setting, so commands that run the user's programs do not call this.
 pub(super) fn be_thrifty() {
     mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, LARGE_BLOCK_KIB);
-    allow_huge_pages(false);
+    #[cfg(target_os = "linux")]
+    rustix::thread::disable_transparent_huge_pages(true).ok();
 }
 
 /// Keeping freed pages for a few seconds spares a busy node their faults. Under a flood they come to tens of MiB.
@@ -26,21 +27,4 @@ pub(super) async fn free_pages_while_flooded() {
         mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, delay);
         tokio::time::sleep(LOOK_EVERY).await;
     }
-}
-
-/// Huge pages make a busy node a few percent faster, and about 10 MiB larger. Under a flood they waste ten
-/// times that, so they end when the first one begins.
-pub(super) async fn use_huge_pages_until_flooded() {
-    allow_huge_pages(true);
-    while semel::capacity::used() < HUGE_PAGES_UP_TO {
-        tokio::time::sleep(LOOK_EVERY).await;
-    }
-    allow_huge_pages(false);
-}
-
-fn allow_huge_pages(is_allowed: bool) {
-    #[cfg(target_os = "linux")]
-    rustix::thread::disable_transparent_huge_pages(!is_allowed).ok();
-    #[cfg(not(target_os = "linux"))]
-    let _ = is_allowed;
 }

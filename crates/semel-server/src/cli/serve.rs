@@ -19,10 +19,6 @@ pub(super) async fn run(flags: &ServeFlags) -> Result<ExitCode> {
     tokio::spawn(allocator::free_pages_while_flooded());
     let hangups = Signals::listen_for_hangups()?;
     let mut config = Arc::new(Config::load(flags)?);
-    // With huge pages, a node that holds pages or samples as well would pass 64 MiB.
-    if config.gateway.as_ref().is_some_and(|it| !it.observe && it.guard.forms.is_none()) {
-        tokio::spawn(allocator::use_huge_pages_until_flooded());
-    }
     telemetry::start_logs(config.log_level, config.log_format);
     let mut signals = Signals::listen()?;
     // Each client may hold a connection to the app as well as its own.
