@@ -45,6 +45,8 @@ pub(super) async fn serve(
     _ = stream.set_nodelay(true);
     let load = &Arc::new(Load::new(port));
     let stream = Metered::new(WriteTimeout::new(stream, idle_timeout, load.clone()));
+    // Each poll locks the token, so the connection has one of its own.
+    let stop = stop.child_token();
     let is_stopping = &AtomicBool::new(stop.is_cancelled());
     let service = service_fn(|request: Request<Incoming>| {
         load.note_end_of_head();

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use http::header::{HOST, HeaderMap, HeaderName, HeaderValue};
+use http::header::{Entry, HOST, HeaderMap, HeaderName, HeaderValue};
 use ipnet::IpNet;
 
 const FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -30,15 +30,15 @@ impl Forwarded {
                 headers.remove(name);
             }
         }
-        let chain = match headers.contains_key(FOR) {
-            false => self.peer.clone(),
-            true => {
-                let hops = headers.get_all(FOR).iter().chain(&self.peer).map(HeaderValue::as_bytes);
-                HeaderValue::from_bytes(&hops.collect::<Vec<_>>().join(&b", "[..])).ok()
+        match (headers.entry(FOR), &self.peer) {
+            (Entry::Vacant(_), None) => {}
+            (Entry::Vacant(chain), Some(peer)) => _ = chain.insert(peer.clone()),
+            (Entry::Occupied(mut chain), peer) => {
+                let hops: Vec<_> = chain.iter().chain(peer).map(HeaderValue::as_bytes).collect();
+                if let Ok(joined) = HeaderValue::from_bytes(&hops.join(&b", "[..])) {
+                    chain.insert(joined);
+                }
             }
-        };
-        if let Some(chain) = chain {
-            headers.insert(FOR, chain);
         }
         if let Some(host) = headers.get(HOST).cloned() {
             headers.entry(FORWARDED_HOST).or_insert(host);
