@@ -168,6 +168,9 @@ static int sync_by(long call, int file) {
     if (before.changes == before.synced) return finish(log, 0);
     flock(log, LOCK_UN);
 
+    /* Semel commits in another way on a slow disk, so this one is slow and quick in turns. */
+    static _Atomic unsigned syncs;
+    if (syncs++ / 16 % 2) usleep(1500);
     while (is_set("stall")) {
         close(open(on_disk(path, "stalled"), O_CREAT | O_WRONLY | O_CLOEXEC, 0666));
         usleep(5000);

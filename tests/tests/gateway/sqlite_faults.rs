@@ -12,9 +12,13 @@ pub(crate) fn lock(semel: &Semel) -> Connection {
     other
 }
 
-/// Starts a gateway whose syncs hang while a file named `stall` exists.
+/// Starts a gateway whose syncs are slow, and hang while a file named `stall` exists.
 pub(crate) async fn with_stallable_disk(app: &App, settings: &str) -> Semel {
-    let env = [SQLITE, ("LD_PRELOAD", &library("stall_sync"))];
+    with_syncs("SLOW_SYNCS", app, settings).await
+}
+
+pub(crate) async fn with_syncs(speed: &str, app: &App, settings: &str) -> Semel {
+    let env = [SQLITE, ("LD_PRELOAD", &library("stall_sync")), (speed, "1")];
     let semel = Semel::start_with(app, "", settings, &env).await;
     // A node marks the time as it starts. The next sync is then the test's.
     let db = Connection::open(semel.path("semel.db")).unwrap();

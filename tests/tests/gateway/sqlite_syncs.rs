@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use rustix::process::Signal;
 use semel_tests::{App, Relays, SQLITE, Semel, eventually, library, until};
 
-use crate::sqlite_faults::with_stallable_disk;
+use crate::sqlite_faults::{with_stallable_disk, with_syncs};
 
 const UNAVAILABLE: &str = "503 store_unavailable unknown";
 const MIB: u64 = 1024 * 1024;
@@ -24,6 +24,57 @@ fn log_size(semel: &Semel) -> u64 {
 
 async fn order_half_a_mib(semel: &Semel, key: usize) -> String {
     semel.order(&key.to_string()).header("x-size", "500000").send().await.gist()
+}
+
+/// Starts a gateway on a quick disk, and places orders until their commits no longer leave their syncs for later.
+async fn with_quick_disk(app: &App) -> Semel {
+    let semel = with_syncs("QUICK_SYNCS", app, "wait = '0s'").await;
+    let db = Connection::open(semel.path("semel.db")).unwrap();
+    let deferred = || -> i64 {
+        db.query_row("SELECT last_commit FROM semel_logs", [], |row| row.get(0)).unwrap()
+    };
+    until("commits have their own syncs", async || {
+        let before = deferred();
+        for _ in 0..8 {
+            assert_eq!(semel.order(&app.writes().to_string()).send().await.status, 201);
+        }
+        deferred() == before
+    })
+    .await;
+    semel
+}
+
+#[tokio::test]
+async fn on_a_quick_disk_that_stalls_no_request_is_sent_before_its_claim_is_synced() {
+    let app = App::start();
+    let semel = with_quick_disk(&app).await;
+    let (earlier, mut first) = (app.writes(), None);
+    semel.stall_disk(async || first = Some(semel.order("k").start())).await;
+    semel.logs("a claim was not acknowledged").await;
+    assert_eq!(app.writes(), earlier);
+    semel.resume_disk();
+    assert_eq!(first.unwrap().await.unwrap().unwrap().gist(), "201 done");
+    assert_eq!(app.writes(), earlier + 1);
+}
+
+#[tokio::test]
+async fn on_a_quick_disk_a_response_whose_sync_fails_is_given_only_once_it_is_stored() {
+    let app = App::start();
+    let mut semel = with_quick_disk(&app).await;
+    let (earlier, failing) = (app.writes(), semel.path("semel.db-wal.fail"));
+    let first = semel.order("k").header("x-hold", "after").start();
+    app.has_orders(earlier + 1).await;
+    std::fs::write(&failing, "").unwrap();
+    app.release();
+    semel.logs("the store failed").await;
+    assert_eq!(semel.order("new").send().await.gist(), UNAVAILABLE);
+    assert!(!first.is_finished());
+
+    std::fs::remove_file(failing).unwrap();
+    assert_eq!(first.await.unwrap().unwrap().gist(), "201 done");
+    semel.crash_and_restart().await;
+    assert_eq!(semel.order("k").send().await.gist(), "201 done replayed");
+    assert_eq!(app.writes(), earlier + 1);
 }
 
 #[tokio::test]
@@ -66,7 +117,7 @@ async fn a_response_that_another_process_has_yet_to_sync_is_not_replayed() {
 
 #[tokio::test]
 async fn an_app_sees_no_message_and_no_cancel_before_it_is_on_disk() {
-    let env = [SQLITE, ("LD_PRELOAD", &library("stall_sync"))];
+    let env = [SQLITE, ("LD_PRELOAD", &library("stall_sync")), ("SLOW_SYNCS", "1")];
     let node =
         Relays::alone("[destination.app]\nurl = 'http://127.0.0.1:1'\nidempotent = false", &env)
             .await;

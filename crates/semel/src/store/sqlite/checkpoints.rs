@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 
@@ -18,6 +19,8 @@ use crate::store::error::{Result, StoreError};
 /// The thread leaves the rest to the writer when that is this many pages, or after this many passes.
 const FEW_PAGES: i64 = 100;
 const MAX_PASSES: usize = 4;
+/// Asking for the log's length costs as much as a few writes do, and the log grows little in this time.
+const MEASURE_EVERY: Duration = Duration::from_millis(5);
 
 pub(super) struct Checkpoints {
     copier: Arc<Copier>,
@@ -28,6 +31,7 @@ pub(super) struct Checkpoints {
     is_under_way: Cell<bool>,
     /// The log had this many pages when the last checkpoint began, or none if it has started again since.
     began_at: Cell<i64>,
+    measured_at: Cell<Option<Instant>>,
 }
 
 struct Copier {
@@ -52,9 +56,9 @@ impl Checkpoints {
             }
         };
         let thread = std::thread::Builder::new().name("semel-checkpoint".into()).spawn(serve);
-        let (thread, (is_under_way, began_at)) =
+        let (thread, (is_under_way, began_at, measured_at)) =
             (thread.map_err(StoreError::unavailable)?, Default::default());
-        Ok(Self { copier, thread, begin, ended, is_under_way, began_at })
+        Ok(Self { copier, thread, begin, ended, is_under_way, began_at, measured_at })
     }
 
     /// Call this before each transaction of the writer. It fails if nothing more may be written.
@@ -72,6 +76,13 @@ impl Checkpoints {
     }
 
     fn step(&self, writer: &Connection) -> Result<()> {
+        if self.ended.try_recv().is_ok() {
+            return self.finish(writer);
+        }
+        if self.measured_at.get().is_some_and(|it| it.elapsed() < MEASURE_EVERY) {
+            return Ok(());
+        }
+        self.measured_at.set(Some(Instant::now()));
         let ((written, _), limit) = (pages(writer, "NOOP")?, i64::from(CHECKPOINT_PAGES));
         self.began_at.update(|it| if written < it { 0 } else { it });
         let grown = written - self.began_at.get();
@@ -81,12 +92,16 @@ impl Checkpoints {
                 self.began_at.set(written);
                 self.is_under_way.set(self.begin.send(()).is_ok());
             }
-        } else if self.ended.try_recv().is_ok() || grown >= limit && self.ended.recv().is_ok() {
-            self.is_under_way.set(false);
-            // This mode takes the write lock, so that no other process can keep the log from starting again.
-            self.copier.copy(writer, "FULL")?;
+        } else if grown >= limit && self.ended.recv().is_ok() {
+            self.finish(writer)?;
         }
         Ok(())
+    }
+
+    fn finish(&self, writer: &Connection) -> Result<()> {
+        self.is_under_way.set(false);
+        // This mode takes the write lock, so that no other process can keep the log from starting again.
+        self.copier.copy(writer, "FULL")
     }
 }
 

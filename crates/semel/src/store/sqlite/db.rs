@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode};
@@ -95,16 +95,22 @@ impl Db {
         self.transaction("BEGIN IMMEDIATE", work)
     }
 
-    /// Writes as [`Self::write`] does, and leaves the sync for later. `work` gets the commit's number, which it must
-    /// put in each row that it writes, so that whoever reads the row can wait for the sync.
-    pub(super) fn write_unsynced<T>(
+    /// Writes as [`Self::write`] does, but on a slow disk leaves the sync for later. `work` then gets the commit's
+    /// number, which it must put in each row that it writes, so that whoever reads the row can wait for the sync.
+    pub(super) fn write_deferrable<T>(
         &self,
-        work: impl FnOnce(Moment, i64) -> Result<T>,
+        work: impl FnOnce(Moment, Option<i64>) -> Result<T>,
     ) -> Result<T> {
+        let speed = self.syncs.speed();
+        if !speed.is_slow() {
+            let (value, worked_at) = self.write(|now| Ok((work(now, None)?, Instant::now())))?;
+            speed.note_sync(worked_at.elapsed());
+            return Ok(value);
+        }
         self.prepare_write(true)?;
         self.transaction("BEGIN IMMEDIATE", |now| {
             self.run("UPDATE OR FAIL semel_logs SET last_commit = last_commit + 1", [])?;
-            work(now, last_commit(self)?)
+            work(now, Some(last_commit(self)?))
         })
     }
 

@@ -9,6 +9,7 @@ mod backup;
 mod cases;
 mod checkpoints;
 mod db;
+mod disk_speed;
 mod effects;
 mod file;
 mod groups;

@@ -128,6 +128,14 @@ pub(super) fn seq(db: &Db, id: Id) -> Result<Option<i64>> {
     by_id(db, &mut *db.prepare_cached(sql)?, id, &[], |row| Ok(row.get(0)?))
 }
 
+/// Most ids that are asked about here are new, which the index alone shows.
+pub(super) fn exists(db: &Db, id: Id) -> Result<bool> {
+    let is_logged = !matches!(db.ids.borrow_mut().logged(db, id)?, Logged::Nothing);
+    let may_exist =
+        is_logged || db.prepare_cached("SELECT 1 FROM semel_ids WHERE id = ?")?.exists([id.0])?;
+    Ok(may_exist && seq(db, id)?.is_some())
+}
+
 pub(super) fn load(
     db: &Db,
     wanted: &[Wanted],

@@ -50,7 +50,7 @@ impl Store for Db {
             Ok(Committed { seqs, now, unsynced: commit.and_then(|it| self.syncs.unsynced(it)) })
         };
         if writes.iter().all(|it| write::may_sync_later(it)) {
-            self.write_unsynced(|now, commit| write_all(now, Some(commit)))
+            self.write_deferrable(write_all)
         } else {
             self.write(|now| write_all(now, None))
         }

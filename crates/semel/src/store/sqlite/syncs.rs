@@ -1,18 +1,20 @@
 //! Syncing the write-ahead log beside the connection that writes it.
 //!
-//! SQLite holds its write lock through a commit's sync, so commits would wait for one another. The usual ones are
-//! therefore made with no sync, and these threads sync the log afterwards, several at once. The log is one sequence, so
-//! a sync covers every commit that could be read when it began, whichever process made it.
+//! SQLite holds its write lock through a commit's sync, so commits would wait for one another. On a slow disk the usual
+//! ones are therefore made with no sync, and these threads sync the log afterwards, several at once. The log is one
+//! sequence, so a sync covers every commit that could be read when it began, whichever process made it.
 
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 
+use super::disk_speed::DiskSpeed;
 use super::{file, rewrite};
 use crate::store::error::{Result, StoreError};
 use crate::store::unsynced::{OnSynced, Syncer, Unsynced};
@@ -21,9 +23,11 @@ use crate::store::unsynced::{OnSynced, Syncer, Unsynced};
 pub(super) struct Syncs(Arc<Log>);
 
 struct Log {
+    own: Weak<Log>,
     path: PathBuf,
     /// Every commit up to this one is on disk. It changes only under the lock of `state`.
     synced: AtomicI64,
+    speed: DiskSpeed,
     state: Mutex<State>,
     has_work: Condvar,
     has_ended: Notify,
@@ -37,6 +41,8 @@ struct State {
     waiting: Vec<(i64, OnSynced)>,
     /// A sync has failed, and the log has not been mended since.
     failure: Option<StoreError>,
+    /// Each of these files will get a thread once all others are busy. Few threads take turns faster than many do.
+    unserved: Vec<Arc<File>>,
     /// This counts the failures, so that a mend or a sync which one has overtaken is not believed.
     failures: u64,
     is_closed: bool,
@@ -45,24 +51,25 @@ struct State {
 impl Syncs {
     /// Every commit up to `synced` must be on disk.
     pub(super) fn start(ledger: &Path, synced: i64, threads: usize) -> io::Result<Self> {
-        let syncs = Self(Arc::new(Log {
-            path: file::log_of(ledger)?,
+        let path = file::log_of(ledger)?;
+        // Linux tells each open file of a failed write once. With a shared one, only one of two syncs would fail.
+        let files: Vec<_> = (0..threads)
+            .map(|_| file::open_to_sync(&path).map(Arc::new))
+            .collect::<io::Result<_>>()?;
+        let needs_check = is_alone(&files[0]) && files[0].metadata()?.len() > 0;
+        let syncs = Self(Arc::new_cyclic(|own| Log {
+            own: own.clone(),
+            path,
             synced: synced.into(),
-            state: Mutex::default(),
+            speed: DiskSpeed::default(),
+            state: Mutex::new(State { unserved: files, ..State::default() }),
             has_work: Condvar::new(),
             has_ended: Notify::new(),
         }));
-        for number in 0..threads {
-            // Linux tells each open file of a failed write once. With a shared one, only one of two syncs would fail.
-            let file = file::open_to_sync(&syncs.0.path)?;
-            if number == 0 && is_alone(&file) && file.metadata()?.len() > 0 {
-                let why = "the write-ahead log of an earlier process has yet to be checked";
-                syncs.0.fail(StoreError::unavailable(why));
-            }
-            let log = syncs.0.clone();
-            std::thread::Builder::new()
-                .name("semel-sync".into())
-                .spawn(move || log.serve(&file))?;
+        syncs.0.add_thread(&mut syncs.0.state.lock())?;
+        if needs_check {
+            let why = "the write-ahead log of an earlier process has yet to be checked";
+            syncs.0.fail(StoreError::unavailable(why));
         }
         Ok(syncs)
     }
@@ -71,6 +78,10 @@ impl Syncs {
     pub(super) fn unsynced(&self, commit: i64) -> Option<Unsynced> {
         (commit > self.0.synced.load(Ordering::Acquire))
             .then(|| Unsynced { syncer: self.0.clone(), commit })
+    }
+
+    pub(super) fn speed(&self) -> &DiskSpeed {
+        &self.0.speed
     }
 
     pub(super) fn has_failed(&self) -> bool {
@@ -123,7 +134,8 @@ impl Log {
             state.begun = state.wanted;
             let (commit, failures) = (state.begun, state.failures);
             drop(state);
-            match file.sync_data() {
+            let began = Instant::now();
+            match file.sync_data().inspect(|()| self.speed.note_sync(began.elapsed())) {
                 Ok(()) => self.succeed(commit, failures),
                 Err(error) => self.fail(StoreError::unavailable(error)),
             }
@@ -163,9 +175,22 @@ impl Log {
         }
         if commit > state.wanted && state.failure.is_none() {
             state.wanted = commit;
-            self.has_work.notify_one();
+            if !self.has_work.notify_one() {
+                // Without a new thread, the commit waits for one of the busy ones.
+                _ = self.add_thread(state);
+            }
         }
         state.failure.clone().map(Err)
+    }
+
+    fn add_thread(&self, state: &mut State) -> io::Result<()> {
+        if let Some((log, file)) = self.own.upgrade().zip(state.unserved.last().cloned()) {
+            std::thread::Builder::new()
+                .name("semel-sync".into())
+                .spawn(move || log.serve(&file))?;
+            state.unserved.pop();
+        }
+        Ok(())
     }
 }
 

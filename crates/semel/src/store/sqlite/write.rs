@@ -96,7 +96,7 @@ fn save_row(
         let changed = db.run(sql, &*[changing, params![old.seq, old.revision]].concat())?;
         return Ok((changed == 1).then_some(old.seq));
     }
-    if rows::seq(db, *id)?.is_some() {
+    if rows::exists(db, *id)? {
         return Ok(None);
     }
     let sql = "INSERT OR FAIL INTO semel_ledger (
