@@ -43,6 +43,24 @@ async fn batches_of_two_nodes_that_make_and_change_the_same_keys_never_deadlock(
 }
 
 #[tokio::test]
+async fn each_key_keeps_its_own_response_where_the_server_numbers_rows_in_steps() {
+    let (app, server) = (App::start(), semel_tests::MySql::stopped());
+    server.start(&["--auto-increment-increment=7", "--auto-increment-offset=3"]).await;
+    let one = node(&app, &server.url()).await;
+    let other = one.twin().await;
+    let place_all = async |nodes: [&Semel; 2]| {
+        let orders = stream::iter(0..300).map(async |key: usize| {
+            let response = nodes[key % 2].order(&key.to_string()).send().await;
+            (response.status, response.text().to_owned())
+        });
+        orders.buffered(64).collect::<Vec<_>>().await
+    };
+    let first = place_all([&one, &other]).await;
+    assert!(first.iter().all(|(status, _)| *status == 201));
+    assert_eq!((place_all([&other, &one]).await, app.orders()), (first, 300));
+}
+
+#[tokio::test]
 async fn a_call_that_is_given_up_is_ended_on_the_server_and_sessions_do_not_pile_up() {
     let (app, url) = (App::start(), new_mysql_database().await);
     let semel = node(&app, &url).await;

@@ -3,7 +3,7 @@
 
 use std::str::FromStr;
 use std::sync::LazyLock;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use semel_core::ledger::{Cancellation, Fields, Rescheduling};
 use semel_core::time::Moment;
@@ -29,11 +29,21 @@ impl AppStore for MySql {
     const SURVIVES_DROP: bool = false;
 
     async fn claim(db: &mut MySqlConnection, claim: &AppClaim) -> Result<Option<String>, Error> {
-        let call = named("CALL semel_claim(?, ?, ?, ?, ?, ?)", &claim.label, &claim.name)
-            .bind(claim.request.as_deref().map(respelled))
-            .bind(fields(&claim.fields)?)
-            .bind(claim.keep.map(|it| it.as_secs_f64()));
-        value(db, call, "result").await
+        let fields = fields(&claim.fields)?;
+        let call = |sql| {
+            named(sql, &claim.label, &claim.name)
+                .bind(claim.request.as_deref().map(respelled))
+                .bind(&fields)
+                .bind(claim.keep.map(|it| it.as_secs_f64()))
+        };
+        if fields.is_some() || claim.keep.is_some_and(|it| !is_usual(it)) {
+            return value(db, call("CALL semel_claim(?, ?, ?, ?, ?, ?)"), "result").await;
+        }
+        // Checking the arguments again and giving a row would be a sixth of what a first claim costs.
+        let call =
+            call("CALL semel__claim_checked(?, ?, ?, ?, ?, ?, ?)").bind(&claim.name.id().0[..]);
+        let rows = call.fetch_all(db).await.map_err(Error::raised)?;
+        Ok(rows.first().map(|row| row.try_get_unchecked("result")).transpose()?)
     }
 
     async fn finish(db: &mut MySqlConnection, claim: &AppClaim, result: &str) -> Result<(), Error> {
@@ -89,6 +99,11 @@ impl AppStore for MySql {
         let at = format!("{}e-3", Moment::from(at).unix_millis());
         outcome(db, with_texts("CALL semel_reschedule(?, ?, ?)", name).bind(at)).await
     }
+}
+
+/// Says whether `semel_claim` would take this time to keep a claim as it is, without rounding or capping it.
+fn is_usual(keep: Duration) -> bool {
+    keep.subsec_nanos() == 0 && keep.as_secs() < 10_000_000_000
 }
 
 fn with_texts<'a, const N: usize>(sql: &'static str, texts: [&str; N]) -> Call<'a> {

@@ -12,6 +12,10 @@ impl<'a> Literal<'a> {
     pub(super) fn text(text: &'a str) -> Self {
         Self::Bytes(Some(text.as_bytes()))
     }
+
+    pub(super) fn is_null(self) -> bool {
+        matches!(self, Self::Number(None) | Self::Bytes(None))
+    }
 }
 
 /// These bytes stand for themselves between quotes, in every character set and SQL mode.
@@ -20,6 +24,9 @@ fn is_inert(byte: &u8) -> bool {
 }
 
 /// Hexadecimal is twice as long, and is what keeps any other text from being read as SQL.
+///
+/// The form `{:#}` marks text as bytes, which takes the server longer to parse. A value needs that where it meets
+/// others in an expression, and not on its way straight into a column.
 impl Display for Literal<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let bytes = match self {
@@ -27,20 +34,27 @@ impl Display for Literal<'_> {
             Self::Number(None) | Self::Bytes(None) => return f.write_str("NULL"),
             Self::Bytes(Some(bytes)) => bytes,
         };
-        if bytes.iter().all(is_inert) {
-            return write!(f, "_binary'{}'", str::from_utf8(bytes).map_err(|_| fmt::Error)?);
+        if bytes.chunks(32).all(|chunk| chunk.iter().fold(true, |all, it| all & is_inert(it))) {
+            f.write_str(if f.alternate() { "_binary'" } else { "'" })?;
+            f.write_str(str::from_utf8(bytes).map_err(|_| fmt::Error)?)?;
+        } else {
+            f.write_str("x'")?;
+            for chunk in bytes.chunks(64) {
+                let digits = &mut [0; 128][..2 * chunk.len()];
+                hex::encode_to_slice(chunk, digits).map_err(|_| fmt::Error)?;
+                f.write_str(str::from_utf8(digits).map_err(|_| fmt::Error)?)?;
+            }
         }
-        let mut digits = vec![0; 2 * bytes.len()];
-        hex::encode_to_slice(bytes, &mut digits).map_err(|_| fmt::Error)?;
-        write!(f, "x'{}'", str::from_utf8(&digits).map_err(|_| fmt::Error)?)
+        f.write_char('\'')
     }
 }
 
 /// Puts commas between the items.
 pub(super) fn list(items: impl IntoIterator<Item: Display>) -> String {
-    let mut text = String::new();
+    let mut text = String::with_capacity(512);
     for item in items {
-        _ = write!(text, "{item},");
+        _ = write!(text, "{item}");
+        text.push(',');
     }
     text.pop();
     text
@@ -53,6 +67,11 @@ mod tests {
     #[test]
     fn text_that_could_end_its_quotes_is_written_in_hexadecimal() {
         let written = list(["a \"b\"\n", "", "a'", "a\\", "é", "\0"].map(Literal::text));
-        assert_eq!(written, "_binary'a \"b\"\n',_binary'',x'6127',x'615c',x'c3a9',x'00'");
+        assert_eq!(written, "'a \"b\"\n','',x'6127',x'615c',x'c3a9',x'00'");
+        assert_eq!(format!("{:#}", Literal::text("a")), "_binary'a'");
+        assert_eq!(
+            Literal::Bytes(Some(&[255; 130])).to_string(),
+            format!("x'{}'", "ff".repeat(130))
+        );
     }
 }

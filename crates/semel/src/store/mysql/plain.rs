@@ -4,6 +4,8 @@
 //! responses is sent as one script instead. The script makes all its writes or none, and the procedure gets the batches
 //! that it has refused.
 
+use std::fmt;
+
 use semel_core::time::Moment;
 use serde_json::json;
 
@@ -11,7 +13,7 @@ use super::link::Link;
 use super::literal::{Literal, list};
 use super::rows;
 use super::statement::Statement;
-use crate::store::error::{Result, StoreError, StoreErrorKind};
+use crate::store::error::{Result, StoreErrorKind};
 use crate::store::row::Row;
 use crate::store::write::{Committed, Write, WriteAction};
 
@@ -51,12 +53,10 @@ pub(super) async fn commit(link: &mut Link, writes: &[&Write]) -> Result<Option<
         Err(error) if error.kind() == StoreErrorKind::Busy => return Ok(None),
         row => row?,
     };
-    let mut made = rows::text(&row, "seqs")?.split(',');
-    let seq = |write: &&Write| match write.replaces {
-        Some(old) => Ok(Some(old.seq)),
-        None => made.next().unwrap_or_default().parse().map(Some).map_err(StoreError::damaged),
-    };
-    let seqs = writes.iter().map(seq).collect::<Result<_>>()?;
+    let (first, step) = (rows::number(&row, "first_seq")?, rows::number(&row, "step")?);
+    let mut made = (0..).map(|place| first + place * step);
+    let seq = |write: &&Write| write.replaces.map(|old| old.seq).or_else(|| made.next());
+    let seqs = writes.iter().map(seq).collect();
     Ok(Some(Committed { seqs, now: rows::moment(&row, "now")?, unsynced: None }))
 }
 
@@ -84,62 +84,71 @@ fn script(writes: &[Plain<'_>], offset: i64) -> String {
     let (new, changed): (Vec<_>, Vec<_>) =
         writes.iter().partition(|it| it.write.replaces.is_none());
     let mut statements = vec![format!("CALL semel__begin_plain({offset})")];
-    statements.extend(insert(&new));
     statements.extend(store_responses(&changed));
-    statements.extend(index(writes));
-    statements.extend(update(&changed));
-    let has_changed =
-        if changed.is_empty() { "TRUE".into() } else { format!("ROW_COUNT() = {}", changed.len()) };
-    statements.push(format!("CALL semel__commit_plain({has_changed}, {})", numbers(&new)));
+    statements.extend(remove_terms(&changed));
+    // This says whether every write so far has been made. Only the very next statement can ask it.
+    let mut has_written = "TRUE".to_owned();
+    if !new.is_empty() {
+        statements.push(insert(&new));
+        has_written = format!("ROW_COUNT() = {}", new.len());
+    }
+    if !changed.is_empty() {
+        statements.push(format!("{} AND {has_written}", update(&changed)));
+        has_written = format!("ROW_COUNT() = {}", changed.len());
+    }
+    let (is_numbered, fields) = (is_numbered_in_a_row(&new), fields_to_index(writes));
+    let fields = Literal::Bytes(fields.as_deref().map(str::as_bytes));
+    statements.push(format!("CALL semel__commit_plain({has_written} AND {is_numbered}, {fields})"));
     statements.join(";\n")
 }
 
-fn insert(new: &[&Plain<'_>]) -> Option<String> {
-    let row = |it: &&Plain<'_>| {
+/// A record that is there already is changed, since it then counts as two rows, and the script is rolled back.
+/// Each value takes time to parse, so a column that no record has is left out.
+fn insert(new: &[&Plain<'_>]) -> String {
+    let rows: Vec<_> = new.iter().map(|it| it.changing()).collect();
+    let is_given = |place: &usize| rows.iter().any(|values| !values[*place].is_null());
+    let given: Vec<_> = (0..CHANGING.len()).filter(is_given).collect();
+    let rows = list(new.iter().zip(&rows).map(|(it, values)| {
         let [scope, caller, key] = [it.row.scope, it.row.caller, it.row.key].map(Literal::text);
-        format!("({},@made_at,{scope},{caller},{key},'',{})", it.id(), list(it.changing()))
-    };
-    let (columns, rows) = (list(CHANGING), list(new.iter().map(row)));
-    (!new.is_empty()).then(|| {
-        format!(
-            "INSERT INTO semel_records (id,made_at,scope,caller,`key`,destination,{columns}) VALUES {rows}
-             ON DUPLICATE KEY UPDATE id = id"
-        )
-    })
-}
-
-/// Gives the expression for the numbers of the new records. It is NULL unless this script has made them all.
-fn numbers(new: &[&Plain<'_>]) -> String {
-    if new.is_empty() {
-        return "''".into();
-    }
-    let (count, own) = (new.len(), are_at(new, |write| Some(write.revision)));
+        let values = list(given.iter().map(|place| values[*place]));
+        format!("({},@made_at,{scope},{caller},{key},{values})", it.id())
+    }));
+    let columns = list(given.iter().map(|place| CHANGING[*place]));
     format!(
-        "(SELECT IF(COUNT(*) = {count}, GROUP_CONCAT(seq ORDER BY id), NULL) FROM semel_records FORCE INDEX (PRIMARY) WHERE {own})"
+        "INSERT INTO semel_records (id,made_at,scope,caller,`key`,{columns}) VALUES {rows}
+         ON DUPLICATE KEY UPDATE was_rejected = NOT was_rejected"
     )
 }
 
-/// A node gives each revision to one record only, so no record can meet this condition with another's.
-fn are_at(writes: &[&Plain<'_>], revision: fn(&Write) -> Option<i64>) -> String {
-    let revisions = list(writes.iter().map(|it| Literal::Number(revision(it.write))));
-    format!("id IN ({}) AND revision IN ({revisions})", list(writes.iter().map(|it| it.id())))
+/// Gives the condition that the new records have successive numbers. Numbers only rise, so the last one shows it.
+fn is_numbered_in_a_row(new: &[&Plain<'_>]) -> String {
+    let Some((last, others)) = new.split_last() else { return "TRUE".into() };
+    format!(
+        "(SELECT seq FROM semel_records WHERE id = {} AND revision = {}) = LAST_INSERT_ID() + {} * @@auto_increment_increment",
+        last.id(),
+        last.write.revision,
+        others.len()
+    )
 }
 
 /// The server reads a list of values much faster than the arms of a `CASE`, so each row picks its own by its place.
-fn update(changed: &[&Plain<'_>]) -> Option<String> {
+/// A node gives each revision to one record only, so no record can meet the condition with another's.
+fn update(changed: &[&Plain<'_>]) -> String {
     let rows: Vec<_> = changed.iter().map(|it| it.changing()).collect();
-    let (first, seqs) = (rows.first()?, list(changed.iter().map(|it| it.seq())));
+    let (first, seqs) = (&rows[0], list(changed.iter().map(|it| it.seq())));
     let assignments = list(CHANGING.iter().enumerate().map(|(place, column)| {
         if rows.iter().all(|values| values[place] == first[place]) {
             return format!("{column} = {}", first[place]);
         }
-        format!(
-            "{column} = ELT(FIELD(seq,{seqs}),{})",
-            list(rows.iter().map(|values| values[place]))
-        )
+        let values =
+            rows.iter().map(|values| fmt::from_fn(move |f| write!(f, "{:#}", values[place])));
+        format!("{column} = ELT(FIELD(seq,{seqs}),{})", list(values))
     }));
-    let unchanged = are_at(changed, |write| write.replaces.map(|it| it.revision));
-    Some(format!("UPDATE semel_records FORCE INDEX (PRIMARY) SET {assignments} WHERE {unchanged}"))
+    let ids = list(changed.iter().map(|it| it.id()));
+    let revisions = list(changed.iter().filter_map(|it| it.write.replaces).map(|it| it.revision));
+    format!(
+        "UPDATE semel_records FORCE INDEX (PRIMARY) SET {assignments} WHERE id IN ({ids}) AND revision IN ({revisions})"
+    )
 }
 
 fn store_responses(changed: &[&Plain<'_>]) -> Option<String> {
@@ -155,19 +164,19 @@ fn store_responses(changed: &[&Plain<'_>]) -> Option<String> {
     })
 }
 
-fn index(writes: &[Plain<'_>]) -> impl Iterator<Item = String> {
+fn remove_terms(changed: &[&Plain<'_>]) -> Option<String> {
+    let stale = list(changed.iter().filter(|it| it.write.has_new_terms()).map(|it| it.id()));
+    (!stale.is_empty()).then(|| format!("DELETE FROM semel_terms WHERE id IN ({stale})"))
+}
+
+/// Gives the argument of `semel__index_all`, unless it would be empty.
+fn fields_to_index(writes: &[Plain<'_>]) -> Option<String> {
     let indexed = writes.iter().filter(|it| it.write.has_new_terms());
-    let stale = list(indexed.clone().filter(|it| it.write.replaces.is_some()).map(Plain::id));
-    let remove =
-        (!stale.is_empty()).then(|| format!("DELETE FROM semel_terms WHERE id IN ({stale})"));
-    let fields = indexed.flat_map(|Plain { write, .. }| {
+    let fields = Vec::from_iter(indexed.flat_map(|Plain { write, .. }| {
         let fields = write.record.request.fields.iter().enumerate();
         fields.map(|(place, (name, value))| json!([write.id.to_string(), place, name, value]))
-    });
-    let fields = Some(Vec::from_iter(fields)).filter(|it| !it.is_empty());
-    let add = fields
-        .map(|it| format!("CALL semel__index_all({})", Literal::text(&json!(it).to_string())));
-    remove.into_iter().chain(add)
+    }));
+    (!fields.is_empty()).then(|| json!(fields).to_string())
 }
 
 impl<'a> Plain<'a> {

@@ -11,14 +11,16 @@ BEGIN
 END //
 
 -- The rollback comes before the error, so that no lock outlasts the round trip.
-CREATE PROCEDURE IF NOT EXISTS semel__commit_plain(p_has_changed BOOLEAN, p_seqs BLOB) SQL SECURITY INVOKER
+CREATE PROCEDURE IF NOT EXISTS semel__commit_plain(p_has_written BOOLEAN, p_fields LONGBLOB) SQL SECURITY INVOKER
 BEGIN
-    IF NOT p_has_changed OR p_seqs IS NULL THEN
+    IF p_has_written IS NOT TRUE THEN
         ROLLBACK;
         SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1020, MESSAGE_TEXT = 'a record has changed since it was read';
+    ELSEIF p_fields IS NOT NULL THEN
+        CALL semel__index_all(p_fields);
     END IF;
     COMMIT;
-    SELECT @now AS now, p_seqs AS seqs;
+    SELECT @now AS now, CAST(LAST_INSERT_ID() AS SIGNED) AS first_seq, CAST(@@auto_increment_increment AS SIGNED) AS step;
 END //
 
 -- Each item of `p_fields` has a record's id in hexadecimal, and the place, the name and the value of one of its fields.
@@ -31,9 +33,7 @@ BEGIN
         place   INT PATH '$[1]',
         name    LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
         v_value LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]')) f
-    STRAIGHT_JOIN semel_records r FORCE INDEX (PRIMARY) ON r.id = UNHEX(f.id)
-    -- Another node has made the record first, and the script will be rolled back.
-    ON DUPLICATE KEY UPDATE made_at = semel_terms.made_at;
+    STRAIGHT_JOIN semel_records r FORCE INDEX (PRIMARY) ON r.id = UNHEX(f.id);
 END //
 
 DELIMITER ;

@@ -62,6 +62,7 @@ static SCRIPT: LazyLock<String> = LazyLock::new(|| {
         include_str!("end.sql"),
     );
     script
+        .replace("{claim the key}", include_str!("claiming.sql").trim())
         .replace("{finish a usual claim}", &finish_usual_claim("p_result", "{id of the claim}"))
         .replace("{id}", ID)
         .replace("{id of the claim}", &ID.replace("p_kind", "'once:'"))

@@ -19,7 +19,7 @@ CREATE TABLE IF NOT EXISTS semel_records (
     route        BLOB           NOT NULL,
     fields       LONGBLOB,
     -- This is empty for a record that is no message.
-    destination  VARBINARY(255) NOT NULL,
+    destination  VARBINARY(255) NOT NULL DEFAULT '',
     started_at   BIGINT         NOT NULL,
     due_at       BIGINT,
     expires_at   BIGINT,
