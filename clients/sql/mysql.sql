@@ -22,7 +22,7 @@ CREATE TABLE IF NOT EXISTS semel_records (
     route        BLOB           NOT NULL,
     fields       LONGBLOB,
     -- This is empty for a record that is no message.
-    destination  VARBINARY(255) NOT NULL,
+    destination  VARBINARY(255) NOT NULL DEFAULT '',
     started_at   BIGINT         NOT NULL,
     due_at       BIGINT,
     expires_at   BIGINT,
@@ -587,6 +587,48 @@ claim: BEGIN
     SAVEPOINT semel_claimed;
     -- The result is NULL, and has the type that a duplicate's has.
     SELECT TRUE AS `first`, IF(FALSE, p_key, NULL) AS result;
+END //
+
+-- This is for a client that has checked the arguments and knows the id. It gives a row only to a duplicate.
+CREATE PROCEDURE IF NOT EXISTS semel__claim_checked(
+    p_name LONGBLOB, p_caller LONGBLOB, p_key LONGBLOB, p_request LONGBLOB, p_fields LONGBLOB, p_keep DOUBLE, p_id BINARY(16))
+SQL SECURITY INVOKER
+claim: BEGIN
+    DECLARE v_id BINARY(16) DEFAULT p_id;
+    DECLARE v_turn VARCHAR(64) DEFAULT CONCAT('semel:', CRC32(DATABASE()), ':', HEX(v_id));
+    DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN CALL semel__undo(NULL, v_turn); RESIGNAL; END;
+
+    BEGIN
+        DECLARE EXIT HANDLER FOR 1305 SIGNAL SQLSTATE 'SE003' SET MYSQL_ERRNO = 45003,
+            MESSAGE_TEXT = 'no transaction is open; put semel_claim, the work and semel_finish in one';
+        SAVEPOINT semel_probe;
+        RELEASE SAVEPOINT semel_probe;
+    END;
+    DO GET_LOCK(v_turn, 5);
+    -- A plain read would start the transaction's snapshot, which would then lack the rows of whichever transaction this
+    -- one waits for, here or in the work. So the ledger's time is left for `semel_finish` to read.
+    claiming: LOOP
+        BEGIN
+            DECLARE EXIT HANDLER FOR 1062 BEGIN END;
+            -- This waits for a transaction that holds the key, and takes over if that one rolls back.
+            INSERT INTO semel_claims (id, made_at, revision, name, caller, `key`, fingerprint, fields, expires_at, open_in)
+            VALUES (
+                v_id, TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)), made_at, p_name, p_caller, p_key,
+                CONCAT(x'01', UNHEX(SHA2(p_request, 256))), p_fields, made_at DIV 1000 + ROUND(p_keep * 1e3), CONNECTION_ID());
+            LEAVE claiming;
+        END;
+        BEGIN
+            DECLARE v_result LONGBLOB;
+            CALL semel__meet_claim(v_id, CONCAT(x'01', UNHEX(SHA2(p_request, 256))), v_result);
+            IF v_result IS NOT NULL THEN
+                DO RELEASE_LOCK(v_turn);
+                SELECT FALSE AS `first`, v_result AS result;
+                LEAVE claim;
+            END IF;
+        END;
+    END LOOP;
+    DO RELEASE_LOCK(v_turn);
+    SAVEPOINT semel_claimed;
 END //
 
 CREATE PROCEDURE IF NOT EXISTS semel__finish(p_name LONGBLOB, p_caller LONGBLOB, p_key LONGBLOB, p_result LONGBLOB)
@@ -1489,14 +1531,16 @@ BEGIN
 END //
 
 -- The rollback comes before the error, so that no lock outlasts the round trip.
-CREATE PROCEDURE IF NOT EXISTS semel__commit_plain(p_has_changed BOOLEAN, p_seqs BLOB) SQL SECURITY INVOKER
+CREATE PROCEDURE IF NOT EXISTS semel__commit_plain(p_has_written BOOLEAN, p_fields LONGBLOB) SQL SECURITY INVOKER
 BEGIN
-    IF NOT p_has_changed OR p_seqs IS NULL THEN
+    IF p_has_written IS NOT TRUE THEN
         ROLLBACK;
         SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1020, MESSAGE_TEXT = 'a record has changed since it was read';
+    ELSEIF p_fields IS NOT NULL THEN
+        CALL semel__index_all(p_fields);
     END IF;
     COMMIT;
-    SELECT @now AS now, p_seqs AS seqs;
+    SELECT @now AS now, CAST(LAST_INSERT_ID() AS SIGNED) AS first_seq, CAST(@@auto_increment_increment AS SIGNED) AS step;
 END //
 
 -- Each item of `p_fields` has a record's id in hexadecimal, and the place, the name and the value of one of its fields.
@@ -1510,9 +1554,7 @@ BEGIN
         place   INT PATH '$[1]',
         name    LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
         v_value LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]')) f
-    STRAIGHT_JOIN semel_records r FORCE INDEX (PRIMARY) ON r.id = UNHEX(f.id)
-    -- Another node has made the record first, and the script will be rolled back.
-    ON DUPLICATE KEY UPDATE made_at = semel_terms.made_at;
+    STRAIGHT_JOIN semel_records r FORCE INDEX (PRIMARY) ON r.id = UNHEX(f.id);
 END //
 
 DELIMITER ;
