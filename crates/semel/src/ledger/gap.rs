@@ -48,9 +48,7 @@ impl Gap {
         let (entries, _) = kv.scan(KeyRange::under(RESTORE)).await?;
         let was_open_ended = self.is_open_ended();
         self.set_end(entries.get(RESTORE_UNTIL).map(|it| time(it)));
-        let lists = entries.iter().filter(|(key, _)| key.starts_with(LOST));
-        let ids = lists.flat_map(|(_, list)| list.split(' '));
-        let lost: HashSet<Id> = ids.filter_map(|id| id.parse().ok()).collect();
+        let lost = lost_in(&entries);
         let mut known = self.lost.write();
         if !lost.is_subset(&known) || self.is_open_ended() && !was_open_ended {
             *self.grew_at.write() = Some(Instant::now());
@@ -63,10 +61,6 @@ impl Gap {
 
     pub(super) fn grew_at(&self) -> Option<Instant> {
         *self.grew_at.read()
-    }
-
-    pub(super) fn lost(&self) -> Vec<Id> {
-        self.lost.read().iter().copied().collect()
     }
 
     /// Whether this key may have run although the ledger has no sign of it.
@@ -115,4 +109,10 @@ impl Gap {
             false => Ok(None),
         }
     }
+}
+
+/// Gives the records that these entries report to have lost writes.
+pub(super) fn lost_in(entries: &Entries) -> HashSet<Id> {
+    let lists = entries.iter().filter(|(key, _)| key.starts_with(LOST));
+    lists.flat_map(|(_, list)| list.split(' ')).filter_map(|id| id.parse().ok()).collect()
 }

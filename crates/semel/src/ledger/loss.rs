@@ -14,11 +14,12 @@ use semel_core::time::Moment;
 use tokio::time::sleep_until;
 
 use super::cases::WHOLE_LEDGER;
+use super::gap::lost_in;
 use super::handle::Ledger;
 use super::kv::{Entries, Kv};
 use super::roll::Attendance;
 use crate::store::kv::{LOSS_PENDING, RESTORE_UNTIL};
-use crate::store::{CALL_TIMEOUT, Effect, Purpose, Result};
+use crate::store::{CALL_TIMEOUT, Effect, Purpose, Result, new_token};
 
 #[cfg(any(feature = "gateway", feature = "relay"))]
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -95,7 +96,7 @@ impl Ledger {
                     "the failover may have lost writes of nodes that are gone"
                 );
                 let never = Moment::NEVER.unix_millis().to_string();
-                let puts = [(RESTORE_UNTIL, never), (LOSS_PENDING, String::new())]
+                let puts = [(RESTORE_UNTIL, never), (LOSS_PENDING, Id(new_token()?.0).to_string())]
                     .map(|(key, value)| Effect::Put { key: key.into(), value });
                 let removals = nodes.into_iter().map(|key| Effect::Delete { key });
                 kv.write(removals.chain(puts).collect()).await?;
@@ -128,17 +129,67 @@ impl Ledger {
         Ok(())
     }
 
-    /// Each step is safe to repeat, and the loss is pending until the last.
-    pub(super) async fn act_on_loss(&self) -> Result<()> {
+    /// Acts on the loss that these entries report, if it is pending. Each step is safe to repeat, and the loss is
+    /// pending until the last. It stays so if another node has reported more meanwhile.
+    pub(super) async fn act_on_loss(&self, entries: &Entries) -> Result<()> {
+        let Some(report) = entries.get(LOSS_PENDING) else { return Ok(()) };
         let kv = self.kv(Purpose::Background);
         // A node that has stopped cannot say what it lost, so no older key is called unsent.
         kv.update_number(RESTORE_UNTIL, |until, now| until.max(now.unix_millis())).await?;
         self.pause_all(None, WHY_PAUSED).await?;
         let event = Arc::new(Event::LostWrite);
-        for ids in self.gap.lost().chunks(MARK_AT_ONCE) {
+        for ids in Vec::from_iter(lost_in(entries)).chunks(MARK_AT_ONCE) {
             try_join_all(ids.iter().map(|id| self.apply(*id, event.clone(), None))).await?;
         }
         self.open_case(WHOLE_LEDGER, Cause::LostWrites, None, SUMMARY.into()).await?;
-        kv.write(vec![Effect::Delete { key: LOSS_PENDING.into() }]).await
+        let unchanged = vec![(LOSS_PENDING.into(), Some(report.clone()))];
+        kv.write_if(unchanged, vec![Effect::Delete { key: LOSS_PENDING.into() }]).await.map(drop)
+    }
+}
+
+#[cfg(all(test, feature = "sqlite", feature = "gateway"))]
+mod tests {
+    use semel_core::ledger::{Enqueue, State};
+
+    use super::*;
+    use crate::ledger::StoredBody;
+    use crate::ledger::handover::message_name;
+    use crate::store::kv::LOST;
+    use crate::testing::orders::Shop;
+
+    /// Queues a message, and reports as a store does that a write to it was lost.
+    async fn lose_delivery(ledger: &Ledger, key: &str) -> Id {
+        let name = message_name("app", key).unwrap();
+        let (id, enqueue) = (name.id(), Enqueue::new(name, "app", new_token().unwrap()));
+        let payload = Some(StoredBody::json("{}"));
+        ledger.apply(id, Arc::new(Event::Enqueue(enqueue)), payload).await.unwrap();
+        let report = [(format!("{LOST}{key}"), id.to_string()), (LOSS_PENDING.into(), key.into())];
+        let puts = report.map(|(key, value)| Effect::Put { key, value });
+        ledger.kv(Purpose::Background).write(puts.into()).await.unwrap();
+        id
+    }
+
+    #[tokio::test]
+    async fn a_loss_that_is_reported_while_a_node_acts_on_another_is_acted_on_too() {
+        let shop = Shop::open().await;
+        let (ledger, kv) = (&shop.ledger, shop.ledger.kv(Purpose::Background));
+        let first = lose_delivery(ledger, "first").await;
+        let entries = ledger.gap.reread(&kv).await.unwrap();
+        let second = lose_delivery(ledger, "second").await;
+        ledger.act_on_loss(&entries).await.unwrap();
+
+        ledger.watch().await.unwrap();
+        for id in [first, second] {
+            assert_eq!(ledger.read(id).await.unwrap().record.unwrap().state, State::Unknown);
+        }
+        assert_eq!(kv.get(LOSS_PENDING).await.unwrap().0, None);
+    }
+
+    #[tokio::test]
+    async fn reopening_acts_on_a_loss_that_no_node_has_read_yet() {
+        let shop = Shop::open().await;
+        let id = lose_delivery(&shop.ledger, "sent").await;
+        assert!(shop.ledger.reopen("support".into(), "checked").await.unwrap());
+        assert_eq!(shop.ledger.read(id).await.unwrap().record.unwrap().state, State::Unknown);
     }
 }

@@ -9,10 +9,11 @@ use semel_core::ledger::Cause;
 use semel_core::time::Moment;
 
 use super::cases::WHOLE_LEDGER;
+use super::gap::lost_in;
 use super::handle::Ledger;
 use super::kv::Kv;
 use super::loss::MARK_AT_ONCE;
-use crate::store::kv::{KeyRange, LOSS_PENDING, LOST, RESTORE_PENDING, RESTORE_UNTIL};
+use crate::store::kv::{LOST, RESTORE_PENDING, RESTORE_UNTIL};
 use crate::store::{Effect, Purpose, Result};
 
 const SUMMARY: &str = "The ledger was restored from a backup, and has forgotten what happened since. \
@@ -35,9 +36,7 @@ impl Ledger {
         if entries.contains_key(RESTORE_PENDING) {
             self.stop_everything(None).await?;
         }
-        if entries.contains_key(LOSS_PENDING) {
-            self.act_on_loss().await?;
-        }
+        self.act_on_loss(&entries).await?;
         if !was_closed && self.awaits_reopening() {
             tracing::error!(
                 "the ledger was restored or has lost writes, and takes no new key until it is reopened"
@@ -49,12 +48,14 @@ impl Ledger {
     /// Lets the keys that were refused run. It gives `false` if none was.
     pub(crate) async fn reopen(&self, by: String, why: &str) -> Result<bool> {
         let kv = self.kv(Purpose::Background);
-        let (lost, _) = kv.scan(KeyRange::under(LOST)).await?;
-        for ids in self.gap.lost().chunks(MARK_AT_ONCE) {
+        let entries = self.gap.reread(&kv).await?;
+        // No list of lost records may be removed before it has been acted on.
+        self.act_on_loss(&entries).await?;
+        for ids in Vec::from_iter(lost_in(&entries)).chunks(MARK_AT_ONCE) {
             try_join_all(ids.iter().map(|id| self.mark_if_staged_again(*id))).await?;
         }
         let mut keys = self.absent_nodes().await;
-        keys.extend(lost.into_keys());
+        keys.extend(entries.into_keys().filter(|key| key.starts_with(LOST)));
         let was_closed = self.awaits_reopening() || !keys.is_empty();
         if was_closed {
             kv.update_number(RESTORE_UNTIL, |_, now| now.unix_millis()).await?;

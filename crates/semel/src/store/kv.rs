@@ -10,7 +10,7 @@
 //! | `destination//restored`, `…/lost-writes`, `…/unnamed` | The id of the open case with that cause that is about no one destination. |
 //! | `release/NAME` | Any text. PostgreSQL and MySQL rewrite it to let one relay at a time release the destination's messages. |
 //! | `restore/pending` | Any text. The ledger has been restored, and its destinations have yet to be paused. |
-//! | `restore/loss-pending` | Any text. The database has lost writes, and the destinations have yet to be paused. |
+//! | `restore/loss-pending` | A token that is new with each report. The database has lost writes, and the nodes have yet to act on that. |
 //! | `restore/lost/TOKEN` | The ids of the records whose writes one node found to be lost, with spaces between them. |
 //! | `restore/node/TOKEN` | A running node's answer to the roll call: the primary on which it last looked for its writes, as JSON. |
 //! | `restore/until` | When the ledger last lost writes or was reopened. While it takes no new key, the latest time that there is. |

@@ -73,8 +73,8 @@ pub(super) fn judge(
     acknowledged.doubt();
 
     let list = Vec::from_iter(ids.iter().map(Id::to_string)).join(" ");
-    let mut entries =
-        vec![(format!("{LOST}{}", Id(new_token()?.0)), list), (LOSS_PENDING.into(), String::new())];
+    let report = Id(new_token()?.0).to_string();
+    let mut entries = vec![(format!("{LOST}{report}"), list), (LOSS_PENDING.into(), report)];
     if lag == Lag::BeforeStart
         || lost.first().is_some_and(|it| Acknowledged::may_have_forgotten(receipts, *it))
     {
