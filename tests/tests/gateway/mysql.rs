@@ -61,6 +61,22 @@ async fn each_key_keeps_its_own_response_where_the_server_numbers_rows_in_steps(
 }
 
 #[tokio::test]
+async fn a_burst_of_responses_that_are_too_long_for_a_script_is_stored_and_replayed() {
+    let app = App::start();
+    let semel = node(&app, &new_mysql_database().await).await;
+    for gist in ["201 done", "201 done replayed"] {
+        let orders = stream::iter(0..400).map(async |key: usize| {
+            let size = 17_000 + key;
+            (size, semel.order(&key.to_string()).header("x-size", &size.to_string()).send().await)
+        });
+        for (size, response) in orders.buffer_unordered(200).collect::<Vec<_>>().await {
+            assert_eq!((response.gist().as_str(), response.text().len()), (gist, size));
+        }
+    }
+    assert_eq!(app.orders(), 400);
+}
+
+#[tokio::test]
 async fn a_call_that_is_given_up_is_ended_on_the_server_and_sessions_do_not_pile_up() {
     let (app, url) = (App::start(), new_mysql_database().await);
     let semel = node(&app, &url).await;

@@ -79,7 +79,7 @@ BEGIN
     DECLARE v_seq, v_was, v_revision, v_started_at, v_due_at, v_expires_at, v_queued_at, v_until, v_made_at BIGINT;
     DECLARE v_from, v_headers_length, v_body_length BIGINT;
     DECLARE v_scope, v_caller, v_key, v_state, v_fingerprint, v_route, v_fields, v_destination, v_value, v_group LONGBLOB;
-    DECLARE v_action, v_steps, v_effects, v_seqs LONGBLOB;
+    DECLARE v_action, v_headers, v_body, v_steps, v_effects, v_seqs LONGBLOB;
     DECLARE v_changes_group, v_has_new_terms, v_is_made, v_is_held BOOLEAN;
     DECLARE v_held INT DEFAULT 0;
     DECLARE v_writes CURSOR FOR
@@ -161,6 +161,10 @@ BEGIN
         END IF;
 
         IF v_is_made THEN
+            -- For each run of any statement but `SET`, MariaDB spells out the whole value of each variable that it
+            -- names. So no other may name `p_bodies`, or a batch would take time by the square of its size.
+            SET v_headers = SUBSTRING(p_bodies, v_from, v_headers_length),
+                v_body = SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length);
             IF v_has_new_terms THEN
                 IF v_was IS NOT NULL THEN
                     DELETE FROM semel_terms WHERE id = v_id;
@@ -174,23 +178,16 @@ BEGIN
                 CALL semel__remove_claim(v_id, TRUE);
             ELSEIF v_seq = 0 THEN
                 CALL semel__write_claim(
-                    v_id, v_revision, v_state, v_fields, v_expires_at, v_value,
-                    IF(v_action = 'erase', SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length), NULL));
+                    v_id, v_revision, v_state, v_fields, v_expires_at, v_value, IF(v_action = 'erase', v_body, NULL));
             ELSEIF v_action = 'response' THEN
-                INSERT INTO semel_answers (record, id, expires_at, headers, body)
-                VALUES (v_seq, v_id, v_until, SUBSTRING(p_bodies, v_from, v_headers_length),
-                        SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length))
-                ON DUPLICATE KEY UPDATE expires_at = v_until, headers = SUBSTRING(p_bodies, v_from, v_headers_length),
-                    body = SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length);
+                REPLACE INTO semel_answers (record, id, expires_at, headers, body) VALUES (v_seq, v_id, v_until, v_headers, v_body);
             ELSEIF v_action = 'payload' THEN
                 IF v_was IS NOT NULL THEN
                     -- The expired response of an earlier use of the key would take this payload with it.
                     DELETE FROM semel_answers WHERE record = v_seq;
                     DELETE FROM semel_payloads WHERE record = v_seq;
                 END IF;
-                INSERT INTO semel_payloads (record, headers, body)
-                VALUES (v_seq, SUBSTRING(p_bodies, v_from, v_headers_length),
-                        SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length));
+                INSERT INTO semel_payloads (record, headers, body) VALUES (v_seq, v_headers, v_body);
             ELSEIF v_action = 'retime' THEN
                 UPDATE semel_answers SET expires_at = v_until WHERE record = v_seq;
             ELSEIF v_action = 'extend' THEN
@@ -200,7 +197,7 @@ BEGIN
                 CALL semel__remove(v_id, v_seq);
             END IF;
             IF v_action = 'erase' THEN
-                CALL semel__erase_words(v_id, v_seq, SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length));
+                CALL semel__erase_words(v_id, v_seq, v_body);
             END IF;
             IF v_steps IS NOT NULL THEN
                 CALL semel__add_steps(v_id, v_steps);
