@@ -27,11 +27,11 @@ BEGIN
             -- One statement looks at the group and at the unread messages, so that it sees both at one moment.
             SELECT
                 EXISTS (SELECT 1 FROM semel_records FORCE INDEX (by_group) WHERE destination = p_destination
-                        AND group_name = v_group AND state IN ('queued', 'running', 'accepted', 'unknown', 'failed')),
+                        AND group_name = v_group AND group_state IN ('queued', 'running', 'accepted', 'unknown', 'failed')),
                 (SELECT id FROM semel_records FORCE INDEX (by_group) WHERE destination = p_destination
-                 AND group_name = v_group AND state = 'waiting' ORDER BY seq LIMIT 1),
+                 AND group_name = v_group AND group_state = 'waiting' ORDER BY seq LIMIT 1),
                 (SELECT MIN(seq) FROM semel_records FORCE INDEX (by_group) WHERE destination = p_destination
-                 AND group_name IS NULL AND state = 'queued')
+                 AND group_name IS NULL AND group_state = 'queued')
             INTO v_has_head, v_id, v_first_unread;
             SET v_is_cleared = v_has_head OR v_id IS NULL;
             IF NOT v_is_cleared THEN

@@ -107,7 +107,7 @@ pub(super) async fn due(link: &mut Link, query: &DueQuery) -> Result<Vec<StoredR
 pub(super) async fn unread(link: &mut Link, query: &UnreadQuery) -> Result<Vec<StoredRecord>> {
     let select = |statement, name: &String| {
         with_payloads(statement, "r.seq", "by_group", query.max_body)
-            .push("r.destination = ? AND r.group_name IS NULL AND r.state = 'queued' ORDER BY r.seq LIMIT ?")
+            .push("r.destination = ? AND r.group_name IS NULL AND r.group_state = 'queued' ORDER BY r.seq LIMIT ?")
             .bind(name.as_str())
             .bind(query.limit)
     };
@@ -198,7 +198,7 @@ pub(super) async fn count(link: &mut Link, count: &Count) -> Result<(Vec<Counted
         }
         Count::Waiting { destination, group } => total(
             "COUNT(*) AS count FROM semel_records FORCE INDEX (by_group)
-             WHERE destination = ? AND group_name = ? AND state = 'waiting'",
+             WHERE destination = ? AND group_name = ? AND group_state = 'waiting'",
         )
         .bind(&**destination)
         .bind(&**group),

@@ -30,11 +30,13 @@ CREATE TABLE IF NOT EXISTS semel_records (
     group_name   VARBINARY(255),
     -- The history says this too, but an app's transaction may see an old history.
     was_rejected BOOLEAN        NOT NULL DEFAULT FALSE,
+    -- This never changes for a record that is no message, so finishing a request leaves `by_group` alone.
+    group_state  VARBINARY(16)  AS (IF(destination = '', '', state)) STORED,
     KEY by_seq (seq),
     KEY by_expiry (expires_at, destination, state, due_at),
     KEY by_age (made_at),
     KEY by_caller (caller, made_at),
-    KEY by_group (destination, group_name, state, seq)
+    KEY by_group (destination, group_name, group_state, seq)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 -- These groups may have a message to release. A group can be listed many times, so that no two writers wait for
