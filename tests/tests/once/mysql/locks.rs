@@ -49,9 +49,13 @@ async fn when_the_first_of_fifty_rolls_back_one_does_the_work_and_none_deadlocks
 #[tokio::test]
 async fn without_their_turns_the_same_duplicates_deadlock_and_still_make_one_order() {
     let shop = Shop::open().await;
-    let shown = mysql(&shop.url, "SHOW CREATE PROCEDURE semel_claim").await;
+    let shown = mysql(&shop.url, "SHOW CREATE PROCEDURE semel__claim_checked").await;
     let definition = shown.split('\t').nth(2).unwrap().replace("DO GET_LOCK(v_turn, 5);", "");
-    mysql(&shop.url, &format!("DROP PROCEDURE semel_claim;\nDELIMITER //\n{definition} //")).await;
+    mysql(
+        &shop.url,
+        &format!("DROP PROCEDURE semel__claim_checked;\nDELIMITER //\n{definition} //"),
+    )
+    .await;
     let errors =
         race_a_rollback(&shop, "REPEATABLE READ").await.into_iter().filter_map(Result::err);
     let errors: Vec<_> = errors.collect();
