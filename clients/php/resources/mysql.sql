@@ -34,11 +34,13 @@ CREATE TABLE IF NOT EXISTS semel_records (
     group_name   VARBINARY(255),
     -- The history says this too, but an app's transaction may see an old history.
     was_rejected BOOLEAN        NOT NULL DEFAULT FALSE,
+    -- This never changes for a record that is no message, so finishing a request leaves `by_group` alone.
+    group_state  VARBINARY(16)  AS (IF(destination = '', '', state)) STORED,
     KEY by_seq (seq),
     KEY by_expiry (expires_at, destination, state, due_at),
     KEY by_age (made_at),
     KEY by_caller (caller, made_at),
-    KEY by_group (destination, group_name, state, seq)
+    KEY by_group (destination, group_name, group_state, seq)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 -- These groups may have a message to release. A group can be listed many times, so that no two writers wait for
@@ -247,7 +249,7 @@ DELIMITER //
 CREATE PROCEDURE IF NOT EXISTS semel__require(p_is_valid BOOLEAN, p_rule VARCHAR(128)) SQL SECURITY INVOKER
 BEGIN
     IF p_is_valid IS NOT TRUE THEN
-        SIGNAL SQLSTATE 'SE001' SET MYSQL_ERRNO = 45001, MESSAGE_TEXT = p_rule;
+        SIGNAL SQLSTATE 'SE001' SET MYSQL_ERRNO = 25001, MESSAGE_TEXT = p_rule;
     END IF;
 END //
 
@@ -478,11 +480,11 @@ BEGIN
             DECLARE EXIT HANDLER FOR 1305 BEGIN END;
             RELEASE SAVEPOINT semel_claimed;
             SAVEPOINT semel_claimed;
-            SIGNAL SQLSTATE 'SE004' SET MYSQL_ERRNO = 45004,
+            SIGNAL SQLSTATE 'SE004' SET MYSQL_ERRNO = 25004,
                 MESSAGE_TEXT = 'this transaction has claimed the key already, and has not finished it';
         END;
     END IF;
-    SIGNAL SQLSTATE 'SE005' SET MYSQL_ERRNO = 45005,
+    SIGNAL SQLSTATE 'SE005' SET MYSQL_ERRNO = 25005,
         MESSAGE_TEXT = 'the key was committed without semel_finish, so its work may be done in part; a person must settle it';
 END //
 
@@ -531,7 +533,7 @@ BEGIN
         END;
         SET p_result = NULL;
     ELSEIF v_print <> p_print THEN
-        SIGNAL SQLSTATE 'SE002' SET MYSQL_ERRNO = 45002,
+        SIGNAL SQLSTATE 'SE002' SET MYSQL_ERRNO = 25002,
             MESSAGE_TEXT = 'this key was used for a different request; a new request needs a new key';
     END IF;
 END //
@@ -556,7 +558,7 @@ claim: BEGIN
         CALL semel__check_claim(p_name, p_caller, p_key, p_fields, p_keep);
     END IF;
     BEGIN
-        DECLARE EXIT HANDLER FOR 1305 SIGNAL SQLSTATE 'SE003' SET MYSQL_ERRNO = 45003,
+        DECLARE EXIT HANDLER FOR 1305 SIGNAL SQLSTATE 'SE003' SET MYSQL_ERRNO = 25003,
             MESSAGE_TEXT = 'no transaction is open; put semel_claim, the work and semel_finish in one';
         SAVEPOINT semel_probe;
         RELEASE SAVEPOINT semel_probe;
@@ -600,7 +602,7 @@ claim: BEGIN
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN CALL semel__undo(NULL, v_turn); RESIGNAL; END;
 
     BEGIN
-        DECLARE EXIT HANDLER FOR 1305 SIGNAL SQLSTATE 'SE003' SET MYSQL_ERRNO = 45003,
+        DECLARE EXIT HANDLER FOR 1305 SIGNAL SQLSTATE 'SE003' SET MYSQL_ERRNO = 25003,
             MESSAGE_TEXT = 'no transaction is open; put semel_claim, the work and semel_finish in one';
         SAVEPOINT semel_probe;
         RELEASE SAVEPOINT semel_probe;
@@ -651,7 +653,7 @@ BEGIN
     SELECT made_at, expires_at - made_at DIV 1000, fields INTO v_made_at, v_keep, v_fields
     FROM semel_claims FORCE INDEX (PRIMARY) WHERE id = v_id AND open_in = CONNECTION_ID() FOR UPDATE;
     IF v_made_at IS NULL THEN
-        SIGNAL SQLSTATE 'SE004' SET MYSQL_ERRNO = 45004,
+        SIGNAL SQLSTATE 'SE004' SET MYSQL_ERRNO = 25004,
             MESSAGE_TEXT = 'this transaction has no unfinished claim on the key; a deadlock may have rolled it back';
     END IF;
     CALL semel__clock(v_wall DIV 1000, v_stamp, v_lag, v_latest, v_expired_by);
@@ -809,7 +811,7 @@ BEGIN
         IF v_has_expired THEN
             CALL semel__remove(p_id, v_seq);
         ELSEIF v_earlier_print <> p_print THEN
-            SIGNAL SQLSTATE 'SE002' SET MYSQL_ERRNO = 45002,
+            SIGNAL SQLSTATE 'SE002' SET MYSQL_ERRNO = 25002,
                 MESSAGE_TEXT = 'this key was used for a different payload; a new message needs a new key';
         ELSE
             LEAVE staging;
@@ -1276,11 +1278,11 @@ BEGIN
             -- One statement looks at the group and at the unread messages, so that it sees both at one moment.
             SELECT
                 EXISTS (SELECT 1 FROM semel_records FORCE INDEX (by_group) WHERE destination = p_destination
-                        AND group_name = v_group AND state IN ('queued', 'running', 'accepted', 'unknown', 'failed')),
+                        AND group_name = v_group AND group_state IN ('queued', 'running', 'accepted', 'unknown', 'failed')),
                 (SELECT id FROM semel_records FORCE INDEX (by_group) WHERE destination = p_destination
-                 AND group_name = v_group AND state = 'waiting' ORDER BY seq LIMIT 1),
+                 AND group_name = v_group AND group_state = 'waiting' ORDER BY seq LIMIT 1),
                 (SELECT MIN(seq) FROM semel_records FORCE INDEX (by_group) WHERE destination = p_destination
-                 AND group_name IS NULL AND state = 'queued')
+                 AND group_name IS NULL AND group_state = 'queued')
             INTO v_has_head, v_id, v_first_unread;
             SET v_is_cleared = v_has_head OR v_id IS NULL;
             IF NOT v_is_cleared THEN
@@ -1382,7 +1384,7 @@ BEGIN
     DECLARE v_seq, v_was, v_revision, v_started_at, v_due_at, v_expires_at, v_queued_at, v_until, v_made_at BIGINT;
     DECLARE v_from, v_headers_length, v_body_length BIGINT;
     DECLARE v_scope, v_caller, v_key, v_state, v_fingerprint, v_route, v_fields, v_destination, v_value, v_group LONGBLOB;
-    DECLARE v_action, v_steps, v_effects, v_seqs LONGBLOB;
+    DECLARE v_action, v_headers, v_body, v_steps, v_effects, v_seqs LONGBLOB;
     DECLARE v_changes_group, v_has_new_terms, v_is_made, v_is_held BOOLEAN;
     DECLARE v_held INT DEFAULT 0;
     DECLARE v_writes CURSOR FOR
@@ -1464,6 +1466,10 @@ BEGIN
         END IF;
 
         IF v_is_made THEN
+            -- For each run of any statement but `SET`, MariaDB spells out the whole value of each variable that it
+            -- names. So no other may name `p_bodies`, or a batch would take time by the square of its size.
+            SET v_headers = SUBSTRING(p_bodies, v_from, v_headers_length),
+                v_body = SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length);
             IF v_has_new_terms THEN
                 IF v_was IS NOT NULL THEN
                     DELETE FROM semel_terms WHERE id = v_id;
@@ -1477,23 +1483,16 @@ BEGIN
                 CALL semel__remove_claim(v_id, TRUE);
             ELSEIF v_seq = 0 THEN
                 CALL semel__write_claim(
-                    v_id, v_revision, v_state, v_fields, v_expires_at, v_value,
-                    IF(v_action = 'erase', SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length), NULL));
+                    v_id, v_revision, v_state, v_fields, v_expires_at, v_value, IF(v_action = 'erase', v_body, NULL));
             ELSEIF v_action = 'response' THEN
-                INSERT INTO semel_answers (record, id, expires_at, headers, body)
-                VALUES (v_seq, v_id, v_until, SUBSTRING(p_bodies, v_from, v_headers_length),
-                        SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length))
-                ON DUPLICATE KEY UPDATE expires_at = v_until, headers = SUBSTRING(p_bodies, v_from, v_headers_length),
-                    body = SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length);
+                REPLACE INTO semel_answers (record, id, expires_at, headers, body) VALUES (v_seq, v_id, v_until, v_headers, v_body);
             ELSEIF v_action = 'payload' THEN
                 IF v_was IS NOT NULL THEN
                     -- The expired response of an earlier use of the key would take this payload with it.
                     DELETE FROM semel_answers WHERE record = v_seq;
                     DELETE FROM semel_payloads WHERE record = v_seq;
                 END IF;
-                INSERT INTO semel_payloads (record, headers, body)
-                VALUES (v_seq, SUBSTRING(p_bodies, v_from, v_headers_length),
-                        SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length));
+                INSERT INTO semel_payloads (record, headers, body) VALUES (v_seq, v_headers, v_body);
             ELSEIF v_action = 'retime' THEN
                 UPDATE semel_answers SET expires_at = v_until WHERE record = v_seq;
             ELSEIF v_action = 'extend' THEN
@@ -1503,7 +1502,7 @@ BEGIN
                 CALL semel__remove(v_id, v_seq);
             END IF;
             IF v_action = 'erase' THEN
-                CALL semel__erase_words(v_id, v_seq, SUBSTRING(p_bodies, v_from + v_headers_length, v_body_length));
+                CALL semel__erase_words(v_id, v_seq, v_body);
             END IF;
             IF v_steps IS NOT NULL THEN
                 CALL semel__add_steps(v_id, v_steps);

@@ -7,14 +7,13 @@ from .base import Dialect
 
 _DEADLOCK = 1213
 _CHANGED_SINCE_SNAPSHOT = 1020
-# The drivers give an error's number, and not its SQLSTATE. Semel's procedures raise `SE001` as 45001, and so on.
-_SEMELS_ERRORS = range(45001, 46000)
+# The drivers give an error's number, and not its SQLSTATE. Semel's procedures raise `SE001` as 25001, and so on.
+_SEMELS_ERRORS = range(25001, 26000)
 
 
 def error_number(error: BaseException) -> int | None:
     is_drivers = type(error).__module__.partition(".")[0] in ("pymysql", "MySQLdb")
-    # PyMySQL reads the number as signed, so Semel's own come out negative.
-    return error.args[0] & 0xFFFF if is_drivers and error.args and isinstance(error.args[0], int) else None
+    return error.args[0] if is_drivers and error.args and isinstance(error.args[0], int) else None
 
 
 def _refusal(error: BaseException) -> tuple[str, str] | None:

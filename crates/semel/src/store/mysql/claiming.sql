@@ -1,5 +1,5 @@
     BEGIN
-        DECLARE EXIT HANDLER FOR 1305 SIGNAL SQLSTATE 'SE003' SET MYSQL_ERRNO = 45003,
+        DECLARE EXIT HANDLER FOR 1305 SIGNAL SQLSTATE 'SE003' SET MYSQL_ERRNO = 25003,
             MESSAGE_TEXT = 'no transaction is open; put semel_claim, the work and semel_finish in one';
         SAVEPOINT semel_probe;
         RELEASE SAVEPOINT semel_probe;

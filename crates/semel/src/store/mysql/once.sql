@@ -19,11 +19,11 @@ BEGIN
             DECLARE EXIT HANDLER FOR 1305 BEGIN END;
             RELEASE SAVEPOINT semel_claimed;
             SAVEPOINT semel_claimed;
-            SIGNAL SQLSTATE 'SE004' SET MYSQL_ERRNO = 45004,
+            SIGNAL SQLSTATE 'SE004' SET MYSQL_ERRNO = 25004,
                 MESSAGE_TEXT = 'this transaction has claimed the key already, and has not finished it';
         END;
     END IF;
-    SIGNAL SQLSTATE 'SE005' SET MYSQL_ERRNO = 45005,
+    SIGNAL SQLSTATE 'SE005' SET MYSQL_ERRNO = 25005,
         MESSAGE_TEXT = 'the key was committed without semel_finish, so its work may be done in part; a person must settle it';
 END //
 
@@ -72,7 +72,7 @@ BEGIN
         END;
         SET p_result = NULL;
     ELSEIF v_print <> p_print THEN
-        SIGNAL SQLSTATE 'SE002' SET MYSQL_ERRNO = 45002,
+        SIGNAL SQLSTATE 'SE002' SET MYSQL_ERRNO = 25002,
             MESSAGE_TEXT = 'this key was used for a different request; a new request needs a new key';
     END IF;
 END //
@@ -128,7 +128,7 @@ BEGIN
     SELECT made_at, expires_at - made_at DIV 1000, fields INTO v_made_at, v_keep, v_fields
     FROM semel_claims FORCE INDEX (PRIMARY) WHERE id = v_id AND open_in = CONNECTION_ID() FOR UPDATE;
     IF v_made_at IS NULL THEN
-        SIGNAL SQLSTATE 'SE004' SET MYSQL_ERRNO = 45004,
+        SIGNAL SQLSTATE 'SE004' SET MYSQL_ERRNO = 25004,
             MESSAGE_TEXT = 'this transaction has no unfinished claim on the key; a deadlock may have rolled it back';
     END IF;
     CALL semel__clock(v_wall DIV 1000, v_stamp, v_lag, v_latest, v_expired_by);

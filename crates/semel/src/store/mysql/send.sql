@@ -45,7 +45,7 @@ BEGIN
         IF v_has_expired THEN
             CALL semel__remove(p_id, v_seq);
         ELSEIF v_earlier_print <> p_print THEN
-            SIGNAL SQLSTATE 'SE002' SET MYSQL_ERRNO = 45002,
+            SIGNAL SQLSTATE 'SE002' SET MYSQL_ERRNO = 25002,
                 MESSAGE_TEXT = 'this key was used for a different payload; a new message needs a new key';
         ELSE
             LEAVE staging;
