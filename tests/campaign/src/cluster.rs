@@ -144,6 +144,9 @@ impl Cluster {
             if self.readiness().await == [Some(StatusCode::OK); NODES] {
                 return Ok(());
             }
+            if let Some(mysql) = &self.mysql {
+                mysql.revive().await?;
+            }
             ensure!(started.elapsed() < PATIENCE, "a node did not come back");
             sleep(Duration::from_millis(50)).await;
         }

@@ -43,6 +43,19 @@ impl MySql {
         output(Command::new(SCRIPT).args(create)).await.map(drop)
     }
 
+    /// Starts the server again if it has aborted at a step of its clock, which MariaDB can take for a long wait for its
+    /// disk. A server that has ended for any other reason stays down, and fails the campaign.
+    pub(crate) async fn revive(&self) -> Result<()> {
+        let log = tokio::fs::read(self.folder.join("mysql.log")).await?;
+        let log = String::from_utf8_lossy(&log);
+        if log.rfind("[FATAL] InnoDB: InnoDB: Long wait") > log.rfind("ready for connections") {
+            eprintln!("MariaDB aborted at a step of its clock");
+            self.script("stop").await?;
+            self.start().await?;
+        }
+        Ok(())
+    }
+
     /// Runs a command of `scripts/mysql` that takes only the server's folder.
     pub(crate) async fn script(&self, name: &str) -> Result<()> {
         output(&mut self.command(name)).await.map(drop)
