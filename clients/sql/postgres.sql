@@ -209,13 +209,14 @@ END $$;
 -- has no monotonic clock, so where it is in doubt it stamps late and frees nothing.
 --
 -- `stamp` is the ledger's time for `moment`, and an expiry counts from `stamp - lag`. What is due at once is due no
--- later than `latest`. What expires by `expired_by` has expired.
+-- later than `latest`. What expires by `expired_by` has expired. No stamp is long before the mark, since `moment`
+-- may be the start of a transaction, and the clock may have been put right since then.
 --
 -- Pass `clock_timestamp()` through a variable. With a volatile argument, this is planned again on each call.
 CREATE OR REPLACE FUNCTION semel._clock(moment timestamptz)
 RETURNS TABLE (stamp timestamptz, lag interval, latest timestamptz, expired_by timestamptz) LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN clock_timestamp() + shift < at - interval '1 second' THEN greatest(moment, at + interval '15 seconds')
-                ELSE moment + shift END,
+                ELSE greatest(moment + shift, at - interval '1 minute') END,
            lag, at + interval '15 seconds', least(moment + shift, CASE WHEN is_watched THEN at END) - lag
     FROM (SELECT to_timestamp(m.at / 1000), make_interval(secs => coalesce(m."offset", 0) / 1000),
                  make_interval(secs => coalesce(m.lag, 0) / 1000), m.is_watched
@@ -932,9 +933,12 @@ CREATE OR REPLACE FUNCTION semel.forget(name text, caller bigint, key text) RETU
 $$;
 
 -- Stages a message, which is a row with no value and its payload. Gives false if the key has a message already.
+--
+-- `due` is NULL if the message is due `delay` from now. Only this function reads the clock, since a step between two
+-- readings would pass for a delay.
 CREATE OR REPLACE FUNCTION semel._enqueue(
     destination text, caller text, key text, fingerprint bytea, payload text, due timestamptz,
-    fields jsonb DEFAULT NULL, group_name text DEFAULT NULL, headers text DEFAULT '')
+    fields jsonb DEFAULT NULL, group_name text DEFAULT NULL, headers text DEFAULT '', delay interval DEFAULT '0')
 RETURNS boolean LANGUAGE plpgsql SET enable_seqscan = off AS $$
 #variable_conflict use_variable
 DECLARE
@@ -946,6 +950,7 @@ DECLARE
     clock   record;
 BEGIN
     SELECT * INTO clock FROM semel._clock(moment);
+    due := coalesce(due, clock.stamp + delay);
     LOOP
         INSERT INTO semel.ids AS i (id) VALUES (id) ON CONFLICT ON CONSTRAINT ids_pkey DO NOTHING RETURNING i.record INTO seq;
         EXIT WHEN FOUND;
@@ -1019,7 +1024,6 @@ RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     body    text := payload::text;
     headers text := '';
-    moment  timestamptz := clock_timestamp();
 BEGIN
     IF (semel._is_name(destination) AND semel._is_key(key)) IS NOT TRUE THEN
         PERFORM semel._require_message_name(destination, key);
@@ -1039,8 +1043,7 @@ BEGIN
         headers := 'traceparent:' || traceparent || E'\n';
     END IF;
     RETURN semel._enqueue(
-        destination, '', key, semel._fingerprint(payload), body,
-        (SELECT stamp FROM semel._clock(moment)) + greatest(delay, '0'), fields, "group", headers);
+        destination, '', key, semel._fingerprint(payload), body, NULL, fields, "group", headers, greatest(delay, '0'));
 END $$;
 
 -- Says whether a message may have been sent although the ledger has no sign of it, after a restore or a failover. The
@@ -1360,13 +1363,14 @@ UPDATE semel.schema_version SET usable_from = 2, oldest_release = '0.2.0';
 -- has no monotonic clock, so where it is in doubt it stamps late and frees nothing.
 --
 -- `stamp` is the ledger's time for `moment`, and an expiry counts from `stamp - lag`. What is due at once is due no
--- later than `latest`. What expires by `expired_by` has expired.
+-- later than `latest`. What expires by `expired_by` has expired. No stamp is long before the mark, since `moment`
+-- may be the start of a transaction, and the clock may have been put right since then.
 --
 -- Pass `clock_timestamp()` through a variable. With a volatile argument, this is planned again on each call.
 CREATE OR REPLACE FUNCTION semel._clock(moment timestamptz)
 RETURNS TABLE (stamp timestamptz, lag interval, latest timestamptz, expired_by timestamptz) LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN clock_timestamp() + shift < at - interval '1 second' THEN greatest(moment, at + interval '15 seconds')
-                ELSE moment + shift END,
+                ELSE greatest(moment + shift, at - interval '1 minute') END,
            lag, at + interval '15 seconds', least(moment + shift, CASE WHEN is_watched THEN at END) - lag
     FROM (SELECT to_timestamp(m.at / 1000), make_interval(secs => coalesce(m."offset", 0) / 1000),
                  make_interval(secs => coalesce(m.lag, 0) / 1000), m.is_watched
@@ -2083,9 +2087,12 @@ CREATE OR REPLACE FUNCTION semel.forget(name text, caller bigint, key text) RETU
 $$;
 
 -- Stages a message, which is a row with no value and its payload. Gives false if the key has a message already.
+--
+-- `due` is NULL if the message is due `delay` from now. Only this function reads the clock, since a step between two
+-- readings would pass for a delay.
 CREATE OR REPLACE FUNCTION semel._enqueue(
     destination text, caller text, key text, fingerprint bytea, payload text, due timestamptz,
-    fields jsonb DEFAULT NULL, group_name text DEFAULT NULL, headers text DEFAULT '')
+    fields jsonb DEFAULT NULL, group_name text DEFAULT NULL, headers text DEFAULT '', delay interval DEFAULT '0')
 RETURNS boolean LANGUAGE plpgsql SET enable_seqscan = off AS $$
 #variable_conflict use_variable
 DECLARE
@@ -2097,6 +2104,7 @@ DECLARE
     clock   record;
 BEGIN
     SELECT * INTO clock FROM semel._clock(moment);
+    due := coalesce(due, clock.stamp + delay);
     LOOP
         INSERT INTO semel.ids AS i (id) VALUES (id) ON CONFLICT ON CONSTRAINT ids_pkey DO NOTHING RETURNING i.record INTO seq;
         EXIT WHEN FOUND;
@@ -2170,7 +2178,6 @@ RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     body    text := payload::text;
     headers text := '';
-    moment  timestamptz := clock_timestamp();
 BEGIN
     IF (semel._is_name(destination) AND semel._is_key(key)) IS NOT TRUE THEN
         PERFORM semel._require_message_name(destination, key);
@@ -2190,8 +2197,7 @@ BEGIN
         headers := 'traceparent:' || traceparent || E'\n';
     END IF;
     RETURN semel._enqueue(
-        destination, '', key, semel._fingerprint(payload), body,
-        (SELECT stamp FROM semel._clock(moment)) + greatest(delay, '0'), fields, "group", headers);
+        destination, '', key, semel._fingerprint(payload), body, NULL, fields, "group", headers, greatest(delay, '0'));
 END $$;
 
 -- Says whether a message may have been sent although the ledger has no sign of it, after a restore or a failover. The

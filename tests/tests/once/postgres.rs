@@ -124,3 +124,25 @@ async fn a_message_whose_row_was_deleted_by_hand_is_refused_and_not_taken_for_a_
     let error = query(send).execute(&shop.pool).await.unwrap_err();
     assert!(error.to_string().contains("the ledger is damaged"), "{error}");
 }
+
+#[tokio::test]
+async fn a_message_is_due_at_once_although_the_clock_steps_back_while_it_is_handed_over() {
+    let shop = Shop::open().await;
+    let is_ahead_at_first = "
+        CREATE SEQUENCE readings;
+        CREATE OR REPLACE FUNCTION semel._clock(moment timestamptz)
+        RETURNS TABLE (stamp timestamptz, lag interval, latest timestamptz, expired_by timestamptz) LANGUAGE sql AS $$
+            SELECT moment + (nextval('readings') = 1)::int * interval '40 days', interval '0', moment, moment $$";
+    psql(&shop.url, is_ahead_at_first).await;
+    psql(&shop.url, "SELECT semel.send('mail', 'k', '1')").await;
+    assert_eq!(psql(&shop.url, "SELECT due_at <= now() FROM semel.records").await, "t");
+}
+
+#[tokio::test]
+async fn a_transaction_that_began_while_the_clock_was_behind_gets_a_present_stamp() {
+    let shop = Shop::open().await;
+    psql(&shop.url, "SELECT semel._keep_time()").await;
+    let stamp =
+        "SELECT stamp > now() - interval '5 minutes' FROM semel._clock(now() - interval '40 days')";
+    assert_eq!(psql(&shop.url, stamp).await, "t");
+}

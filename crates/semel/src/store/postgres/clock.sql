@@ -3,13 +3,14 @@
 -- has no monotonic clock, so where it is in doubt it stamps late and frees nothing.
 --
 -- `stamp` is the ledger's time for `moment`, and an expiry counts from `stamp - lag`. What is due at once is due no
--- later than `latest`. What expires by `expired_by` has expired.
+-- later than `latest`. What expires by `expired_by` has expired. No stamp is long before the mark, since `moment`
+-- may be the start of a transaction, and the clock may have been put right since then.
 --
 -- Pass `clock_timestamp()` through a variable. With a volatile argument, this is planned again on each call.
 CREATE OR REPLACE FUNCTION semel._clock(moment timestamptz)
 RETURNS TABLE (stamp timestamptz, lag interval, latest timestamptz, expired_by timestamptz) LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN clock_timestamp() + shift < at - interval '1 second' THEN greatest(moment, at + interval '15 seconds')
-                ELSE moment + shift END,
+                ELSE greatest(moment + shift, at - interval '1 minute') END,
            lag, at + interval '15 seconds', least(moment + shift, CASE WHEN is_watched THEN at END) - lag
     FROM (SELECT to_timestamp(m.at / 1000), make_interval(secs => coalesce(m."offset", 0) / 1000),
                  make_interval(secs => coalesce(m.lag, 0) / 1000), m.is_watched

@@ -1,8 +1,11 @@
 
 -- Stages a message, which is a row with no value and its payload. Gives false if the key has a message already.
+--
+-- `due` is NULL if the message is due `delay` from now. Only this function reads the clock, since a step between two
+-- readings would pass for a delay.
 CREATE OR REPLACE FUNCTION semel._enqueue(
     destination text, caller text, key text, fingerprint bytea, payload text, due timestamptz,
-    fields jsonb DEFAULT NULL, group_name text DEFAULT NULL, headers text DEFAULT '')
+    fields jsonb DEFAULT NULL, group_name text DEFAULT NULL, headers text DEFAULT '', delay interval DEFAULT '0')
 RETURNS boolean LANGUAGE plpgsql SET enable_seqscan = off AS $$
 #variable_conflict use_variable
 DECLARE
@@ -14,6 +17,7 @@ DECLARE
     clock   record;
 BEGIN
     SELECT * INTO clock FROM semel._clock(moment);
+    due := coalesce(due, clock.stamp + delay);
     LOOP
         INSERT INTO semel.ids AS i (id) VALUES (id) ON CONFLICT ON CONSTRAINT ids_pkey DO NOTHING RETURNING i.record INTO seq;
         EXIT WHEN FOUND;
@@ -87,7 +91,6 @@ RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     body    text := payload::text;
     headers text := '';
-    moment  timestamptz := clock_timestamp();
 BEGIN
     IF (semel._is_name(destination) AND semel._is_key(key)) IS NOT TRUE THEN
         PERFORM semel._require_message_name(destination, key);
@@ -107,6 +110,5 @@ BEGIN
         headers := 'traceparent:' || traceparent || E'\n';
     END IF;
     RETURN semel._enqueue(
-        destination, '', key, semel._fingerprint(payload), body,
-        (SELECT stamp FROM semel._clock(moment)) + greatest(delay, '0'), fields, "group", headers);
+        destination, '', key, semel._fingerprint(payload), body, NULL, fields, "group", headers, greatest(delay, '0'));
 END $$;
