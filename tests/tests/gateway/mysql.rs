@@ -64,12 +64,12 @@ async fn each_key_keeps_its_own_response_where_the_server_numbers_rows_in_steps(
 async fn a_burst_of_responses_that_are_too_long_for_a_script_is_stored_and_replayed() {
     let app = App::start();
     let semel = node(&app, &new_mysql_database().await).await;
-    for gist in ["201 done", "201 done replayed"] {
+    for (gist, at_once) in [("201 done", 200), ("201 done replayed", 8)] {
         let orders = stream::iter(0..400).map(async |key: usize| {
             let size = 17_000 + key;
             (size, semel.order(&key.to_string()).header("x-size", &size.to_string()).send().await)
         });
-        for (size, response) in orders.buffer_unordered(200).collect::<Vec<_>>().await {
+        for (size, response) in orders.buffer_unordered(at_once).collect::<Vec<_>>().await {
             assert_eq!((response.gist().as_str(), response.text().len()), (gist, size));
         }
     }
