@@ -191,5 +191,6 @@ mod tests {
         let id = lose_delivery(&shop.ledger, "sent").await;
         assert!(shop.ledger.reopen("support".into(), "checked").await.unwrap());
         assert_eq!(shop.ledger.read(id).await.unwrap().record.unwrap().state, State::Unknown);
+        assert_eq!(shop.ledger.kv(Purpose::Background).get(LOSS_PENDING).await.unwrap().0, None);
     }
 }
