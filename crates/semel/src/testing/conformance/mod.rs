@@ -1,6 +1,6 @@
 //! What every store must do. A new store adds its lines at the bottom of this file.
 //!
-//! The tests in `seam` call each method of the seam directly. The others go through the engine, as a node does, or
+//! The tests in `seam` and `batches` call the seam directly. The others go through the engine, as a node does, or
 //! through an app's own transactions. No test waits for time to pass: a timeout or a retention of zero has passed
 //! at once.
 
@@ -8,6 +8,7 @@
 mod app;
 #[cfg(feature = "_once")]
 mod app_messages;
+mod batches;
 mod database;
 mod erasure;
 mod groups;
@@ -16,6 +17,7 @@ mod messages;
 mod seam;
 mod support;
 
+use self::batches::*;
 use self::erasure::*;
 use self::groups::*;
 use self::keys::*;
@@ -30,6 +32,8 @@ macro_rules! suite {
         suite!($database;
             a_commit_makes_only_the_writes_whose_records_are_as_they_were_loaded
             a_write_with_fields_that_loses_its_race_fails_no_other
+            random_batches_leave_what_their_writes_would_one_by_one
+            a_change_brings_no_removed_record_back
             a_confirmed_write_outlasts_the_closing_of_its_connection
             a_transaction_writes_only_if_every_expectation_holds
             entries_are_scanned_in_the_order_of_their_bytes

@@ -12,7 +12,7 @@ use crate::store::{
     Count, DueQuery, Effect, Shift, Store, StoredRecord, Transaction, Wanted, Write, WriteAction,
 };
 
-async fn now(store: &mut dyn Store) -> Moment {
+pub(super) async fn now(store: &mut dyn Store) -> Moment {
     store.load(&[], 0).await.unwrap().1
 }
 
@@ -46,7 +46,7 @@ fn put(key: &str, value: &str) -> Effect {
 }
 
 /// Gives the write that claims a new key.
-fn claiming(key: &str, revision: i64, now: Moment) -> Write {
+pub(super) fn claiming(key: &str, revision: i64, now: Moment) -> Write {
     let Decision::Write(change) =
         decide(None, &Event::Claim(claim(key, 1)), now, &Options::default())
     else {
