@@ -6,11 +6,12 @@ SET @semel_sql_mode = @@sql_mode, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTI
 -- Text is kept as the bytes of its UTF-8, since every collation takes some different keys for one. Times are
 -- milliseconds since 1970, and `made_at` is in microseconds.
 --
--- Whatever must be unique is a primary key. InnoDB checks any other unique index by locking the gaps around an entry,
--- which would make unrelated keys wait for each other.
+-- Whatever can be written twice is kept unique by a primary key. InnoDB checks a duplicate in any other unique index by
+-- locking the gaps around it, which would make unrelated keys wait for each other.
 
 CREATE TABLE IF NOT EXISTS semel_records (
     id           BINARY(16)     NOT NULL PRIMARY KEY,
+    -- The server numbers the messages, in their order. A node may give any other record a number below zero.
     seq          BIGINT         NOT NULL AUTO_INCREMENT,
     made_at      BIGINT         NOT NULL,
     -- A write is conditional on this, and gives it a value that no record with this id has had.
@@ -34,10 +35,18 @@ CREATE TABLE IF NOT EXISTS semel_records (
     group_name   VARBINARY(255),
     -- The history says this too, but an app's transaction may see an old history.
     was_rejected BOOLEAN        NOT NULL DEFAULT FALSE,
-    -- This never changes for a record that is no message, so finishing a request leaves `by_group` alone.
+    -- The response and the payload expire at this time. It is NULL until there is a response, or the lack of one.
+    kept_until   BIGINT,
+    -- A short response may be here, and then hides any in `semel_answers`.
+    headers      BLOB,
+    body         BLOB,
+    -- These three columns are such that finishing a request changes one index only, which is `by_expiry`.
+    settled_body BIGINT         AS (LEAST(kept_until, expires_at)) STORED,
+    lasting_body BIGINT         AS (IF(expires_at IS NULL, kept_until, NULL)) STORED,
     group_state  VARBINARY(16)  AS (IF(destination = '', '', state)) STORED,
-    KEY by_seq (seq),
-    KEY by_expiry (expires_at, destination, state, due_at),
+    UNIQUE KEY by_seq (seq),
+    KEY by_expiry (settled_body, expires_at, destination, state, due_at),
+    KEY by_lasting_body (lasting_body, seq),
     KEY by_age (made_at),
     KEY by_caller (caller, made_at),
     KEY by_group (destination, group_name, group_state, seq)
@@ -52,14 +61,11 @@ CREATE TABLE IF NOT EXISTS semel_changed_groups (
     KEY by_group (destination, group_name)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
--- A row with no body only says when the record's payload expires.
+-- Records lie in the random order of their ids, so long responses are kept apart, where they crowd none out of the cache.
 CREATE TABLE IF NOT EXISTS semel_answers (
-    record     BIGINT     NOT NULL PRIMARY KEY,
-    id         BINARY(16) NOT NULL,
-    expires_at BIGINT     NOT NULL,
-    headers    LONGBLOB,
-    body       LONGBLOB,
-    KEY by_expiry (expires_at)
+    record  BIGINT   NOT NULL PRIMARY KEY,
+    headers LONGBLOB NOT NULL,
+    body    LONGBLOB NOT NULL
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 CREATE TABLE IF NOT EXISTS semel_payloads (
@@ -961,30 +967,31 @@ DELIMITER ;
 DELIMITER //
 
 -- Removes up to `p_batch` responses that expire by `p_until`, with their payloads. With `p_settled_only`, it spares
--- those of records that do not expire.
+-- those of records that do not expire. A response goes no later than its record.
 CREATE PROCEDURE IF NOT EXISTS semel__sweep_bodies(p_batch INT, p_until BIGINT, p_settled_only BOOLEAN, OUT p_count INT)
 SQL SECURITY INVOKER
 BEGIN
     DECLARE v_id BINARY(16);
-    DECLARE v_seq, v_locked BIGINT;
+    DECLARE v_seq BIGINT;
     DECLARE v_found CURSOR FOR
-        SELECT a.id, a.record FROM semel_answers a FORCE INDEX (by_expiry) STRAIGHT_JOIN semel_records r ON r.id = a.id
-        WHERE a.expires_at <= p_until AND (NOT p_settled_only OR r.expires_at IS NOT NULL) ORDER BY a.expires_at LIMIT p_batch;
+        (SELECT id FROM semel_records FORCE INDEX (by_lasting_body) WHERE lasting_body <= p_until AND NOT p_settled_only
+         ORDER BY lasting_body LIMIT p_batch)
+        UNION ALL
+        (SELECT id FROM semel_records FORCE INDEX (by_expiry) WHERE settled_body <= p_until ORDER BY settled_body LIMIT p_batch);
     DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
     SET p_count = 0;
     OPEN v_found;
-    LOOP
-        FETCH v_found INTO v_id, v_seq;
-        SELECT COUNT(*) INTO v_locked FROM semel_records FORCE INDEX (PRIMARY)
-        WHERE id = v_id AND (NOT p_settled_only OR expires_at IS NOT NULL) FOR UPDATE SKIP LOCKED;
-        IF v_locked THEN
-            DELETE FROM semel_answers WHERE record = v_seq AND expires_at <= p_until;
-            IF ROW_COUNT() > 0 THEN
-                DELETE FROM semel_payloads WHERE record = v_seq;
-                SET p_count = p_count + 1;
-            END IF;
+    WHILE p_count < p_batch DO
+        FETCH v_found INTO v_id;
+        SELECT MAX(seq) INTO v_seq FROM semel_records FORCE INDEX (PRIMARY)
+        WHERE id = v_id AND (settled_body <= p_until OR lasting_body <= p_until AND NOT p_settled_only) FOR UPDATE SKIP LOCKED;
+        IF v_seq IS NOT NULL THEN
+            UPDATE semel_records SET kept_until = NULL, headers = NULL, body = NULL WHERE id = v_id;
+            DELETE FROM semel_answers WHERE record = v_seq;
+            DELETE FROM semel_payloads WHERE record = v_seq;
+            SET p_count = p_count + 1;
         END IF;
-    END LOOP;
+    END WHILE;
 END //
 
 CREATE PROCEDURE IF NOT EXISTS semel__sweep_records(p_batch INT, p_until BIGINT, OUT p_count INT) SQL SECURITY INVOKER
@@ -992,7 +999,8 @@ BEGIN
     DECLARE v_id BINARY(16);
     DECLARE v_seq BIGINT;
     DECLARE v_found CURSOR FOR
-        SELECT id FROM semel_records FORCE INDEX (by_expiry) WHERE expires_at <= p_until ORDER BY expires_at LIMIT p_batch;
+        SELECT id FROM semel_records FORCE INDEX (by_expiry)
+        WHERE settled_body IS NULL AND expires_at <= p_until ORDER BY settled_body, expires_at LIMIT p_batch;
     DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
     SET p_count = 0;
     OPEN v_found;
@@ -1122,15 +1130,16 @@ DELIMITER ;
 
 DELIMITER //
 
--- Every write calls this, since a setting can change while a node runs.
+-- Every write checks this, since a setting can change while a node runs.
 CREATE PROCEDURE IF NOT EXISTS semel__require_durable() SQL SECURITY INVOKER
 BEGIN
     IF CONCAT(@@read_only) NOT IN ('0', 'OFF') THEN
         SIGNAL SQLSTATE 'SE100' SET MESSAGE_TEXT = 'read_only is on, as on a replica; connect to the primary';
-    ELSEIF @@innodb_flush_log_at_trx_commit NOT IN (1, 3) THEN
+    END IF;
+    IF @@innodb_flush_log_at_trx_commit NOT IN (1, 3) THEN
         SIGNAL SQLSTATE 'SE100' SET MESSAGE_TEXT = 'innodb_flush_log_at_trx_commit is not 1, so a commit could be lost; set it to 1';
-    ELSEIF @@log_bin AND @@sync_binlog <> 1 THEN
-        -- After a crash, the server rolls back what its binary log lacks.
+    END IF;
+    IF @@log_bin AND @@sync_binlog <> 1 THEN
         SIGNAL SQLSTATE 'SE100' SET MESSAGE_TEXT = 'sync_binlog is not 1, so a commit could be lost; set it to 1';
     END IF;
 END //
@@ -1344,8 +1353,9 @@ END //
 -- Removes a record's response and the words of its history and cases, and replaces its payload if one is given.
 CREATE PROCEDURE IF NOT EXISTS semel__erase_words(p_id BINARY(16), p_seq BIGINT, p_payload LONGBLOB) SQL SECURITY INVOKER
 BEGIN
-    -- The response's row stays, since it says when the payload expires.
-    UPDATE semel_answers SET headers = NULL, body = NULL WHERE record = p_seq;
+    -- The response's expiry stays, since it is the payload's too.
+    UPDATE semel_records SET headers = NULL, body = NULL WHERE id = p_id;
+    DELETE FROM semel_answers WHERE record = p_seq;
     UPDATE semel_payloads SET body = p_payload WHERE record = p_seq AND p_payload IS NOT NULL;
     UPDATE semel_history SET detail = 'erased' WHERE id = p_id;
     DELETE n FROM semel_cases c STRAIGHT_JOIN semel_notes n ON n.case_id = c.id WHERE c.record = p_id;
@@ -1380,6 +1390,7 @@ CREATE PROCEDURE IF NOT EXISTS semel__write(p_writes LONGBLOB, p_count INT, p_bo
 SQL SECURITY INVOKER
 BEGIN
     DECLARE v_began_at BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
+    DECLARE v_proven BIGINT DEFAULT v_began_at DIV 1000 + p_offset - p_lag;
     DECLARE v_id BINARY(16);
     DECLARE v_seq, v_was, v_revision, v_started_at, v_due_at, v_expires_at, v_queued_at, v_until, v_made_at BIGINT;
     DECLARE v_from, v_headers_length, v_body_length BIGINT;
@@ -1442,17 +1453,25 @@ BEGIN
                 SET v_made_at = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) + p_offset * 1000;
                 INSERT INTO semel_records (
                     id, made_at, revision, scope, caller, `key`, state, fingerprint, route, fields, destination, started_at,
-                    due_at, expires_at, queued_at, value, group_name)
+                    due_at, expires_at, queued_at, value, group_name, kept_until)
                 VALUES (
                     v_id, v_made_at, v_revision, v_scope, v_caller, v_key, v_state, v_fingerprint, v_route, v_fields,
-                    v_destination, v_started_at, v_due_at, v_expires_at, v_queued_at, v_value, v_group);
+                    v_destination, v_started_at, v_due_at, v_expires_at, v_queued_at, v_value, v_group,
+                    IF(v_action = 'response', v_until, NULL));
                 SET v_is_made = TRUE, v_seq = LAST_INSERT_ID();
             END;
         ELSEIF v_seq <> 0 THEN
             UPDATE semel_records
             SET revision = v_revision, state = v_state, fingerprint = v_fingerprint, route = v_route, fields = v_fields,
                 destination = v_destination, started_at = v_started_at, due_at = v_due_at, expires_at = v_expires_at,
-                queued_at = v_queued_at, value = v_value, group_name = v_group
+                queued_at = v_queued_at, value = v_value, group_name = v_group,
+                headers = IF(v_action IN ('response', 'payload'), NULL, headers),
+                body = IF(v_action IN ('response', 'payload'), NULL, body),
+                kept_until = CASE
+                    WHEN v_action IN ('response', 'payload') THEN v_until
+                    WHEN v_action = 'retime' AND kept_until IS NOT NULL THEN v_until
+                    WHEN v_action = 'extend' AND kept_until > v_proven THEN GREATEST(kept_until, v_until)
+                    ELSE kept_until END
             WHERE id = v_id AND revision = v_was;
             SET v_is_made = ROW_COUNT();
             IF v_is_made AND v_has_new_terms THEN
@@ -1484,20 +1503,16 @@ BEGIN
             ELSEIF v_seq = 0 THEN
                 CALL semel__write_claim(
                     v_id, v_revision, v_state, v_fields, v_expires_at, v_value, IF(v_action = 'erase', v_body, NULL));
+            ELSEIF v_action = 'response' AND v_from IS NULL THEN
+                DELETE FROM semel_answers WHERE record = v_seq;
             ELSEIF v_action = 'response' THEN
-                REPLACE INTO semel_answers (record, id, expires_at, headers, body) VALUES (v_seq, v_id, v_until, v_headers, v_body);
+                REPLACE INTO semel_answers (record, headers, body) VALUES (v_seq, v_headers, v_body);
             ELSEIF v_action = 'payload' THEN
                 IF v_was IS NOT NULL THEN
-                    -- The expired response of an earlier use of the key would take this payload with it.
                     DELETE FROM semel_answers WHERE record = v_seq;
                     DELETE FROM semel_payloads WHERE record = v_seq;
                 END IF;
                 INSERT INTO semel_payloads (record, headers, body) VALUES (v_seq, v_headers, v_body);
-            ELSEIF v_action = 'retime' THEN
-                UPDATE semel_answers SET expires_at = v_until WHERE record = v_seq;
-            ELSEIF v_action = 'extend' THEN
-                UPDATE semel_answers FORCE INDEX (PRIMARY) SET expires_at = v_until
-                WHERE record = v_seq AND expires_at > v_began_at DIV 1000 + p_offset - p_lag AND expires_at < v_until;
             ELSEIF v_action = 'remove' THEN
                 CALL semel__remove(v_id, v_seq);
             END IF;
@@ -1522,25 +1537,14 @@ DELIMITER ;
 -- These serve the script that commits a batch of plain writes.
 DELIMITER //
 
-CREATE PROCEDURE IF NOT EXISTS semel__begin_plain(p_offset BIGINT) SQL SECURITY INVOKER
+-- The upsert has left 0 as the last id if it refuses the batch. The rollback comes before the error, so that no lock
+-- outlasts the round trip.
+CREATE PROCEDURE IF NOT EXISTS semel__check_upsert() SQL SECURITY INVOKER
 BEGIN
-    CALL semel__require_durable();
-    START TRANSACTION;
-    SET @now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000,
-        @made_at = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) + p_offset * 1000;
-END //
-
--- The rollback comes before the error, so that no lock outlasts the round trip.
-CREATE PROCEDURE IF NOT EXISTS semel__commit_plain(p_has_written BOOLEAN, p_fields LONGBLOB) SQL SECURITY INVOKER
-BEGIN
-    IF p_has_written IS NOT TRUE THEN
+    IF LAST_INSERT_ID() = 0 THEN
         ROLLBACK;
         SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1020, MESSAGE_TEXT = 'a record has changed since it was read';
-    ELSEIF p_fields IS NOT NULL THEN
-        CALL semel__index_all(p_fields);
     END IF;
-    COMMIT;
-    SELECT @now AS now, CAST(LAST_INSERT_ID() AS SIGNED) AS first_seq, CAST(@@auto_increment_increment AS SIGNED) AS step;
 END //
 
 -- Each item of `p_fields` has a record's id in hexadecimal, and the place, the name and the value of one of its fields.

@@ -43,6 +43,28 @@ async fn batches_of_two_nodes_that_make_and_change_the_same_keys_never_deadlock(
 }
 
 #[tokio::test]
+async fn new_keys_and_their_responses_need_no_call_of_the_slow_procedure() {
+    let (app, url) = (App::start(), new_mysql_database().await);
+    let semel = node(&app, &url).await;
+    mysql(&url, "DROP PROCEDURE semel__write").await;
+    // A short response is kept in its record, and a long one apart from it.
+    for (size, apart) in [(100, "0"), (5000, "200")] {
+        for gist in ["201 done", "201 done replayed"] {
+            let orders = stream::iter(0..200).map(async |key| {
+                let order = semel.order(&format!("{size}-{key}"));
+                order.header("x-size", &size.to_string()).send().await
+            });
+            let at_once = if gist == "201 done" { 50 } else { 1 };
+            for response in orders.buffer_unordered(at_once).collect::<Vec<_>>().await {
+                assert_eq!((response.gist().as_str(), response.text().len()), (gist, size));
+            }
+        }
+        assert_eq!(mysql(&url, "SELECT count(*) FROM semel_answers").await, apart);
+    }
+    assert_eq!(app.orders(), 400);
+}
+
+#[tokio::test]
 async fn each_key_keeps_its_own_response_where_the_server_numbers_rows_in_steps() {
     let (app, server) = (App::start(), semel_tests::MySql::stopped());
     server.start(&["--auto-increment-increment=7", "--auto-increment-offset=3"]).await;

@@ -1,17 +1,10 @@
 
 DELIMITER //
 
--- Every write calls this, since a setting can change while a node runs.
+-- Every write checks this, since a setting can change while a node runs.
 CREATE PROCEDURE IF NOT EXISTS semel__require_durable() SQL SECURITY INVOKER
 BEGIN
-    IF CONCAT(@@read_only) NOT IN ('0', 'OFF') THEN
-        SIGNAL SQLSTATE 'SE100' SET MESSAGE_TEXT = 'read_only is on, as on a replica; connect to the primary';
-    ELSEIF @@innodb_flush_log_at_trx_commit NOT IN (1, 3) THEN
-        SIGNAL SQLSTATE 'SE100' SET MESSAGE_TEXT = 'innodb_flush_log_at_trx_commit is not 1, so a commit could be lost; set it to 1';
-    ELSEIF @@log_bin AND @@sync_binlog <> 1 THEN
-        -- After a crash, the server rolls back what its binary log lacks.
-        SIGNAL SQLSTATE 'SE100' SET MESSAGE_TEXT = 'sync_binlog is not 1, so a commit could be lost; set it to 1';
-    END IF;
+    {refuse each unsafe setting}
 END //
 
 -- Writes cases, notes, staged messages and entries of the key-value table.

@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use super::loss::LossCheck;
 use super::rows;
 use super::session::Session;
-use super::statement::{NOW, Statement};
+use super::statement::{NOW, Output, Statement};
 use super::url::Url;
 use crate::store::error::{Result, StoreError, StoreErrorKind};
 use crate::store::shift::Shift;
@@ -25,7 +25,7 @@ const CANCEL_AFTER: Duration = Duration::from_millis(100);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-type Reply = oneshot::Sender<Result<Vec<MySqlRow>>>;
+type Reply = oneshot::Sender<Result<Output>>;
 
 pub(super) struct Link {
     target: Arc<Target>,
@@ -54,6 +54,10 @@ impl Link {
     }
 
     pub(super) async fn query(&mut self, statement: Statement) -> Result<Vec<MySqlRow>> {
+        Ok(self.execute(statement).await?.rows)
+    }
+
+    pub(super) async fn execute(&mut self, statement: Statement) -> Result<Output> {
         let (session, (reply, result)) = (self.free_session().await, oneshot::channel());
         self.last = Some(tokio::spawn(self.target.clone().serve(session, statement, reply)));
         result.await.map_err(|_| StoreError::closed())?
@@ -122,7 +126,7 @@ impl Target {
             _ = reply.send(Err(error));
             return Some(session);
         }
-        let Some(result) = while_awaited(&mut reply, session.run(&statement)).await else {
+        let Some(result) = while_awaited(&mut reply, session.execute(&statement)).await else {
             drop((session, statement));
             return self.open().await.ok();
         };

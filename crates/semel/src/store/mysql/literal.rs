@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(super) enum Literal<'a> {
     Number(Option<i64>),
     Bytes(Option<&'a [u8]>),
@@ -12,10 +12,6 @@ impl<'a> Literal<'a> {
     pub(super) fn text(text: &'a str) -> Self {
         Self::Bytes(Some(text.as_bytes()))
     }
-
-    pub(super) fn is_null(self) -> bool {
-        matches!(self, Self::Number(None) | Self::Bytes(None))
-    }
 }
 
 /// These bytes stand for themselves between quotes, in every character set and SQL mode.
@@ -24,9 +20,6 @@ fn is_inert(byte: &u8) -> bool {
 }
 
 /// Hexadecimal is twice as long, and is what keeps any other text from being read as SQL.
-///
-/// The form `{:#}` marks text as bytes, which takes the server longer to parse. A value needs that where it meets
-/// others in an expression, and not on its way straight into a column.
 impl Display for Literal<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let bytes = match self {
@@ -35,7 +28,7 @@ impl Display for Literal<'_> {
             Self::Bytes(Some(bytes)) => bytes,
         };
         if bytes.chunks(32).all(|chunk| chunk.iter().fold(true, |all, it| all & is_inert(it))) {
-            f.write_str(if f.alternate() { "_binary'" } else { "'" })?;
+            f.write_char('\'')?;
             f.write_str(str::from_utf8(bytes).map_err(|_| fmt::Error)?)?;
         } else {
             f.write_str("x'")?;
@@ -68,7 +61,6 @@ mod tests {
     fn text_that_could_end_its_quotes_is_written_in_hexadecimal() {
         let written = list(["a \"b\"\n", "", "a'", "a\\", "é", "\0"].map(Literal::text));
         assert_eq!(written, "'a \"b\"\n','',x'6127',x'615c',x'c3a9',x'00'");
-        assert_eq!(format!("{:#}", Literal::text("a")), "_binary'a'");
         assert_eq!(
             Literal::Bytes(Some(&[255; 130])).to_string(),
             format!("x'{}'", "ff".repeat(130))

@@ -1,10 +1,11 @@
 //! The ledger in the `semel_*` tables of a MySQL or MariaDB database, for any number of nodes.
 //!
-//! Each write is one `CALL` of a stored procedure or one script, so no lock is held across a round trip. Time is the database's.
+//! Each commit is one statement or one script, so no lock is held across a round trip. Time is the database's.
 
 #[cfg(feature = "once-mysql")]
 mod app;
 mod cases;
+mod durability;
 mod error;
 mod link;
 mod literal;
@@ -21,6 +22,7 @@ mod session;
 mod statement;
 #[cfg(test)]
 pub(crate) mod tests;
+mod upsert;
 mod url;
 mod write;
 

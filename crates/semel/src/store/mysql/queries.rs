@@ -8,7 +8,7 @@ use semel_core::{Id, Scope};
 use sqlx::mysql::MySqlRow;
 
 use super::link::Link;
-use super::rows::{self, BODY_COLUMNS, RECORD_COLUMNS, claims, records};
+use super::rows::{self, BODY_COLUMNS, IS_LASTING, RECORD_COLUMNS, claims, records};
 use super::statement::{NOW, Statement};
 use crate::store::body::{JSON_HEADERS, LazyBody};
 use crate::store::error::Result;
@@ -19,6 +19,8 @@ use crate::store::row::StoredRecord;
 const MAX_IDS: usize = 256;
 /// One statement unites at most this many queries.
 const MAX_PARTS: usize = 32;
+/// This is the body of the response of the record `r`, whose row in `semel_answers` is `b`.
+const RESPONSE: &str = "COALESCE(r.body, b.body)";
 
 pub(super) async fn load(
     link: &mut Link,
@@ -28,14 +30,16 @@ pub(super) async fn load(
     let (mut found, mut now) = (HashMap::new(), None);
     for ids in wanted.iter().map(|it| it.id).collect::<Vec<_>>().chunks(MAX_IDS) {
         let select = Statement::new(format!(
-            "SELECT {NOW} AS now, {RECORD_COLUMNS}, {BODY_COLUMNS} FROM (SELECT 1) one LEFT JOIN {} ON r.id IN ",
+            "SELECT {NOW} AS now, {RECORD_COLUMNS}, COALESCE(r.headers, b.headers) AS headers,
+                    IF(r.kept_until > {NOW} + ?, LENGTH({RESPONSE}), NULL) AS body_length,
+                    IF(LENGTH({RESPONSE}) <= ?, {RESPONSE}, NULL) AS body
+             FROM (SELECT 1) one LEFT JOIN {} ON r.id IN ",
             records("PRIMARY")
         ));
-        let responses =
-            format!(" LEFT JOIN semel_answers b ON b.record = r.seq AND b.expires_at > {NOW} + ?");
-        let proven = link.shift.offset - link.shift.lag;
-        for row in link.query(select.bind(max_body).list(ids).push(&responses).bind(proven)).await?
-        {
+        let select = select.bind(link.shift.offset - link.shift.lag).bind(max_body).list(ids);
+        let long_responses =
+            " LEFT JOIN semel_answers b ON b.record = IF(r.body IS NULL, r.seq, NULL)";
+        for row in link.query(select.push(long_responses)).await? {
             now.get_or_insert(rows::moment(&row, "now")?);
             found.extend(rows::some_id(&row, "id")?.map(|id| (id, row)));
         }
@@ -90,7 +94,7 @@ pub(super) async fn due(link: &mut Link, query: &DueQuery) -> Result<Vec<StoredR
     let select = |statement: Statement, (name, state): &(&String, &State)| {
         with_payloads(statement, rank, "by_expiry", query.max_body)
             .push(&format!(
-                "r.expires_at IS NULL AND r.destination = ? AND r.state = ? AND r.due_at <= {NOW} + ?"
+                "{IS_LASTING} AND r.destination = ? AND r.state = ? AND r.due_at <= {NOW} + ?"
             ))
             .bind(name.as_str())
             .bind(state.as_str())
@@ -152,7 +156,7 @@ pub(super) async fn waiting_destinations(link: &mut Link) -> Result<Vec<String>>
     let table = records("by_expiry");
     loop {
         let page = format!(
-            "SELECT destination, due_at FROM {table} WHERE expires_at IS NULL AND destination > ?
+            "SELECT destination, due_at FROM {table} WHERE {IS_LASTING} AND destination > ?
              ORDER BY destination LIMIT {MAX_IDS}"
         );
         let page = link.query(Statement::new(page).bind(&*last)).await?;
@@ -166,7 +170,7 @@ pub(super) async fn waiting_destinations(link: &mut Link) -> Result<Vec<String>>
             return Ok(found);
         }
         let due = format!(
-            "SELECT 1 FROM {table} WHERE expires_at IS NULL AND destination = ? AND due_at IS NOT NULL LIMIT 1"
+            "SELECT 1 FROM {table} WHERE {IS_LASTING} AND destination = ? AND due_at IS NOT NULL LIMIT 1"
         );
         if found.last() != Some(&last)
             && !link.query(Statement::new(due).bind(&*last)).await?.is_empty()
@@ -184,7 +188,7 @@ pub(super) async fn count(link: &mut Link, count: &Count) -> Result<(Vec<Counted
     let statement = match count {
         Count::Messages => Statement::new(format!(
             "SELECT destination AS name, state, COUNT(*) AS count, MIN(queued_at) AS oldest FROM {}
-             WHERE expires_at IS NULL AND destination > '' GROUP BY destination, state",
+             WHERE {IS_LASTING} AND destination > '' GROUP BY destination, state",
             records("by_expiry")
         )),
         Count::AnyChangedGroup(destinations) => {
@@ -202,16 +206,17 @@ pub(super) async fn count(link: &mut Link, count: &Count) -> Result<(Vec<Counted
         )
         .bind(&**destination)
         .bind(&**group),
-        Count::NextDue(destination) => Statement::new(
-            "SELECT '' AS name, NULL AS state, 1 AS count, MIN(due_at) AS oldest FROM semel_records FORCE INDEX (by_expiry)
-             WHERE expires_at IS NULL AND destination = ? AND state IN ('queued', 'unknown')",
-        )
+        Count::NextDue(destination) => Statement::new(format!(
+            "SELECT '' AS name, NULL AS state, 1 AS count, MIN(due_at) AS oldest FROM {}
+             WHERE {IS_LASTING} AND destination = ? AND state IN ('queued', 'unknown')",
+            records("by_expiry")
+        ))
         .bind(&**destination),
-        Count::UnknownKeys(scope) => total(
-            "COUNT(*) AS count FROM semel_records FORCE INDEX (by_expiry)
-             WHERE expires_at IS NULL AND destination = '' AND state IN ('running', 'unknown')
+        Count::UnknownKeys(scope) => total(&format!(
+            "COUNT(*) AS count FROM {} WHERE {IS_LASTING} AND destination = '' AND state IN ('running', 'unknown')
                AND (state = 'unknown' OR due_at <= ?) AND scope = ?",
-        )
+            records("by_expiry")
+        ))
         .bind(link.shift.ledger_time(now))
         .bind(scope.as_str()),
         Count::OpenCases => Statement::new(
@@ -228,13 +233,14 @@ pub(super) async fn count(link: &mut Link, count: &Count) -> Result<(Vec<Counted
             r"CAST(SUM(data_length + index_length) AS SIGNED) AS count FROM information_schema.tables
               WHERE table_schema = DATABASE() AND table_name LIKE 'semel\_%'",
         ),
-        Count::Bodies { before, limit } => Statement::new(
-            "SELECT '' AS name, NULL AS state, a.expires_at AS oldest,
-                    COALESCE(LENGTH(a.headers) + LENGTH(a.body), 0) + COALESCE(LENGTH(p.body), 0) AS count
-             FROM semel_answers a FORCE INDEX (by_expiry) STRAIGHT_JOIN semel_records r ON r.id = a.id
-             LEFT JOIN semel_payloads p ON p.record = a.record
-             WHERE a.expires_at < ? AND r.expires_at IS NOT NULL ORDER BY a.expires_at DESC LIMIT ?",
-        )
+        Count::Bodies { before, limit } => Statement::new(format!(
+            "SELECT '' AS name, NULL AS state, r.settled_body AS oldest,
+                    COALESCE(LENGTH(COALESCE(r.headers, b.headers)) + LENGTH({RESPONSE}), 0)
+                        + COALESCE(LENGTH(p.body), 0) AS count
+             FROM {} LEFT JOIN semel_answers b ON b.record = r.seq LEFT JOIN semel_payloads p ON p.record = r.seq
+             WHERE r.settled_body < ? ORDER BY r.settled_body DESC LIMIT ?",
+            records("by_expiry")
+        ))
         .bind(*before)
         .bind(*limit),
     };

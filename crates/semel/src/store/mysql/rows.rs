@@ -24,6 +24,9 @@ pub(super) const RECORD_COLUMNS: &str =
 pub(super) const BODY_COLUMNS: &str =
     "b.headers, LENGTH(b.body) AS body_length, IF(LENGTH(b.body) <= ?, b.body, NULL) AS body";
 
+/// This is the condition that the record `r` never expires, as the index `by_expiry` needs it.
+pub(super) const IS_LASTING: &str = "r.settled_body IS NULL AND r.expires_at IS NULL";
+
 /// A session that has committed a claim by mistake has this many milliseconds to finish it, before it is due for review.
 pub(super) const FINISH_WITHIN: i64 = 30_000;
 

@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use super::durability;
 use super::link::Link;
 use super::rows::{self, get, text};
 use super::statement::Statement;
@@ -64,6 +65,7 @@ static SCRIPT: LazyLock<String> = LazyLock::new(|| {
     script
         .replace("{claim the key}", include_str!("claiming.sql").trim())
         .replace("{finish a usual claim}", &finish_usual_claim("p_result", "{id of the claim}"))
+        .replace("{refuse each unsafe setting}", &durability::refusals())
         .replace("{id}", ID)
         .replace("{id of the claim}", &ID.replace("p_kind", "'once:'"))
         .replace("{term of v_value}", &term_of("v_value"))

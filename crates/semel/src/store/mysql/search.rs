@@ -7,7 +7,7 @@ use semel_core::ledger::{Record, State};
 use sqlx::mysql::MySqlRow;
 
 use super::link::Link;
-use super::rows::{self, RECORD_COLUMNS};
+use super::rows::{self, IS_LASTING, RECORD_COLUMNS};
 use super::schema::term_of;
 use super::statement::Statement;
 use crate::store::error::Result;
@@ -91,7 +91,7 @@ fn lead(filter: &Filter, table: Table) -> (Statement, &'static str) {
             (select.and("t.name = LEFT(CAST(? AS BINARY), 255)", name.as_deref()), "t")
         }
         Lead::Lasting if table == Table::Claims => (from(by("by_expiry"), "r.open_in >= 0"), "r"),
-        Lead::Lasting => (from(by("by_expiry"), "r.expires_at IS NULL"), "r"),
+        Lead::Lasting => (from(by("by_expiry"), IS_LASTING), "r"),
         Lead::Caller => (from(by("by_caller"), "TRUE"), "r"),
         Lead::Newest => (from(by("by_age"), "TRUE"), "r"),
     }

@@ -1,5 +1,5 @@
 //! Whether a server can hold a ledger, judged by its version and by the settings that a restart changes.
-//! `semel__require_durable` checks the other settings with every write.
+//! Every write checks [the other settings](super::durability).
 
 use std::collections::HashMap;
 

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout};
 use super::error::{raised, store_error};
 use super::rows::{number, some_number, text};
 use super::server::{self, Identity, Server};
-use super::statement::Statement;
+use super::statement::{Output, Statement};
 use super::url::Url;
 use crate::store::error::{Result, StoreError};
 
@@ -63,6 +63,10 @@ impl Session {
     }
 
     pub(super) async fn run(&mut self, statement: &Statement) -> Result<Vec<MySqlRow>> {
+        Ok(self.execute(statement).await?.rows)
+    }
+
+    pub(super) async fn execute(&mut self, statement: &Statement) -> Result<Output> {
         // The server would only close the connection.
         if statement.size() + PACKET_OVERHEAD > self.max_packet {
             return Err(StoreError::rejected(format!(
@@ -71,9 +75,9 @@ impl Session {
                 self.max_packet
             )));
         }
-        let rows = statement.run(&mut self.connection).await;
+        let output = statement.run(&mut self.connection).await;
         self.used_at = Instant::now();
-        rows.map_err(store_error)
+        output.map_err(store_error)
     }
 
     pub(super) async fn close(self) {
@@ -91,7 +95,7 @@ impl Session {
         }
         // MySQL tells only a user with the right REPLICATION CLIENT. For any other, `read_only` has to do.
         match Statement::script("SHOW REPLICA STATUS").run(&mut self.connection).await {
-            Ok(channels) => {
+            Ok(Output { rows: channels, .. }) => {
                 let is_running = |row| text(row, "Replica_SQL_Running").is_ok_and(|it| it == "Yes");
                 if channels.iter().any(is_running) { Err(server::replica()) } else { Ok(()) }
             }

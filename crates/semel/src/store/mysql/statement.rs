@@ -1,10 +1,12 @@
 //! SQL with its parameters, which travel apart from it.
 
+use futures_util::TryStreamExt;
 use semel_core::Id;
 use semel_core::time::Moment;
-use sqlx::mysql::{MySqlArguments, MySqlRow};
-use sqlx::{Arguments, AssertSqlSafe, MySqlConnection, query_with, raw_sql};
+use sqlx::mysql::{MySqlArguments, MySqlQueryResult, MySqlRow};
+use sqlx::{Arguments, AssertSqlSafe, Either, Executor, MySqlConnection, query_with, raw_sql};
 
+use super::literal::Literal;
 use crate::store::write::Write;
 
 /// This is the server's clock in milliseconds, as it was when the statement began.
@@ -22,8 +24,15 @@ pub(super) struct Statement {
 
 /// Text is sent as bytes, so that no collation has a say in comparing it.
 pub(super) enum Parameter {
-    Number(i64),
-    Bytes(Vec<u8>),
+    Number(Option<i64>),
+    Bytes(Option<Vec<u8>>),
+}
+
+#[derive(Default)]
+pub(super) struct Output {
+    pub(super) rows: Vec<MySqlRow>,
+    /// This is the greatest `LAST_INSERT_ID` that the server has reported, or 0.
+    pub(super) insert_id: u64,
 }
 
 impl Statement {
@@ -74,28 +83,56 @@ impl Statement {
 
     /// Gives about how many bytes it takes to send the parameters.
     pub(super) fn size(&self) -> usize {
-        let size = |it: &Parameter| if let Parameter::Bytes(bytes) = it { bytes.len() } else { 8 };
+        let size = |it: &Parameter| match it {
+            Parameter::Bytes(Some(bytes)) => bytes.len(),
+            _ => 8,
+        };
         self.parameters.iter().flatten().map(size).sum()
     }
 
-    pub(super) async fn run(&self, db: &mut MySqlConnection) -> sqlx::Result<Vec<MySqlRow>> {
+    pub(super) async fn run(&self, db: &mut MySqlConnection) -> sqlx::Result<Output> {
         let sql = AssertSqlSafe(self.sql.as_str());
-        let Some(parameters) = &self.parameters else { return raw_sql(sql).fetch_all(db).await };
-        let mut arguments = MySqlArguments::default();
-        for parameter in parameters {
-            let added = match parameter {
-                Parameter::Number(number) => arguments.add(number),
-                Parameter::Bytes(bytes) => arguments.add(bytes),
-            };
-            added.map_err(sqlx::Error::Encode)?;
+        let results = match &self.parameters {
+            Some(parameters) => db.fetch_many(query_with(sql, arguments(parameters)?)),
+            None => db.fetch_many(raw_sql(sql)),
+        };
+        let add = async |mut output: Output, result: Either<MySqlQueryResult, MySqlRow>| {
+            match result {
+                Either::Left(done) => {
+                    output.insert_id = output.insert_id.max(done.last_insert_id())
+                }
+                Either::Right(row) => output.rows.push(row),
+            }
+            Ok(output)
+        };
+        results.try_fold(Output::default(), add).await
+    }
+}
+
+fn arguments(parameters: &[Parameter]) -> sqlx::Result<MySqlArguments> {
+    let mut arguments = MySqlArguments::default();
+    for parameter in parameters {
+        let added = match parameter {
+            Parameter::Number(number) => arguments.add(number),
+            Parameter::Bytes(bytes) => arguments.add(bytes),
+        };
+        added.map_err(sqlx::Error::Encode)?;
+    }
+    Ok(arguments)
+}
+
+impl From<Literal<'_>> for Parameter {
+    fn from(value: Literal<'_>) -> Self {
+        match value {
+            Literal::Number(number) => Self::Number(number),
+            Literal::Bytes(bytes) => Self::Bytes(bytes.map(Vec::from)),
         }
-        query_with(sql, arguments).fetch_all(db).await
     }
 }
 
 impl From<i64> for Parameter {
     fn from(number: i64) -> Self {
-        Self::Number(number)
+        Self::Number(Some(number))
     }
 }
 
@@ -108,30 +145,30 @@ impl From<u32> for Parameter {
 
 impl From<usize> for Parameter {
     fn from(limit: usize) -> Self {
-        Self::Number(i32::try_from(limit).unwrap_or(i32::MAX).into())
+        Self::from(i64::from(i32::try_from(limit).unwrap_or(i32::MAX)))
     }
 }
 
 impl From<Moment> for Parameter {
     fn from(time: Moment) -> Self {
-        Self::Number(time.unix_millis())
+        Self::from(time.unix_millis())
     }
 }
 
 impl From<Vec<u8>> for Parameter {
     fn from(bytes: Vec<u8>) -> Self {
-        Self::Bytes(bytes)
+        Self::Bytes(Some(bytes))
     }
 }
 
 impl From<&str> for Parameter {
     fn from(text: &str) -> Self {
-        Self::Bytes(text.into())
+        Self::Bytes(Some(text.into()))
     }
 }
 
 impl From<Id> for Parameter {
     fn from(id: Id) -> Self {
-        Self::Bytes(id.0.into())
+        Self::Bytes(Some(id.0.into()))
     }
 }

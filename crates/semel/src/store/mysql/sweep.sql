@@ -4,30 +4,31 @@
 DELIMITER //
 
 -- Removes up to `p_batch` responses that expire by `p_until`, with their payloads. With `p_settled_only`, it spares
--- those of records that do not expire.
+-- those of records that do not expire. A response goes no later than its record.
 CREATE PROCEDURE IF NOT EXISTS semel__sweep_bodies(p_batch INT, p_until BIGINT, p_settled_only BOOLEAN, OUT p_count INT)
 SQL SECURITY INVOKER
 BEGIN
     DECLARE v_id BINARY(16);
-    DECLARE v_seq, v_locked BIGINT;
+    DECLARE v_seq BIGINT;
     DECLARE v_found CURSOR FOR
-        SELECT a.id, a.record FROM semel_answers a FORCE INDEX (by_expiry) STRAIGHT_JOIN semel_records r ON r.id = a.id
-        WHERE a.expires_at <= p_until AND (NOT p_settled_only OR r.expires_at IS NOT NULL) ORDER BY a.expires_at LIMIT p_batch;
+        (SELECT id FROM semel_records FORCE INDEX (by_lasting_body) WHERE lasting_body <= p_until AND NOT p_settled_only
+         ORDER BY lasting_body LIMIT p_batch)
+        UNION ALL
+        (SELECT id FROM semel_records FORCE INDEX (by_expiry) WHERE settled_body <= p_until ORDER BY settled_body LIMIT p_batch);
     DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
     SET p_count = 0;
     OPEN v_found;
-    LOOP
-        FETCH v_found INTO v_id, v_seq;
-        SELECT COUNT(*) INTO v_locked FROM semel_records FORCE INDEX (PRIMARY)
-        WHERE id = v_id AND (NOT p_settled_only OR expires_at IS NOT NULL) FOR UPDATE SKIP LOCKED;
-        IF v_locked THEN
-            DELETE FROM semel_answers WHERE record = v_seq AND expires_at <= p_until;
-            IF ROW_COUNT() > 0 THEN
-                DELETE FROM semel_payloads WHERE record = v_seq;
-                SET p_count = p_count + 1;
-            END IF;
+    WHILE p_count < p_batch DO
+        FETCH v_found INTO v_id;
+        SELECT MAX(seq) INTO v_seq FROM semel_records FORCE INDEX (PRIMARY)
+        WHERE id = v_id AND (settled_body <= p_until OR lasting_body <= p_until AND NOT p_settled_only) FOR UPDATE SKIP LOCKED;
+        IF v_seq IS NOT NULL THEN
+            UPDATE semel_records SET kept_until = NULL, headers = NULL, body = NULL WHERE id = v_id;
+            DELETE FROM semel_answers WHERE record = v_seq;
+            DELETE FROM semel_payloads WHERE record = v_seq;
+            SET p_count = p_count + 1;
         END IF;
-    END LOOP;
+    END WHILE;
 END //
 
 CREATE PROCEDURE IF NOT EXISTS semel__sweep_records(p_batch INT, p_until BIGINT, OUT p_count INT) SQL SECURITY INVOKER
@@ -35,7 +36,8 @@ BEGIN
     DECLARE v_id BINARY(16);
     DECLARE v_seq BIGINT;
     DECLARE v_found CURSOR FOR
-        SELECT id FROM semel_records FORCE INDEX (by_expiry) WHERE expires_at <= p_until ORDER BY expires_at LIMIT p_batch;
+        SELECT id FROM semel_records FORCE INDEX (by_expiry)
+        WHERE settled_body IS NULL AND expires_at <= p_until ORDER BY settled_body, expires_at LIMIT p_batch;
     DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
     SET p_count = 0;
     OPEN v_found;

@@ -2,11 +2,12 @@
 -- Text is kept as the bytes of its UTF-8, since every collation takes some different keys for one. Times are
 -- milliseconds since 1970, and `made_at` is in microseconds.
 --
--- Whatever must be unique is a primary key. InnoDB checks any other unique index by locking the gaps around an entry,
--- which would make unrelated keys wait for each other.
+-- Whatever can be written twice is kept unique by a primary key. InnoDB checks a duplicate in any other unique index by
+-- locking the gaps around it, which would make unrelated keys wait for each other.
 
 CREATE TABLE IF NOT EXISTS semel_records (
     id           BINARY(16)     NOT NULL PRIMARY KEY,
+    -- The server numbers the messages, in their order. A node may give any other record a number below zero.
     seq          BIGINT         NOT NULL AUTO_INCREMENT,
     made_at      BIGINT         NOT NULL,
     -- A write is conditional on this, and gives it a value that no record with this id has had.
@@ -30,10 +31,18 @@ CREATE TABLE IF NOT EXISTS semel_records (
     group_name   VARBINARY(255),
     -- The history says this too, but an app's transaction may see an old history.
     was_rejected BOOLEAN        NOT NULL DEFAULT FALSE,
-    -- This never changes for a record that is no message, so finishing a request leaves `by_group` alone.
+    -- The response and the payload expire at this time. It is NULL until there is a response, or the lack of one.
+    kept_until   BIGINT,
+    -- A short response may be here, and then hides any in `semel_answers`.
+    headers      BLOB,
+    body         BLOB,
+    -- These three columns are such that finishing a request changes one index only, which is `by_expiry`.
+    settled_body BIGINT         AS (LEAST(kept_until, expires_at)) STORED,
+    lasting_body BIGINT         AS (IF(expires_at IS NULL, kept_until, NULL)) STORED,
     group_state  VARBINARY(16)  AS (IF(destination = '', '', state)) STORED,
-    KEY by_seq (seq),
-    KEY by_expiry (expires_at, destination, state, due_at),
+    UNIQUE KEY by_seq (seq),
+    KEY by_expiry (settled_body, expires_at, destination, state, due_at),
+    KEY by_lasting_body (lasting_body, seq),
     KEY by_age (made_at),
     KEY by_caller (caller, made_at),
     KEY by_group (destination, group_name, group_state, seq)
@@ -48,14 +57,11 @@ CREATE TABLE IF NOT EXISTS semel_changed_groups (
     KEY by_group (destination, group_name)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
--- A row with no body only says when the record's payload expires.
+-- Records lie in the random order of their ids, so long responses are kept apart, where they crowd none out of the cache.
 CREATE TABLE IF NOT EXISTS semel_answers (
-    record     BIGINT     NOT NULL PRIMARY KEY,
-    id         BINARY(16) NOT NULL,
-    expires_at BIGINT     NOT NULL,
-    headers    LONGBLOB,
-    body       LONGBLOB,
-    KEY by_expiry (expires_at)
+    record  BIGINT   NOT NULL PRIMARY KEY,
+    headers LONGBLOB NOT NULL,
+    body    LONGBLOB NOT NULL
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 CREATE TABLE IF NOT EXISTS semel_payloads (

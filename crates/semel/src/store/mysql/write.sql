@@ -39,8 +39,9 @@ END //
 -- Removes a record's response and the words of its history and cases, and replaces its payload if one is given.
 CREATE PROCEDURE IF NOT EXISTS semel__erase_words(p_id BINARY(16), p_seq BIGINT, p_payload LONGBLOB) SQL SECURITY INVOKER
 BEGIN
-    -- The response's row stays, since it says when the payload expires.
-    UPDATE semel_answers SET headers = NULL, body = NULL WHERE record = p_seq;
+    -- The response's expiry stays, since it is the payload's too.
+    UPDATE semel_records SET headers = NULL, body = NULL WHERE id = p_id;
+    DELETE FROM semel_answers WHERE record = p_seq;
     UPDATE semel_payloads SET body = p_payload WHERE record = p_seq AND p_payload IS NOT NULL;
     UPDATE semel_history SET detail = 'erased' WHERE id = p_id;
     DELETE n FROM semel_cases c STRAIGHT_JOIN semel_notes n ON n.case_id = c.id WHERE c.record = p_id;
@@ -75,6 +76,7 @@ CREATE PROCEDURE IF NOT EXISTS semel__write(p_writes LONGBLOB, p_count INT, p_bo
 SQL SECURITY INVOKER
 BEGIN
     DECLARE v_began_at BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
+    DECLARE v_proven BIGINT DEFAULT v_began_at DIV 1000 + p_offset - p_lag;
     DECLARE v_id BINARY(16);
     DECLARE v_seq, v_was, v_revision, v_started_at, v_due_at, v_expires_at, v_queued_at, v_until, v_made_at BIGINT;
     DECLARE v_from, v_headers_length, v_body_length BIGINT;
@@ -137,17 +139,25 @@ BEGIN
                 SET v_made_at = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) + p_offset * 1000;
                 INSERT INTO semel_records (
                     id, made_at, revision, scope, caller, `key`, state, fingerprint, route, fields, destination, started_at,
-                    due_at, expires_at, queued_at, value, group_name)
+                    due_at, expires_at, queued_at, value, group_name, kept_until)
                 VALUES (
                     v_id, v_made_at, v_revision, v_scope, v_caller, v_key, v_state, v_fingerprint, v_route, v_fields,
-                    v_destination, v_started_at, v_due_at, v_expires_at, v_queued_at, v_value, v_group);
+                    v_destination, v_started_at, v_due_at, v_expires_at, v_queued_at, v_value, v_group,
+                    IF(v_action = 'response', v_until, NULL));
                 SET v_is_made = TRUE, v_seq = LAST_INSERT_ID();
             END;
         ELSEIF v_seq <> 0 THEN
             UPDATE semel_records
             SET revision = v_revision, state = v_state, fingerprint = v_fingerprint, route = v_route, fields = v_fields,
                 destination = v_destination, started_at = v_started_at, due_at = v_due_at, expires_at = v_expires_at,
-                queued_at = v_queued_at, value = v_value, group_name = v_group
+                queued_at = v_queued_at, value = v_value, group_name = v_group,
+                headers = IF(v_action IN ('response', 'payload'), NULL, headers),
+                body = IF(v_action IN ('response', 'payload'), NULL, body),
+                kept_until = CASE
+                    WHEN v_action IN ('response', 'payload') THEN v_until
+                    WHEN v_action = 'retime' AND kept_until IS NOT NULL THEN v_until
+                    WHEN v_action = 'extend' AND kept_until > v_proven THEN GREATEST(kept_until, v_until)
+                    ELSE kept_until END
             WHERE id = v_id AND revision = v_was;
             SET v_is_made = ROW_COUNT();
             IF v_is_made AND v_has_new_terms THEN
@@ -179,20 +189,16 @@ BEGIN
             ELSEIF v_seq = 0 THEN
                 CALL semel__write_claim(
                     v_id, v_revision, v_state, v_fields, v_expires_at, v_value, IF(v_action = 'erase', v_body, NULL));
+            ELSEIF v_action = 'response' AND v_from IS NULL THEN
+                DELETE FROM semel_answers WHERE record = v_seq;
             ELSEIF v_action = 'response' THEN
-                REPLACE INTO semel_answers (record, id, expires_at, headers, body) VALUES (v_seq, v_id, v_until, v_headers, v_body);
+                REPLACE INTO semel_answers (record, headers, body) VALUES (v_seq, v_headers, v_body);
             ELSEIF v_action = 'payload' THEN
                 IF v_was IS NOT NULL THEN
-                    -- The expired response of an earlier use of the key would take this payload with it.
                     DELETE FROM semel_answers WHERE record = v_seq;
                     DELETE FROM semel_payloads WHERE record = v_seq;
                 END IF;
                 INSERT INTO semel_payloads (record, headers, body) VALUES (v_seq, v_headers, v_body);
-            ELSEIF v_action = 'retime' THEN
-                UPDATE semel_answers SET expires_at = v_until WHERE record = v_seq;
-            ELSEIF v_action = 'extend' THEN
-                UPDATE semel_answers FORCE INDEX (PRIMARY) SET expires_at = v_until
-                WHERE record = v_seq AND expires_at > v_began_at DIV 1000 + p_offset - p_lag AND expires_at < v_until;
             ELSEIF v_action = 'remove' THEN
                 CALL semel__remove(v_id, v_seq);
             END IF;
