@@ -1,4 +1,4 @@
-//! The task that owns one connection, and serves all the calls that are waiting for it with a load and a commit.
+//! The task that owns one connection, and serves the calls that are waiting for it with a load and a commit.
 //!
 //! Each write is conditional on its record being as it was loaded, and a call that loses that race goes round
 //! again. No lock is held between the two steps. So a node that is paused holds up no other, and a replay needs no
@@ -17,6 +17,7 @@ use super::guess::{Clock, Guessable, Recent};
 use super::overlap::Overlap;
 use super::plan::{Rules, applied, makes_message};
 use super::queue::Calls;
+use super::turn_size::TurnSize;
 use crate::store::acknowledged::Acknowledged;
 use crate::store::body::SMALL_BODY;
 use crate::store::clock::SteadyStore;
@@ -44,13 +45,14 @@ pub(super) struct Worker {
 
 impl Worker {
     pub(super) async fn serve(mut self, mut queue: Calls<Work>) {
-        let mut calls = Vec::new();
+        let (mut calls, mut turn_size) = (Vec::new(), TurnSize::default());
         while queue.is_open || !calls.is_empty() {
             if calls.is_empty() {
                 queue.wait().await;
             }
             self.overlap.wait_for_turn(&mut queue, calls.len()).await;
-            for work in from_fn(|| queue.take()).take(self.max_commit).collect::<Vec<_>>() {
+            let limit = turn_size.limit(queue.len()).min(self.max_commit);
+            for work in from_fn(|| queue.take()).take(limit).collect::<Vec<_>>() {
                 match work {
                     Work::Call(call) => calls.push(call),
                     Work::Query(query) => {
@@ -62,7 +64,9 @@ impl Worker {
             }
             calls.retain(Call::is_awaited);
             if !calls.is_empty() {
+                let (count, began) = (calls.len(), Instant::now());
                 calls = self.turn(calls).await;
+                turn_size.note(count, began.elapsed());
             }
         }
         self.overlap.finish().await;
