@@ -36,7 +36,7 @@ CREATE TABLE IF NOT EXISTS semel_records (
     was_rejected BOOLEAN        NOT NULL DEFAULT FALSE,
     -- The response and the payload expire at this time. It is NULL until there is a response, or the lack of one.
     kept_until   BIGINT,
-    -- A short response may be here, and then hides any in `semel_answers`.
+    -- A short response may be here, in place of a row in `semel_answers`.
     headers      BLOB,
     body         BLOB,
     -- These three columns are such that finishing a request changes one index only, which is `by_expiry`.

@@ -70,7 +70,7 @@ fn store_long_responses(writes: &[Upserted<'_>]) -> Option<String> {
         Some(format!("({},{headers},{body})", it.seq()))
     }));
     (!rows.is_empty())
-        .then(|| format!("REPLACE INTO semel_answers (record,headers,body) VALUES {rows}"))
+        .then(|| format!("INSERT INTO semel_answers (record,headers,body) VALUES {rows}"))
 }
 
 fn remove_terms(writes: &[Upserted<'_>]) -> Option<String> {

@@ -235,7 +235,7 @@ pub(super) async fn count(link: &mut Link, count: &Count) -> Result<(Vec<Counted
         ),
         Count::Bodies { before, limit } => Statement::new(format!(
             "SELECT '' AS name, NULL AS state, r.settled_body AS oldest,
-                    COALESCE(LENGTH(COALESCE(r.headers, b.headers)) + LENGTH({RESPONSE}), 0)
+                    COALESCE(LENGTH(r.headers) + LENGTH(r.body), 0) + COALESCE(LENGTH(b.headers) + LENGTH(b.body), 0)
                         + COALESCE(LENGTH(p.body), 0) AS count
              FROM {} LEFT JOIN semel_answers b ON b.record = r.seq LEFT JOIN semel_payloads p ON p.record = r.seq
              WHERE r.settled_body < ? ORDER BY r.settled_body DESC LIMIT ?",

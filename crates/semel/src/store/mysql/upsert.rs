@@ -28,27 +28,12 @@ pub(super) const MAX_WRITES: usize = 256;
 /// A response of at most this many bytes is kept in its record.
 const MAX_SHORT_RESPONSE: usize = 2048;
 
-/// A row has a value for each of these, after one for `made_at`. A change leaves the first five as they are.
-const COLUMNS: [&str; 17] = [
-    "id",
-    "seq",
-    "scope",
-    "caller",
-    "`key`",
-    "revision",
-    "state",
-    "fingerprint",
-    "route",
-    "fields",
-    "started_at",
-    "due_at",
-    "expires_at",
-    "value",
-    "kept_until",
-    "headers",
-    "body",
-];
-type Values<T> = (T, [T; COLUMNS.len()]);
+/// A row has values for `made_at` and `revision`, and then for these three groups of columns.
+const FIXED: [&str; 5] = ["id", "seq", "scope", "caller", "`key`"];
+const CHANGING: [&str; 8] =
+    ["state", "fingerprint", "route", "fields", "started_at", "due_at", "expires_at", "value"];
+const RESPONSE: [&str; 3] = ["kept_until", "headers", "body"];
+const WIDTH: usize = 2 + FIXED.len() + CHANGING.len() + RESPONSE.len();
 
 /// This sum overflows, which is an error in every SQL mode.
 const FAIL: &str = "9223372036854775807 + LENGTH(semel_records.id)";
@@ -83,18 +68,21 @@ impl<'a> Upserted<'a> {
     }
 
     /// With `was`, these are the values of a change, which has `anchor` for its number.
-    fn values(&self, was: Option<i64>, anchor: i64) -> Values<Literal<'_>> {
-        let (row, response) = (&self.row, self.response());
+    fn values(&self, was: Option<i64>, anchor: i64) -> [Literal<'_>; WIDTH] {
+        let row = &self.row;
         let name = |text| Literal::text(if was.is_some() { "" } else { text });
         let time = |at: Option<Moment>| Literal::Number(at.map(Moment::unix_millis));
+        let is_repeat = was == Some(self.write.revision);
+        let response = self.response().filter(|_| !is_repeat);
         let short = response.map(|(it, _)| it).filter(|_| self.long_response().is_none());
-        let values = [
+        [
+            Literal::Number(was),
+            Literal::Number(Some(self.write.revision)),
             Literal::Bytes(Some(&self.write.id.0)),
             Literal::Number(Some(if was.is_some() { anchor } else { self.seq() })),
             name(row.scope),
             name(row.caller),
             name(row.key),
-            Literal::Number(Some(self.write.revision)),
             Literal::text(row.state),
             Literal::Bytes(row.fingerprint),
             Literal::text(row.route),
@@ -106,8 +94,7 @@ impl<'a> Upserted<'a> {
             time(response.map(|(_, until)| until)),
             Literal::Bytes(short.map(|it| &it.headers[..])),
             Literal::Bytes(short.map(|it| &it.body[..])),
-        ];
-        (Literal::Number(was), values)
+        ]
     }
 }
 
@@ -116,9 +103,8 @@ impl<'a> Upserted<'a> {
 pub(super) fn prepared(writes: &[Upserted<'_>], offset: i64) -> Statement {
     static SQL: [OnceLock<String>; padded(MAX_WRITES) + 1] = [const { OnceLock::new() }; _];
     let count = padded(writes.len());
-    let sql = SQL[count].get_or_init(|| sql(repeat_n(("?", ["?"; _]), count), "?", FAIL));
-    let values = rows(writes, count).flat_map(|(was, others)| [was].into_iter().chain(others));
-    values.fold(Statement::new(sql).bind(offset), Statement::bind)
+    let sql = SQL[count].get_or_init(|| sql(repeat_n(["?"; WIDTH], count), "?", FAIL));
+    rows(writes, count).flatten().fold(Statement::new(sql).bind(offset), Statement::bind)
 }
 
 /// Gives the statement for a script, in which `semel__check_upsert` must follow it.
@@ -133,7 +119,10 @@ const fn padded(writes: usize) -> usize {
 }
 
 /// The rows that follow the writes repeat one of them, and change nothing.
-fn rows<'a>(writes: &'a [Upserted<'_>], count: usize) -> impl Iterator<Item = Values<Literal<'a>>> {
+fn rows<'a>(
+    writes: &'a [Upserted<'_>],
+    count: usize,
+) -> impl Iterator<Item = [Literal<'a>; WIDTH]> {
     let first = writes.iter().find(|it| it.write.replaces.is_some()).unwrap_or(&writes[0]);
     let anchor = first.seq();
     let own =
@@ -142,12 +131,12 @@ fn rows<'a>(writes: &'a [Upserted<'_>], count: usize) -> impl Iterator<Item = Va
 }
 
 fn sql<T: Display>(
-    rows: impl Iterator<Item = Values<T>>,
+    rows: impl Iterator<Item = [T; WIDTH]>,
     offset: impl Display,
     fail: &str,
 ) -> String {
     static COPIES: LazyLock<String> = LazyLock::new(copies);
-    let rows = list(rows.enumerate().map(|(place, (was, others))| {
+    let rows = list(rows.enumerate().map(|(place, [was, others @ ..])| {
         let mut made_at = format!("COALESCE({was},LAST_INSERT_ID())");
         if place == 0 {
             let now = format!(
@@ -160,23 +149,28 @@ fn sql<T: Display>(
         }
         format!("({made_at},{})", list(others))
     }));
-    let [id, scope, was, revision] = ["id", "scope", "made_at", "revision"].map(given);
+    let [id, scope, was, revision, until] =
+        ["id", "scope", "made_at", "revision", "kept_until"].map(given);
+    // It takes the procedure to remove a response from `semel_answers`.
+    let leaves_none_behind = format!(
+        "({until} IS NULL OR semel_records.kept_until IS NULL OR semel_records.body IS NOT NULL)"
+    );
     format!(
-        "INSERT INTO semel_records (made_at,{}) VALUES {rows} /*!80019 AS given */ ON DUPLICATE KEY UPDATE
+        "INSERT INTO semel_records (made_at,revision,{}) VALUES {rows} /*!80019 AS given */ ON DUPLICATE KEY UPDATE
          revision = IF({scope} = '' AND semel_records.scope <> '' AND semel_records.id = {id}
-                       AND semel_records.revision = {was}, {revision}, {fail}), {}",
-        list(COLUMNS),
+                       AND semel_records.revision = {was} AND {leaves_none_behind}, {revision}, {fail}), {}",
+        list(FIXED.iter().chain(&CHANGING).chain(&RESPONSE)),
         *COPIES
     )
 }
 
 /// Gives the assignments of a change, but for its revision. One that has no response keeps the record's.
 fn copies() -> String {
-    let (always, response) = COLUMNS[6..].split_at(COLUMNS.len() - 9);
     let until = given("kept_until");
-    let always = list(always.iter().map(|it| format!("{it} = {}", given(it))));
-    let keep = |it: &&str| format!("{it} = IF({until} IS NULL, semel_records.{it}, {})", given(it));
-    format!("{always},{}", list(response.iter().map(keep)))
+    let copy = |it| format!("{it} = {}", given(it));
+    let copy_or_keep =
+        |it| format!("{it} = IF({until} IS NULL, semel_records.{it}, {})", given(it));
+    list(CHANGING.map(copy).into_iter().chain(RESPONSE.map(copy_or_keep)))
 }
 
 /// Names a value of the row that has met a record. Each server has its own way, and passes over the other's.
