@@ -16,7 +16,7 @@ use super::kv::Kv;
 use super::roll::Roll;
 use crate::store::{
     Applied, CALL_TIMEOUT, Count, Counted, Effect, Engine, LONG_TIMEOUT, Location, Missing,
-    Purpose, Result, Rules, Snapshot, StoreError, StoredBody, Wanted, kv, new_token,
+    Purpose, Result, Rules, Snapshot, StoreError, StoredBody, Wanted, kv, unique_text,
 };
 
 /// The pauses between tries at a write that must not be lost double from the first of these to the second.
@@ -63,7 +63,7 @@ impl Ledger {
     /// readiness probe.
     pub async fn check(&self) -> Result<()> {
         // A value that stayed the same might never reach the disk.
-        let probe = Effect::Put { key: kv::PROBE.into(), value: Id(new_token()?.0).to_string() };
+        let probe = Effect::Put { key: kv::PROBE.into(), value: unique_text()? };
         let kv = self.kv(Purpose::Background);
         tokio::try_join!(biased; kv.write(vec![probe]), self.engine.check_connections())?;
         self.require_no_doubt().await

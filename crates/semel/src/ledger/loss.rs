@@ -19,7 +19,7 @@ use super::handle::Ledger;
 use super::kv::{Entries, Kv};
 use super::roll::Attendance;
 use crate::store::kv::{LOSS_PENDING, RESTORE_UNTIL};
-use crate::store::{CALL_TIMEOUT, Effect, Purpose, Result, new_token};
+use crate::store::{CALL_TIMEOUT, Effect, Purpose, Result, unique_text};
 
 #[cfg(any(feature = "gateway", feature = "relay"))]
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -96,7 +96,7 @@ impl Ledger {
                     "the failover may have lost writes of nodes that are gone"
                 );
                 let never = Moment::NEVER.unix_millis().to_string();
-                let puts = [(RESTORE_UNTIL, never), (LOSS_PENDING, Id(new_token()?.0).to_string())]
+                let puts = [(RESTORE_UNTIL, never), (LOSS_PENDING, unique_text()?)]
                     .map(|(key, value)| Effect::Put { key: key.into(), value });
                 let removals = nodes.into_iter().map(|key| Effect::Delete { key });
                 kv.write(removals.chain(puts).collect()).await?;
@@ -149,6 +149,7 @@ impl Ledger {
 
 #[cfg(all(test, feature = "sqlite", feature = "gateway"))]
 mod tests {
+    use crate::store::new_token;
     use semel_core::ledger::{Enqueue, State};
 
     use super::*;

@@ -10,13 +10,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use semel_core::Id;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::kv::{Entries, Kv};
 use crate::store::kv::ROLL;
-use crate::store::{Effect, Lineage, Result, StoreError, new_token};
+use crate::store::{Effect, Lineage, Result, StoreError, unique_text};
 
 const ANSWER_EVERY: Duration = Duration::from_secs(10);
 /// An entry that stays the same for this long is that of a node that has crashed.
@@ -149,11 +148,7 @@ impl Roll {
                 && since.elapsed() < ANSWER_EVERY
         };
         if !self.seen.get(&key).is_some_and(is_current) {
-            let answer = Answer {
-                lineage: lineage.clone(),
-                token: Id(new_token()?.0).to_string(),
-                departures,
-            };
+            let answer = Answer { lineage: lineage.clone(), token: unique_text()?, departures };
             let value = serde_json::to_string(&answer).map_err(StoreError::damaged)?;
             kv.write(vec![Effect::Put { key: key.clone(), value: value.clone() }]).await?;
             self.seen.insert(key, (value, Instant::now()));
@@ -163,7 +158,7 @@ impl Roll {
 }
 
 fn new_key() -> Result<String> {
-    Ok(format!("{ROLL}{}", Id(new_token()?.0)))
+    Ok(format!("{ROLL}{}", unique_text()?))
 }
 
 fn answer_in(value: &str) -> Option<Answer> {

@@ -9,7 +9,7 @@ use semel_core::time::Moment;
 use super::acknowledged::{Acknowledged, Receipt};
 use super::error::Result;
 use super::kv::{LOSS_PENDING, LOST, RESTORE_UNTIL};
-use super::token::new_token;
+use super::token::unique_text;
 
 /// What a promotion may have lost, by what the servers say of themselves. The later variants are worse.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,7 +73,7 @@ pub(super) fn judge(
     acknowledged.doubt();
 
     let list = Vec::from_iter(ids.iter().map(Id::to_string)).join(" ");
-    let report = Id(new_token()?.0).to_string();
+    let report = unique_text()?;
     let mut entries = vec![(format!("{LOST}{report}"), list), (LOSS_PENDING.into(), report)];
     if lag == Lag::BeforeStart
         || lost.first().is_some_and(|it| Acknowledged::may_have_forgotten(receipts, *it))

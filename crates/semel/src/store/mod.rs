@@ -58,7 +58,7 @@ pub(crate) use self::seam::Store;
 pub use self::search::{Cursor, Filter};
 #[cfg(test)]
 pub(crate) use self::shift::Shift;
-pub(crate) use self::token::new_token;
+pub(crate) use self::token::{new_token, unique_text};
 #[cfg(test)]
 pub(crate) use self::write::{Committed, Write, WriteAction};
 pub(crate) use self::write::{Effect, Transaction};

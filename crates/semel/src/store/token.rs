@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use semel_core::Id;
 use semel_core::ledger::Token;
 
 use super::error::{Result, StoreError};
@@ -23,6 +24,11 @@ pub(crate) fn new_token() -> Result<Token> {
     // Copies of a process, as from a machine's snapshot, have the same unused bytes. The time sets their tokens apart.
     let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
     Ok(Token((u128::from_be_bytes(random) ^ time).to_be_bytes()))
+}
+
+/// Gives 32 hexadecimal digits that nothing else has.
+pub(crate) fn unique_text() -> Result<String> {
+    Ok(Id(new_token()?.0).to_string())
 }
 
 fn take_random(unused: &mut Vec<[u8; 16]>) -> Result<[u8; 16]> {

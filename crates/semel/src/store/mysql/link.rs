@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use semel_core::Id;
 use semel_core::time::Moment;
 use sqlx::mysql::MySqlRow;
 use tokio::sync::oneshot;
@@ -17,7 +16,7 @@ use super::statement::{NOW, Output, Statement};
 use super::url::Url;
 use crate::store::error::{Result, StoreError, StoreErrorKind};
 use crate::store::shift::Shift;
-use crate::store::token::new_token;
+use crate::store::token::unique_text;
 
 /// Most statements that nobody waits for end by themselves in this time, and their session can be kept.
 const CANCEL_AFTER: Duration = Duration::from_millis(100);
@@ -44,7 +43,7 @@ struct Target {
 impl Link {
     /// It connects when it is first used.
     pub(super) fn new(url: &Url, losses: Option<Arc<LossCheck>>) -> Result<Self> {
-        let tag = format!("semel:link:{}", Id(new_token()?.0));
+        let tag = format!("semel:link:{}", unique_text()?);
         let target = Target { url: url.clone(), tag, losses };
         Ok(Self { target: target.into(), last: None, shift: Shift::default() })
     }

@@ -23,7 +23,7 @@ use super::loss::LossCheck;
 use super::url::Url;
 use crate::store::error::{Result, StoreError};
 use crate::store::shift::Shift;
-use crate::store::token::new_token;
+use crate::store::token::unique_text;
 
 /// A statement is given up after this long, even if a call still waits for it.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -74,7 +74,7 @@ impl Link {
     }
 
     fn to(hosts: Arc<Hosts>, losses: Arc<LossCheck>) -> Result<Self> {
-        let tag = format!("/* semel {} */ ", Id(new_token()?.0)).into();
+        let tag = format!("/* semel {} */ ", unique_text()?).into();
         Ok(Self {
             connector: Connector { hosts, losses, tag, may_have_left_session: false.into() }.into(),
             state: State::Closed,
