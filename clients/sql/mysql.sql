@@ -39,10 +39,14 @@ CREATE TABLE IF NOT EXISTS semel_records (
     -- A short response may be here, in place of a row in `semel_answers`.
     headers      BLOB,
     body         BLOB,
-    -- These three columns are such that finishing a request changes one index only, which is `by_expiry`.
-    settled_body BIGINT         AS (LEAST(kept_until, expires_at)) STORED,
-    lasting_body BIGINT         AS (IF(expires_at IS NULL, kept_until, NULL)) STORED,
-    group_state  VARBINARY(16)  AS (IF(destination = '', '', state)) STORED,
+    -- These three follow from the others, in such a way that finishing a request changes only the index `by_expiry`.
+    -- They are not generated columns, since MySQL cannot load those from a dump that MariaDB's program has made. So an
+    -- update must end by setting them to their defaults.
+    settled_body BIGINT         DEFAULT (LEAST(kept_until, expires_at)),
+    lasting_body BIGINT         DEFAULT (IF(expires_at IS NULL, kept_until, NULL)),
+    group_state  VARBINARY(16)  DEFAULT (IF(destination = '', '', state)),
+    CHECK (settled_body <=> LEAST(kept_until, expires_at) AND lasting_body <=> IF(expires_at IS NULL, kept_until, NULL)
+           AND group_state <=> IF(destination = '', '', state)),
     UNIQUE KEY by_seq (seq),
     KEY by_expiry (settled_body, expires_at, destination, state, due_at),
     KEY by_lasting_body (lasting_body, seq),
@@ -920,7 +924,8 @@ BEGIN
             TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000, v_stamp, v_lag, v_latest, v_expired_by);
         SET v_state = 'void';
         UPDATE semel_records
-        SET state = v_state, revision = CONV(HEX(RANDOM_BYTES(7)), 16, 10), due_at = IF(v_latest < v_stamp, v_latest, v_stamp)
+        SET state = v_state, revision = CONV(HEX(RANDOM_BYTES(7)), 16, 10), due_at = IF(v_latest < v_stamp, v_latest, v_stamp),
+            group_state = DEFAULT
         WHERE id = v_id;
         IF v_group <> '' THEN
             INSERT INTO semel_changed_groups (destination, group_name) VALUES (p_destination, v_group);
@@ -985,7 +990,8 @@ BEGIN
         SELECT MAX(seq) INTO v_seq FROM semel_records FORCE INDEX (PRIMARY)
         WHERE id = v_id AND (settled_body <= p_until OR lasting_body <= p_until AND NOT p_settled_only) FOR UPDATE SKIP LOCKED;
         IF v_seq IS NOT NULL THEN
-            UPDATE semel_records SET kept_until = NULL, headers = NULL, body = NULL WHERE id = v_id;
+            UPDATE semel_records SET kept_until = NULL, headers = NULL, body = NULL, settled_body = DEFAULT, lasting_body = DEFAULT
+            WHERE id = v_id;
             DELETE FROM semel_answers WHERE record = v_seq;
             DELETE FROM semel_payloads WHERE record = v_seq;
             SET p_count = p_count + 1;
@@ -1299,7 +1305,8 @@ BEGIN
                 WHERE id = v_id AND state = 'waiting' FOR UPDATE SKIP LOCKED;
                 SET v_is_cleared = v_seq IS NOT NULL AND (p_stops_at_unread AND v_seq > v_first_unread) IS NOT TRUE;
                 UPDATE semel_records
-                SET state = 'queued', due_at = GREATEST(due_at, p_now), revision = CONV(HEX(RANDOM_BYTES(7)), 16, 10)
+                SET state = 'queued', due_at = GREATEST(due_at, p_now), revision = CONV(HEX(RANDOM_BYTES(7)), 16, 10),
+                    group_state = DEFAULT
                 WHERE v_is_cleared AND id = v_id;
             END IF;
             DELETE FROM semel_changed_groups WHERE v_is_cleared AND seq = v_entry;
@@ -1470,7 +1477,8 @@ BEGIN
                     WHEN v_action IN ('response', 'payload') THEN v_until
                     WHEN v_action = 'retime' AND kept_until IS NOT NULL THEN v_until
                     WHEN v_action = 'extend' AND kept_until > v_proven THEN GREATEST(kept_until, v_until)
-                    ELSE kept_until END
+                    ELSE kept_until END,
+                settled_body = DEFAULT, lasting_body = DEFAULT, group_state = DEFAULT
             WHERE id = v_id AND revision = v_was;
             SET v_is_made = ROW_COUNT();
             IF v_is_made AND v_has_new_terms THEN

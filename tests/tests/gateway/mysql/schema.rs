@@ -92,3 +92,13 @@ async fn migrate_mends_a_dump_without_procedures_and_a_clone_without_rows() {
     let refusal = run(Path::new("/"), &[], &["backup", "copy.db", "--store", &url]).await;
     assert!(refusal.unwrap_err().contains("use mysqldump"));
 }
+
+/// MariaDB's dump program writes the values of generated columns, and MySQL refuses to load those.
+#[tokio::test]
+async fn no_column_is_generated_so_either_servers_program_can_make_a_backup() {
+    let url = new_mysql_database().await;
+    migrate(&url).await.unwrap();
+    let generated = "SELECT count(*) FROM information_schema.columns
+                     WHERE table_schema = DATABASE() AND generation_expression <> ''";
+    assert_eq!(mysql(&url, generated).await, "0");
+}

@@ -39,7 +39,8 @@ BEGIN
             TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000, v_stamp, v_lag, v_latest, v_expired_by);
         SET v_state = 'void';
         UPDATE semel_records
-        SET state = v_state, revision = CONV(HEX(RANDOM_BYTES(7)), 16, 10), due_at = IF(v_latest < v_stamp, v_latest, v_stamp)
+        SET state = v_state, revision = CONV(HEX(RANDOM_BYTES(7)), 16, 10), due_at = IF(v_latest < v_stamp, v_latest, v_stamp),
+            group_state = DEFAULT
         WHERE id = v_id;
         IF v_group <> '' THEN
             INSERT INTO semel_changed_groups (destination, group_name) VALUES (p_destination, v_group);

@@ -40,7 +40,8 @@ BEGIN
                 WHERE id = v_id AND state = 'waiting' FOR UPDATE SKIP LOCKED;
                 SET v_is_cleared = v_seq IS NOT NULL AND (p_stops_at_unread AND v_seq > v_first_unread) IS NOT TRUE;
                 UPDATE semel_records
-                SET state = 'queued', due_at = GREATEST(due_at, p_now), revision = CONV(HEX(RANDOM_BYTES(7)), 16, 10)
+                SET state = 'queued', due_at = GREATEST(due_at, p_now), revision = CONV(HEX(RANDOM_BYTES(7)), 16, 10),
+                    group_state = DEFAULT
                 WHERE v_is_cleared AND id = v_id;
             END IF;
             DELETE FROM semel_changed_groups WHERE v_is_cleared AND seq = v_entry;

@@ -23,7 +23,8 @@ BEGIN
         SELECT MAX(seq) INTO v_seq FROM semel_records FORCE INDEX (PRIMARY)
         WHERE id = v_id AND (settled_body <= p_until OR lasting_body <= p_until AND NOT p_settled_only) FOR UPDATE SKIP LOCKED;
         IF v_seq IS NOT NULL THEN
-            UPDATE semel_records SET kept_until = NULL, headers = NULL, body = NULL WHERE id = v_id;
+            UPDATE semel_records SET kept_until = NULL, headers = NULL, body = NULL, settled_body = DEFAULT, lasting_body = DEFAULT
+            WHERE id = v_id;
             DELETE FROM semel_answers WHERE record = v_seq;
             DELETE FROM semel_payloads WHERE record = v_seq;
             SET p_count = p_count + 1;

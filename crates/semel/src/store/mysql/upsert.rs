@@ -170,7 +170,8 @@ fn copies() -> String {
     let copy = |it| format!("{it} = {}", given(it));
     let copy_or_keep =
         |it| format!("{it} = IF({until} IS NULL, semel_records.{it}, {})", given(it));
-    list(CHANGING.map(copy).into_iter().chain(RESPONSE.map(copy_or_keep)))
+    let copies = list(CHANGING.map(copy).into_iter().chain(RESPONSE.map(copy_or_keep)));
+    format!("{copies}, settled_body = DEFAULT, lasting_body = DEFAULT")
 }
 
 /// Names a value of the row that has met a record. Each server has its own way, and passes over the other's.

@@ -157,7 +157,8 @@ BEGIN
                     WHEN v_action IN ('response', 'payload') THEN v_until
                     WHEN v_action = 'retime' AND kept_until IS NOT NULL THEN v_until
                     WHEN v_action = 'extend' AND kept_until > v_proven THEN GREATEST(kept_until, v_until)
-                    ELSE kept_until END
+                    ELSE kept_until END,
+                settled_body = DEFAULT, lasting_body = DEFAULT, group_state = DEFAULT
             WHERE id = v_id AND revision = v_was;
             SET v_is_made = ROW_COUNT();
             IF v_is_made AND v_has_new_terms THEN
