@@ -1,7 +1,7 @@
 //! One statement that makes new records and changes others, and refuses them all unless each is as it was read.
 //!
 //! Every write is a row of an `INSERT … ON DUPLICATE KEY UPDATE`. The row of a change has an empty scope, which no record
-//! has, and holds in `made_at` the revision that it replaces.
+//! has, and holds the revision that it replaces in `queued_at`, which only messages use.
 //!
 //! A change whose record has been removed would be inserted. Two things turn that into a refusal too. All changes have
 //! the number of the first, which is unique, so such a row meets the first one's record in place of its own. And the
@@ -10,7 +10,7 @@
 //! The statement gives no rows, so it reports the ledger's time, in microseconds, as its `LAST_INSERT_ID`.
 
 use std::fmt::Display;
-use std::iter::repeat_n;
+use std::iter::{repeat, repeat_n};
 use std::sync::{LazyLock, OnceLock};
 
 use semel_core::time::Moment;
@@ -28,7 +28,7 @@ pub(super) const MAX_WRITES: usize = 256;
 /// A response of at most this many bytes is kept in its record.
 const MAX_SHORT_RESPONSE: usize = 2048;
 
-/// A row has values for `made_at` and `revision`, and then for these three groups of columns.
+/// A row has values for `queued_at` and `revision`, and then for these three groups of columns.
 const FIXED: [&str; 5] = ["id", "seq", "scope", "caller", "`key`"];
 const CHANGING: [&str; 8] =
     ["state", "fingerprint", "route", "fields", "started_at", "due_at", "expires_at", "value"];
@@ -115,7 +115,7 @@ pub(super) fn spelled_out(writes: &[Upserted<'_>], offset: i64) -> String {
 /// Gives the number of rows for so many writes. It is rounded up, since each size takes memory in the server.
 const fn padded(writes: usize) -> usize {
     let rows = writes + 1;
-    rows.next_multiple_of(rows.next_power_of_two().div_ceil(8))
+    rows.next_multiple_of(rows.next_power_of_two().div_ceil(16))
 }
 
 /// The rows that follow the writes repeat one of them, and change nothing.
@@ -136,27 +136,20 @@ fn sql<T: Display>(
     fail: &str,
 ) -> String {
     static COPIES: LazyLock<String> = LazyLock::new(copies);
-    let rows = list(rows.enumerate().map(|(place, [was, others @ ..])| {
-        let mut made_at = format!("COALESCE({was},LAST_INSERT_ID())");
-        if place == 0 {
-            let now = format!(
-                "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) + 1000 * {offset}"
-            );
-            made_at = format!(
-                "IF(LAST_INSERT_ID({now}) = 0 OR {}, {fail}, {made_at})",
-                durability::is_unsafe()
-            );
-        }
-        format!("({made_at},{})", list(others))
-    }));
+    let now =
+        format!("TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) + 1000 * {offset}");
+    let first = format!("IF({}, {fail}, LAST_INSERT_ID({now}))", durability::is_unsafe());
+    let made_at = [first.as_str()].into_iter().chain(repeat("LAST_INSERT_ID()"));
+    let rows =
+        list(made_at.zip(rows).map(|(made_at, values)| format!("({made_at},{})", list(values))));
     let [id, scope, was, revision, until] =
-        ["id", "scope", "made_at", "revision", "kept_until"].map(given);
+        ["id", "scope", "queued_at", "revision", "kept_until"].map(given);
     // It takes the procedure to remove a response from `semel_answers`.
     let leaves_none_behind = format!(
         "({until} IS NULL OR semel_records.kept_until IS NULL OR semel_records.body IS NOT NULL)"
     );
     format!(
-        "INSERT INTO semel_records (made_at,revision,{}) VALUES {rows} /*!80019 AS given */ ON DUPLICATE KEY UPDATE
+        "INSERT INTO semel_records (made_at,queued_at,revision,{}) VALUES {rows} /*!80019 AS given */ ON DUPLICATE KEY UPDATE
          revision = IF({scope} = '' AND semel_records.scope <> '' AND semel_records.id = {id}
                        AND semel_records.revision = {was} AND {leaves_none_behind}, {revision}, {fail}), {}",
         list(FIXED.iter().chain(&CHANGING).chain(&RESPONSE)),
