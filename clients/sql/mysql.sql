@@ -1005,7 +1005,7 @@ BEGIN
     DECLARE v_seq BIGINT;
     DECLARE v_found CURSOR FOR
         SELECT id FROM semel_records FORCE INDEX (by_expiry)
-        WHERE settled_body IS NULL AND expires_at <= p_until ORDER BY settled_body, expires_at LIMIT p_batch;
+        WHERE settled_body IS NULL AND expires_at <= p_until ORDER BY expires_at LIMIT p_batch;
     DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
     SET p_count = 0;
     OPEN v_found;
@@ -1028,7 +1028,7 @@ BEGIN
     DECLARE v_has_more BOOLEAN;
     DECLARE v_found CURSOR FOR
         SELECT id, name, caller, made_at FROM semel_claims FORCE INDEX (by_expiry)
-        WHERE open_in IS NULL AND expires_at <= p_until ORDER BY open_in, expires_at LIMIT p_batch;
+        WHERE open_in IS NULL AND expires_at <= p_until ORDER BY expires_at LIMIT p_batch;
     DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
     SET p_count = 0;
     OPEN v_found;

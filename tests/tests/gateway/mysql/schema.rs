@@ -102,3 +102,24 @@ async fn no_column_is_generated_so_either_servers_program_can_make_a_backup() {
                      WHERE table_schema = DATABASE() AND generation_expression <> ''";
     assert_eq!(mysql(&url, generated).await, "0");
 }
+
+#[tokio::test]
+async fn a_sweep_reads_no_more_of_a_backlog_than_it_removes() {
+    let url = new_mysql_database().await;
+    migrate(&url).await.unwrap();
+    let fill = "
+        INSERT INTO semel_claims (id, made_at, revision, name, caller, `key`, expires_at)
+        WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 900)
+        SELECT LEFT(UNHEX(SHA2(n, 256)), 16), n, 1, 'orders', '7', n, n FROM numbers;
+        INSERT INTO semel_records (id, made_at, revision, scope, caller, `key`, state, route, started_at, expires_at, kept_until)
+        SELECT id, 1, 1, 'gateway', '', `key`, 'done', '', 1, expires_at, IF(expires_at % 2, 1, NULL) FROM semel_claims";
+    mysql(&url, fill).await;
+    let sweep =
+        "CALL semel__sweep_all(10, 1000, 0, @most); SHOW SESSION STATUS LIKE 'Handler_read_next'";
+    let shown = mysql(&url, sweep).await;
+    let read: u32 = shown.split_whitespace().last().unwrap().parse().unwrap();
+    let left =
+        "SELECT CONCAT(count(*), ' ', (SELECT count(*) FROM semel_claims)) FROM semel_records";
+    assert_eq!(mysql(&url, left).await, "890 890");
+    assert!(read < 400, "{shown}");
+}
