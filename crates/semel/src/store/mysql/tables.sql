@@ -38,12 +38,10 @@ CREATE TABLE IF NOT EXISTS semel_records (
     body         BLOB,
     -- These three follow from the others, in such a way that finishing a request changes only the index `by_expiry`.
     -- They are not generated columns, since MySQL cannot load those from a dump that MariaDB's program has made. So an
-    -- update must end by setting them to their defaults.
+    -- update must end by setting them to their defaults. Nothing checks that, since drizzle-kit fails on a CHECK here.
     settled_body BIGINT         DEFAULT (LEAST(kept_until, expires_at)),
     lasting_body BIGINT         DEFAULT (IF(expires_at IS NULL, kept_until, NULL)),
     group_state  VARBINARY(16)  DEFAULT (IF(destination = '', '', state)),
-    CHECK (settled_body <=> LEAST(kept_until, expires_at) AND lasting_body <=> IF(expires_at IS NULL, kept_until, NULL)
-           AND group_state <=> IF(destination = '', '', state)),
     UNIQUE KEY by_seq (seq),
     KEY by_expiry (settled_body, expires_at, destination, state, due_at),
     KEY by_lasting_body (lasting_body, seq),
