@@ -31,7 +31,6 @@ pub(super) fn term_of(value: &str) -> String {
 
 /// Gives the statement that finishes a usual claim: one that has no fields and is under a second old, while the ledger's
 /// time is the server's. It changes nothing unless `semel_finish` has read the clock in this session within a second.
-/// Any jump of the clock that a node would count falls outside that second.
 pub(super) fn finish_usual_claim(result: &str, id: &str) -> String {
     let now = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))";
     format!(
