@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use rustix::process::Signal;
 use semel_tests::{App, Relays, SQLITE, Semel, eventually, library, until};
 
-use crate::sqlite_faults::{with_stallable_disk, with_syncs};
+use crate::sqlite_faults::{lock, with_stallable_disk, with_syncs};
 
 const UNAVAILABLE: &str = "503 store_unavailable unknown";
 const MIB: u64 = 1024 * 1024;
@@ -182,9 +182,12 @@ async fn a_log_whose_unsynced_pages_were_dropped_takes_no_write_and_loses_nothin
     let (synced, failing) = (log_size(&semel), semel.path("semel.db-wal.fail"));
     std::fs::write(&failing, "").unwrap();
     assert_eq!(semel.order("k").send().await.gist(), UNAVAILABLE);
+    // The system drops no page that has just been written again, so the damage must not land inside a rewrite.
+    let between_rewrites = lock(&semel);
     let log = std::fs::File::options().write(true).open(semel.path("semel.db-wal")).unwrap();
     log.write_all_at(&[1; 100], synced + 200).unwrap();
     std::fs::remove_file(failing).unwrap();
+    drop(between_rewrites);
 
     assert_eq!(semel.order("new").send().await.gist(), UNAVAILABLE);
     semel.crash_and_restart().await;
