@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use rusqlite::Connection;
+use rusqlite::{Connection, ffi};
 
 use super::file::{self, CHECKPOINT_PAGES, Identity};
 use super::syncs::Syncs;
@@ -149,8 +149,35 @@ impl Copier {
     }
 }
 
-/// Gives how many pages the log has, and how many of them have been copied.
+/// Gives how many pages the log has, and how many of them have been copied. It fails as busy if SQLite cannot tell.
 pub(super) fn pages(connection: &Connection, mode: &str) -> rusqlite::Result<(i64, i64)> {
     let mut statement = connection.prepare_cached(&format!("PRAGMA wal_checkpoint({mode})"))?;
-    statement.query_row([], |row| Ok((row.get(1)?, row.get(2)?)))
+    match statement.query_row([], |row| Ok((row.get(1)?, row.get(2)?)))? {
+        (..0, _) => Err(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_BUSY), None)),
+        counts => Ok(counts),
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::FileExt;
+
+    use super::*;
+    use crate::store::error::StoreErrorKind;
+
+    /// A log with a hole would pass for sound if it were taken for empty.
+    #[test]
+    fn a_log_whose_index_is_being_changed_has_no_length() {
+        let folder = tempfile::tempdir().unwrap();
+        let [writer, other] = [(); 2].map(|()| Connection::open(folder.path().join("db")).unwrap());
+        writer.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE numbers (n)").unwrap();
+        assert_eq!(pages(&other, "NOOP").unwrap(), (2, 0));
+
+        // The index begins with two copies of its header, and a commit changes one after the other.
+        writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+        let index = std::fs::File::options().write(true).open(folder.path().join("db-shm"));
+        index.unwrap().write_all_at(&[9], 48 + 8).unwrap();
+        let error = pages(&other, "NOOP").unwrap_err();
+        assert_eq!(StoreError::from(error).kind(), StoreErrorKind::Busy);
+    }
 }
