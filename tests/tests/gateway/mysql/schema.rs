@@ -93,6 +93,47 @@ async fn migrate_mends_a_dump_without_procedures_and_a_clone_without_rows() {
     assert!(refusal.unwrap_err().contains("use mysqldump"));
 }
 
+#[tokio::test]
+async fn a_dump_that_was_loaded_only_in_part_is_refused_wherever_it_stopped() {
+    let (app, url) = (App::start(), new_mysql_database().await);
+    let mut semel = node(&app, &url).await;
+    semel.order("k").send().await;
+    semel.signal(rustix::process::Signal::TERM);
+    semel.exit().await;
+    shell(&semel, &with_mysql_programs(&example("back-up-mysql"), &url)).await;
+    let dump = std::fs::read_to_string(semel.path("backup.sql")).unwrap();
+    let restore = example("restore-mysql");
+    let (load, _) = restore.split_once("&&").unwrap();
+
+    let cuts: Vec<_> = dump.match_indices("DROP TABLE").skip(1).map(|(at, _)| at).collect();
+    assert!(cuts.len() > 10);
+    let in_a_table = dump.find("INSERT INTO `semel_records`").unwrap();
+    for cut in cuts.into_iter().chain([in_a_table]) {
+        std::fs::write(semel.path("backup.sql"), &dump[..cut]).unwrap();
+        for target in [&new_mysql_database().await, &url] {
+            shell(&semel, &with_mysql_programs(load, target)).await;
+            let refusal = migrate(target).await.unwrap_err();
+            assert!(refusal.contains("semel_unseen") && refusal.contains("load a whole backup"));
+        }
+    }
+
+    std::fs::write(semel.path("backup.sql"), &dump).unwrap();
+    shell(&semel, &with_mysql_programs(load, &url)).await;
+    let repeat = node(&app, &url).await.order("k").send().await;
+    assert_eq!((repeat.gist().as_str(), app.orders()), ("201 done replayed", 1));
+}
+
+#[tokio::test]
+async fn a_schema_that_was_left_half_made_is_finished() {
+    let script = print(&[]).await.unwrap();
+    for (cut, _) in script.match_indices("CREATE TABLE").skip(1) {
+        let url = new_mysql_database().await;
+        mysql(&url, &script[script.find("SET @").unwrap()..cut]).await;
+        migrate(&url).await.unwrap();
+        assert_eq!(mysql(&url, CLAIM).await, "1\tNULL");
+    }
+}
+
 /// MariaDB's dump program writes the values of generated columns, and MySQL refuses to load those.
 #[tokio::test]
 async fn no_column_is_generated_so_either_servers_program_can_make_a_backup() {

@@ -9,7 +9,7 @@ use super::durability;
 use super::link::Link;
 use super::rows::{self, get, text};
 use super::statement::Statement;
-use crate::store::error::Result;
+use crate::store::error::{Result, StoreError};
 use crate::store::migration::{Found, Installed, Migrator, Schema};
 
 /// This expression gives the id of `p_kind`, `p_name`, `p_caller` and `p_key`. Each item follows its length, which has
@@ -84,9 +84,29 @@ pub(in crate::store) fn script(from: Option<i32>) -> Result<String> {
     SCHEMA.upgrades_from(from).map(|_| SCHEMA.current.into())
 }
 
-fn procedures() -> impl Iterator<Item = &'static str> {
-    let lines = SCHEMA.current.lines();
-    lines.filter_map(|line| line.strip_prefix("CREATE PROCEDURE IF NOT EXISTS ")?.split('(').next())
+/// Gives the names of the tables or the procedures, in the order in which the script makes them.
+fn names(kind: &str) -> impl Iterator<Item = &'static str> {
+    let start = format!("CREATE {kind} IF NOT EXISTS ");
+    SCHEMA
+        .current
+        .lines()
+        .filter_map(move |line| line.strip_prefix(&start)?.split([' ', '(']).next())
+}
+
+/// Refuses a ledger that has lost a table, since an empty one in its place would free every key that it held.
+///
+/// A schema that was left half made lacks only the script's last tables. A dump goes by the alphabet, so one whose
+/// load has stopped leaves a gap.
+fn check_tables(found: &HashSet<&str>) -> Result<()> {
+    let (missing, later): (Vec<_>, Vec<_>) =
+        names("TABLE").skip_while(|it| found.contains(it)).partition(|it| !found.contains(it));
+    if later.is_empty() {
+        return Ok(());
+    }
+    Err(StoreError::misconfigured(format!(
+        "its ledger lacks {}, as when a backup was not loaded to its end; load a whole backup",
+        missing.join(", ")
+    )))
 }
 
 /// `DELIMITER` is a command of the client. The server finds a procedure's end by itself.
@@ -107,17 +127,20 @@ impl Migrator for Link {
         let found = self.query(list).await?;
         let found = found.iter().map(|row| text(row, "name")).collect::<Result<HashSet<_>>>()?;
         if !found.contains("semel_schema_version") {
-            return Ok(Found::Nothing);
+            return check_tables(&found).map(|()| Found::Nothing);
         }
         let Some(row) =
             self.query(Statement::new("SELECT * FROM semel_schema_version")).await?.pop()
         else {
-            return Ok(Found::Incomplete { mend: SCHEMA.current });
+            return check_tables(&found).map(|()| Found::Incomplete { mend: SCHEMA.current });
         };
         let (version, usable_from) = (get(&row, "version")?, get(&row, "usable_from")?);
-        // A dump leaves out the procedures, unless it is told otherwise.
-        if version == SCHEMA.version() && !procedures().all(|name| found.contains(name)) {
-            return Ok(Found::Incomplete { mend: SCHEMA.current });
+        if version == SCHEMA.version() {
+            check_tables(&found)?;
+            // A dump leaves out the procedures, unless it is told otherwise.
+            if !names("PROCEDURE").all(|name| found.contains(name)) {
+                return Ok(Found::Incomplete { mend: SCHEMA.current });
+            }
         }
         Ok(Found::Whole(Installed {
             version,
