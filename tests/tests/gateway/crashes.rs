@@ -90,6 +90,12 @@ async fn kills_under_load_lose_no_answer_and_repeat_no_effect() {
     assert!(caught_midway > 0, "no kill landed inside an attempt");
 }
 
+/// Holding SQLite's write lock here makes sure that the process is not stopped while it holds it.
+async fn pause_between_writes(semel: &Semel) {
+    let _lock = semel.path("semel.db").exists().then(|| crate::sqlite_faults::lock(semel));
+    semel.pause().await;
+}
+
 #[tokio::test]
 async fn a_paused_process_cannot_overwrite_its_successor() {
     let app = App::start();
@@ -97,10 +103,7 @@ async fn a_paused_process_cannot_overwrite_its_successor() {
     let successor = paused.twin().await;
     let first = paused.order("k").header("x-hold", "before").header("x-refuse", "422").start();
     app.has_writes(1).await;
-    // Holding SQLite's write lock here makes sure that the process is not stopped while it holds it.
-    let lock = paused.path("semel.db").exists().then(|| crate::sqlite_faults::lock(&paused));
-    paused.pause().await;
-    drop(lock);
+    pause_between_writes(&paused).await;
     app.release();
 
     let freed = async || successor.keys(&["settle", "k", "--as", "not-done"]).await.is_ok();
@@ -109,6 +112,27 @@ async fn a_paused_process_cannot_overwrite_its_successor() {
     paused.signal(Signal::CONT);
     first.await.unwrap();
     assert_eq!(paused.order("k").send().await.gist(), "201 done replayed");
+    assert_eq!(app.orders(), 1);
+}
+
+#[tokio::test]
+async fn a_success_that_came_during_a_long_pause_takes_back_a_key_that_was_freed() {
+    let app = App::start();
+    let paused = Semel::start(&app, "timeout = '1s'\nsettle_after = '1s'").await;
+    let other = paused.twin().await;
+    let first = paused.order("k").header("x-hold", "before").start();
+    app.has_writes(1).await;
+    pause_between_writes(&paused).await;
+    app.release();
+    let freed = async || other.keys(&["settle", "k", "--as", "not-done"]).await.is_ok();
+    until("the key can be freed", freed).await;
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+
+    paused.signal(Signal::CONT);
+    let told = first.await.unwrap().unwrap().gist();
+    assert!(!told.ends_with("not-done"), "{told}");
+    paused.logs("an answer came after its key had been settled otherwise").await;
+    assert_eq!(other.order("k").send().await.gist(), "201 done replayed");
     assert_eq!(app.orders(), 1);
 }
 

@@ -59,6 +59,23 @@ async fn a_relay_that_was_paused_past_its_deadline_cannot_undo_what_another_did(
 }
 
 #[tokio::test]
+async fn a_success_that_came_during_a_long_pause_still_settles_its_message() {
+    let app = App::start();
+    let limits = format!("{ONCE}timeout = '1s'\nsettle_after = '1s'");
+    let relays = Relays::alone(&settings(&app, &limits), &[]).await;
+    app.script(&["x-hold: before"]);
+    relays.send("app", "k", "{}").await;
+    app.has_writes(1).await;
+    relays.pause().await;
+    app.release();
+    tokio::time::sleep(std::time::Duration::from_secs(3)).await;
+
+    relays.signal(Signal::CONT);
+    until("it is done", async || relays.message("app/k").await["state"] == "done").await;
+    assert_eq!(app.writes(), 1);
+}
+
+#[tokio::test]
 async fn a_backoff_survives_a_restart() {
     let app = App::start();
     let relays = Relays::to(&app, "idempotent = false\nretry.first = '1h'").await;

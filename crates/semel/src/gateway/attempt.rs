@@ -23,6 +23,7 @@ use super::{replay, set_aside, streaming};
 use crate::http::body::Body;
 use crate::http::client::{SendBy, SendError};
 use crate::http::code::Code;
+use crate::http::listen::listen;
 use crate::http::problem::Problem;
 use crate::http::receive::Received;
 use crate::ledger::Applied;
@@ -160,10 +161,10 @@ async fn exchange(
     SendBy(deadline).check()?;
     request.extensions_mut().insert(SendBy(deadline));
 
-    let call = AssertUnwindSafe(app(request)).catch_unwind();
-    let response = timeout_at(listen_until, call)
+    let call = pin!(AssertUnwindSafe(app(request)).catch_unwind());
+    let response = listen(listen_until, call)
         .await
-        .map_err(|_| SendError::Broken("there was still no answer after settle_after".into()))?
+        .ok_or_else(|| SendError::Broken("there was still no answer after settle_after".into()))?
         .map_err(|_| SendError::Broken("the handler panicked".into()))?
         .map_err(|error| error.downcast().map_or_else(SendError::Broken, |error| *error))?;
     let hold_for = hold_for.filter(|_| response.body().declared_len().is_none());

@@ -6,6 +6,7 @@ pub(crate) mod client;
 pub(crate) mod code;
 mod field;
 pub(crate) mod grace;
+pub(crate) mod listen;
 mod metered;
 mod paced;
 #[cfg(feature = "gateway")]

@@ -1,18 +1,20 @@
 //! Reading a response as far as it can be stored.
 
 use std::fmt;
+use std::pin::pin;
 
 use bytes::Bytes;
 use http::response::Parts;
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 use semel_core::{Content, OUTCOME_HEADER};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout};
 use tower::BoxError;
 
 use crate::capacity::{Budget, WAIT};
 use crate::http::body::Body;
 use crate::http::buffer::Buffer;
 use crate::http::client::drop_hop_by_hop;
+use crate::http::listen::listen;
 use crate::ledger::StoredBody;
 
 /// Reads responses into memory, within a limit on each body and a budget for all of them.
@@ -55,21 +57,24 @@ impl Receiver {
 
         let keepable = declared.is_none_or(|len| len <= limit)
             && !Content::response(&head.headers, None).is_event_stream();
-        let fill = async {
-            while keepable && buffer.len() + next.len() <= limit {
-                let reserving = buffer.reserve(&self.budget, next.len(), declared, limit);
-                if timeout(WAIT, reserving).await.is_err() {
-                    break;
+        let stop = {
+            let fill = pin!(async {
+                while keepable && buffer.len() + next.len() <= limit {
+                    let reserving = buffer.reserve(&self.budget, next.len(), declared, limit);
+                    if timeout(WAIT, reserving).await.is_err() {
+                        break;
+                    }
+                    buffer.push(&std::mem::take(&mut next));
+                    match body.chunk().await? {
+                        Some(chunk) => next = chunk,
+                        None => return Ok(Stop::AtEnd),
+                    }
                 }
-                buffer.push(&std::mem::take(&mut next));
-                match body.chunk().await? {
-                    Some(chunk) => next = chunk,
-                    None => return Ok(Stop::AtEnd),
-                }
-            }
-            Ok(Stop::AtLimit)
+                Ok(Stop::AtLimit)
+            });
+            listen(until, fill).await
         };
-        let more = match timeout_at(until, fill).await.unwrap_or(Ok(Stop::AtLimit)) {
+        let more = match stop.unwrap_or(Ok(Stop::AtLimit)) {
             Ok(Stop::AtEnd) => None,
             Ok(Stop::AtLimit) => Some(Remainder::Unread { next, body }),
             Err(error) => Some(Remainder::CutOff(error)),

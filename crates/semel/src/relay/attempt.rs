@@ -17,6 +17,7 @@ use super::next_step::NextStep;
 use super::permit::MessagePermit;
 use super::room::Room;
 use super::stop::stop_if_asked;
+use crate::http::listen::listen;
 use crate::ledger::grant::Grant;
 use crate::ledger::{Applied, LazyBody, Pending, Result, StoreError, StoredBody, new_token};
 
@@ -138,8 +139,8 @@ impl Attempt<'_> {
         }
         let silence =
             DeliveryResult::without_response(Verdict::Unknown, "there was no answer in time");
-        let listen = timeout_at(deadline + policy.limits.settle_after, delivery);
-        if let ((), Ok(late)) = tokio::join!(self.finish(silence, Some(permit)), listen) {
+        let late = listen(deadline + policy.limits.settle_after, delivery);
+        if let ((), Some(late)) = tokio::join!(self.finish(silence, Some(permit)), late) {
             self.finish(late, None).await;
         }
     }
