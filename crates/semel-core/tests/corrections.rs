@@ -165,18 +165,6 @@ fn a_late_response_that_proves_nothing_takes_back_a_key_that_was_freed() {
     }
 }
 
-#[test]
-fn a_key_that_was_freed_still_names_the_responses_that_it_set_aside() {
-    let mut ledger = Ledger::default();
-    let first = ledger.claim(1).unwrap();
-    ledger.finish(first, Verdict::Answered, Invitation::AnyChange);
-    let second = ledger.claim(2).unwrap();
-    ledger.finish(second, Verdict::Answered, Invitation::AnyChange);
-    ledger.rule_out(second);
-    ledger.claim(1).unwrap();
-    assert_eq!(ledger.record.unwrap().set_aside_responses(), [response_name(first).id()]);
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 

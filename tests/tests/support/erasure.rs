@@ -55,6 +55,21 @@ impl Shop {
         sqlx::query_scalar::<_, String>(sql).fetch_all(&pool).await.unwrap().concat()
     }
 
+    async fn stored_responses(&self) -> String {
+        let store = self.store();
+        if store.starts_with("postgres") {
+            let sql = "SELECT convert_from(body, 'UTF8') FROM semel.answers";
+            return semel_tests::psql(&store, sql).await;
+        }
+        if store.starts_with("mysql") {
+            let sql = "SELECT body FROM semel_answers UNION ALL SELECT body FROM semel_records";
+            return semel_tests::mysql(&store, sql).await;
+        }
+        let sql = "SELECT CAST(body AS TEXT) FROM semel_answers WHERE body IS NOT NULL";
+        let pool = sqlx::SqlitePool::connect(&store).await.unwrap();
+        sqlx::query_scalar::<_, String>(sql).fetch_all(&pool).await.unwrap().concat()
+    }
+
     /// Makes two orders, an appeal, a note and a decision, each of which holds `secret`.
     async fn appeal_and_decide(&self, user: &str, secret: &str) {
         for key in ["a", "b"] {
@@ -121,6 +136,34 @@ async fn a_callers_data_goes_and_their_keys_stay_used() {
         (shop.record("evt_1").await["fields"].clone(), shop.app.orders()),
         (json!({ "erased_by": "root" }), 132)
     );
+}
+
+#[tokio::test]
+async fn the_responses_of_keys_that_were_freed_are_erased_too() {
+    let shop = Shop::start("").await;
+    for user in ["7", "8"] {
+        // The page sends its key again, so a changed request may follow it.
+        let secret = |what| format!(r#"<form hx-vals='{{"key":"b"}}'>{what}-of-{user}</form>"#);
+        let limited = shop.order(user, "a").header("x-refuse", "429");
+        assert_eq!(limited.header("x-json", &secret("limit")).send().await.gist(), "429 not-done");
+        for page in ["first", "second"] {
+            let form = shop.call("POST", "/orders").header("x-user", user).key("b");
+            let form = form.header("accept", "text/html").header("sec-fetch-mode", "navigate");
+            let form = form.header("x-status", "200").header("x-json", &secret(page));
+            let form = form.header("x-say", "content-type=text/html").form(&format!("sku={page}"));
+            assert_eq!(form.send().await.gist(), "200 answered");
+        }
+        let free = ["keys", "settle", "b", "--caller", user, "--as", "not-done", "--attempt", "2"];
+        shop.command(&free).await.unwrap();
+    }
+    let kept = async || {
+        let stored = shop.stored_responses().await;
+        ["limit-of-7", "first-of-7", "limit-of-8", "first-of-8"].map(|it| stored.contains(it))
+    };
+    assert_eq!(kept().await, [true; 4]);
+    shop.erase("7").await;
+    assert_eq!(kept().await, [false, false, true, true]);
+    assert!(!shop.stored_responses().await.contains("of-7"));
 }
 
 #[tokio::test]

@@ -2,7 +2,6 @@
 
 use super::claim::Claim;
 use super::decision::{BodyChange, Decision};
-use super::details::Details;
 use super::edit::Edit;
 use super::event::{FollowUp, SetAside};
 use super::handled::{Handled, Invitation};
@@ -81,8 +80,7 @@ impl Edit<'_> {
     pub(super) fn prove(&mut self, outcome: State, fields: &Fields) {
         match outcome {
             NotDone => {
-                let Details { handled, freed, .. } = &mut self.record.details;
-                freed.extend(handled.drain(..).filter(|it| it.is_set_aside).map(|it| it.token));
+                self.record.details.handled.clear();
                 self.bodies = BodyChange::Retimed(self.now);
             }
             Rejected => self.record.details.handled.iter_mut().for_each(|it| it.state = Rejected),
@@ -108,6 +106,7 @@ impl Edit<'_> {
     pub(super) fn set_aside(mut self, response: &SetAside) -> Decision {
         self.conclude(Done, response.status, &Fields::new());
         self.record.expires_at = Some(self.now + response.keep);
+        self.record.details.asked_by = response.asked_by;
         self.write()
     }
 }

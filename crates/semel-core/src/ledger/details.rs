@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::citation::Alternative;
 use super::event_details::EventDetails;
-use super::handled::Handled;
+use super::handled::{Asker, Handled};
 use super::request::Request;
 use super::token::Token;
 use crate::identity::tag::Tag;
@@ -19,9 +19,9 @@ pub struct Details {
     /// The requests under a gateway key whose responses did not end the key, oldest first.
     #[serde(skip_serializing_if = "is_default")]
     pub handled: Vec<Handled>,
-    /// The attempts whose responses were set aside before the key was freed. An erasure must still find those.
+    /// Whose request a response that was set aside has answered. Its key may no longer say so.
     #[serde(skip_serializing_if = "is_default")]
-    pub freed: Vec<Token>,
+    pub asked_by: Option<Asker>,
     /// While a changed request is under way, the request that it replaced. Once the changed request is
     /// known to have had no effect, the two have swapped places.
     #[serde(skip_serializing_if = "is_default")]

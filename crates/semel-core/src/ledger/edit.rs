@@ -62,8 +62,6 @@ impl<'a> Edit<'a> {
         options: &'a Options,
     ) -> Self {
         let (number, steps) = old.map_or((0, 0), |old| (old.attempt.number, old.steps));
-        let is_kept = |old: &&Record| old.expires_at.is_none_or(|expiry| now < expiry);
-        let freed = old.filter(is_kept).map(|old| old.details.freed.clone()).unwrap_or_default();
         let decided_on = old.and_then(|old| old.details.decided_on);
         let record = Record {
             name: name.clone(),
@@ -78,7 +76,7 @@ impl<'a> Edit<'a> {
             steps,
             delivery: None,
             case: old.and_then(|old| old.case.clone()),
-            details: Details { freed, decided_on, ..Details::default() },
+            details: Details { decided_on, ..Details::default() },
         };
         Self::new(record, now, options)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::citation::Citation;
 use super::claim::Claim;
 use super::event_details::EventDetails;
-use super::handled::Invitation;
+use super::handled::{Asker, Invitation};
 use super::request::Fields;
 use super::ruling::Ruling;
 use super::token::Token;
@@ -108,6 +108,7 @@ pub struct FollowUp {
 #[derive(Debug, Clone)]
 pub struct SetAside {
     pub token: Token,
+    pub asked_by: Option<Asker>,
     pub status: Option<u16>,
     pub keep: Duration,
 }

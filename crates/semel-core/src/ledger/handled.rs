@@ -7,9 +7,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::token::Token;
+use crate::identity::caller::Caller;
 use crate::identity::fingerprint::Fingerprint;
 use crate::identity::key::Key;
-use crate::identity::name::Name;
+use crate::identity::name::{Id, Name};
 use crate::identity::owner::Owner;
 use crate::identity::proofs::FormTokenDigests;
 use crate::identity::scope::Scope;
@@ -51,6 +52,19 @@ pub enum Invitation {
 /// The name of the record that keeps an attempt's response once the key's own record cannot.
 pub fn response_name(token: Token) -> Name {
     Name { scope: Scope::Response, caller: None, key: Key::of_digest(&token.0) }
+}
+
+/// Who made a request under a key, as a digest by which an erasure can find its response.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Asker {
+    pub key: Id,
+    pub owner: Owner,
+}
+
+impl Asker {
+    pub fn is(&self, caller: &Caller) -> bool {
+        self.owner == Owner::of_caller(self.key, caller)
+    }
 }
 
 impl Handled {

@@ -53,7 +53,7 @@ pub use event::{
 };
 pub use event_details::EventDetails;
 pub use grouping::{Grouping, check_group, group_of_value};
-pub use handled::{Handled, Invitation, MAX_REQUESTS, response_name};
+pub use handled::{Asker, Handled, Invitation, MAX_REQUESTS, response_name};
 pub use history::{Step, StepKind};
 pub use options::Options;
 pub use record::{Attempt, Delivery, Record};

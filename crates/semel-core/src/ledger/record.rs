@@ -5,10 +5,11 @@ use std::time::Duration;
 use super::case::{Cause, OpenCase};
 use super::details::Details;
 use super::grouping::Grouping;
-use super::handled::{Handled, Invitation, response_name};
+use super::handled::{Asker, Handled, Invitation};
 use super::request::Request;
 use super::token::Token;
-use crate::identity::name::{Id, Name};
+use crate::identity::name::Name;
+use crate::identity::owner::Owner;
 use crate::outcome::state::State;
 use crate::time::Moment;
 
@@ -184,11 +185,14 @@ impl Record {
         self.details.handled.iter().find(|it| it.token == token)
     }
 
-    /// The ids of the records that keep the responses to this key's earlier requests.
-    pub fn set_aside_responses(&self) -> Vec<Id> {
-        let set_aside = self.details.handled.iter().filter(|it| it.is_set_aside);
-        let tokens = set_aside.map(|it| it.token).chain(self.details.freed.iter().copied());
-        tokens.map(|token| response_name(token).id()).collect()
+    /// Gives who made the request of this attempt, if the key knows.
+    pub fn asker(&self, token: Token) -> Option<Asker> {
+        let key = self.name.id();
+        let owner = match &self.name.caller {
+            Some(caller) => Owner::of_caller(key, caller),
+            None => self.handled_by(token).map_or(self.request.owner, |it| it.owner)?,
+        };
+        Some(Asker { key, owner })
     }
 
     /// The strongest outcome of the requests that the key remembers.

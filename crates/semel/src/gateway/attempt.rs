@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use http::{Request, StatusCode};
-use semel_core::ledger::{Event, Finish, FollowUp, FormTokenDigests, State, StepKind};
+use semel_core::ledger::{Asker, Event, Finish, FollowUp, FormTokenDigests, State, StepKind};
 use semel_core::{Id, Key, RequestKind, Verdict, judge_response};
 use tokio::time::{Instant, timeout_at};
 
@@ -33,6 +33,7 @@ use crate::ledger::grant::Grant;
 /// The right to send a request, with what its response is judged by.
 pub(super) struct Attempt {
     pub(super) grant: Grant,
+    pub(super) asked_by: Option<Asker>,
     pub(super) kind: RequestKind,
     pub(super) url: String,
     pub(super) proofs: FormTokenDigests,
@@ -88,7 +89,8 @@ pub(super) async fn make(
     let response = response.filter(|it| !quotes_secret(it, finish.status, &attempt.secrets));
     let (verdict, detail) = (finish.judgement.verdict, finish.detail.clone());
     if verdict == Verdict::NotDone && finish.status.is_some() {
-        Box::pin(set_aside::for_waiters(gateway, grant.token, finish.status, response.clone()))
+        let (asked_by, status) = (attempt.asked_by, finish.status);
+        Box::pin(set_aside::for_waiters(gateway, grant.token, asked_by, status, response.clone()))
             .await;
     }
     let mut storing = pin!(gateway.ledger.apply_with_retry(id, Event::Finish(finish), response));

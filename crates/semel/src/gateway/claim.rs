@@ -178,7 +178,7 @@ impl<'a> Claimant<'a> {
         kept: LazyBody,
     ) -> Result<(), Problem> {
         let response = replay::load(self.gateway, record, kept).await?;
-        set_aside::for_repeats(self.gateway, token, record.status, response).await
+        set_aside::for_repeats(self.gateway, record, token, response).await
     }
 
     async fn replay_handled(

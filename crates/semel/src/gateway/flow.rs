@@ -73,10 +73,11 @@ pub(super) async fn serve(
             // The attempt has its own task, so that it goes on after the reply or without a client.
             // The future is boxed first, since spawning copies its argument several times.
             tokio::spawn(Box::pin(async move {
+                let asked_by = record.asker(token);
                 // A repeat of an unknown attempt is not compared again.
                 let compared =
                     comparable.filter(|_| !record.attempt.is_repeat).map(|it| (record, it));
-                let attempt = Attempt { grant, kind, url, proofs, secrets };
+                let attempt = Attempt { grant, asked_by, kind, url, proofs, secrets };
                 run(&gateway, &policy, attempt, app, request, compared, &mut client).await;
                 drop((place, permit));
             }));

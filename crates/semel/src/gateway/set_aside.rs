@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use semel_core::ledger::{Event, SetAside, Token, response_name};
+use semel_core::ledger::{Asker, Event, Record, SetAside, Token, response_name};
 
 use super::shared::Gateway;
 use crate::http::problem::Problem;
@@ -16,12 +16,13 @@ const KEEP_FOR_WAITERS: Duration = Duration::from_secs(60);
 /// Keeps the response of an earlier request, so that a changed request can take its place.
 pub(super) async fn for_repeats(
     gateway: &Gateway,
+    record: &Record,
     token: Token,
-    status: Option<u16>,
     response: Option<StoredBody>,
 ) -> Result<(), Problem> {
     let keep = gateway.ledger.options().keep_bodies;
-    let written = write(gateway, SetAside { token, status, keep }, response).await;
+    let event = SetAside { token, asked_by: record.asker(token), status: record.status, keep };
+    let written = write(gateway, event, response).await;
     written.map_err(|_| Problem::store_unavailable())
 }
 
@@ -30,10 +31,12 @@ pub(super) async fn for_repeats(
 pub(super) async fn for_waiters(
     gateway: &Gateway,
     token: Token,
+    asked_by: Option<Asker>,
     status: Option<u16>,
     response: Option<StoredBody>,
 ) {
-    _ = write(gateway, SetAside { token, status, keep: KEEP_FOR_WAITERS }, response).await;
+    _ = write(gateway, SetAside { token, asked_by, status, keep: KEEP_FOR_WAITERS }, response)
+        .await;
 }
 
 pub(super) async fn read(gateway: &Gateway, token: Token) -> Result<Snapshot, Problem> {

@@ -25,6 +25,8 @@ pub struct Filter {
     pub any_spelling: bool,
     /// This lists the questions whether orders are duplicates, in place of all other records.
     pub reviews: bool,
+    /// This also lists the records that only keep a response which was set aside.
+    pub responses_too: bool,
     pub after: Option<Cursor>,
     pub limit: u32,
 }
@@ -92,6 +94,7 @@ impl Filter {
             [&Scope::DuplicateReview, &Scope::Register, &Scope::Response].map(Scope::as_str);
         match self.reviews {
             true => format!("scope = '{reviews}'"),
+            false if self.responses_too => format!("scope NOT IN ('{reviews}', '{registers}')"),
             false => format!("scope NOT IN ('{reviews}', '{registers}', '{responses}')"),
         }
     }

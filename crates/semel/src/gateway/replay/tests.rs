@@ -51,7 +51,7 @@ async fn a_late_try_does_not_fetch_the_response_to_a_correction() {
     let shop = Shop::open().await;
     let (gateway, found) = refused_meanwhile(&shop).await;
     let response = Some(StoredBody::json("422"));
-    let kept = set_aside::for_repeats(&gateway, found.attempt.token, found.status, response).await;
+    let kept = set_aside::for_repeats(&gateway, &found, found.attempt.token, response).await;
     assert!(kept.is_ok());
     shop.claim("k", "coffee").await;
     shop.finish("k", Verdict::Done).await;

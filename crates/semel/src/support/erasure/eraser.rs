@@ -47,9 +47,11 @@ impl Support {
             found.keys.iter().partition(|it| cited.contains(&it.name.id()));
         let mut unsettled = self.erase_records(&free, by).await?;
 
-        // A lookup settles a request by the result of its claim.
+        // A key that stays keeps its responses, and a lookup settles it by the result of its claim.
         let waiting: HashSet<_> =
             needed.iter().map(|it| it.name.id()).chain(unsettled.clone()).collect();
+        let responses = found.responses.iter().filter(|(_, key)| !waiting.contains(key));
+        self.erase_each(responses.map(|(response, _)| *response).collect(), by).await?;
         let (held_back, free): (Vec<_>, Vec<_>) = found.claims.iter().partition(|claim| {
             let request = claim.name.key.as_str().parse();
             cited.contains(&claim.name.id()) || request.is_ok_and(|id| waiting.contains(&id))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use semel_core::ledger::Record;
-use semel_core::{Caller, Owner, Scope};
+use semel_core::{Caller, Id, Owner, Scope};
 
 use super::remainder::{Remainder, RemainderKind};
 use crate::ledger::Ledger;
@@ -20,6 +20,8 @@ pub(super) struct Found {
     /// The app made these claims, without a caller, under the `Semel-Id` of one of those keys.
     pub(super) claims: Vec<Record>,
     pub(super) reviews: Vec<Record>,
+    /// These responses to the caller were set aside. Each comes with the id of its key, which may be gone.
+    pub(super) responses: Vec<(Id, Id)>,
     /// These count what may be anyone's.
     pub(super) unattributed: [Remainder; 4],
 }
@@ -27,6 +29,7 @@ pub(super) struct Found {
 #[derive(Default)]
 struct Scan {
     owned: Vec<Record>,
+    responses: Vec<(Id, Id)>,
     shared_keys: u64,
     messages: u64,
     events: u64,
@@ -60,7 +63,8 @@ impl Found {
             Remainder::counting(RemainderKind::Events, scan.events),
             Remainder::counting(RemainderKind::Bindings, ledger.count_bindings().await?),
         ];
-        Ok(Self { keys, claims, reviews: distinct.into_values().collect(), unattributed })
+        let (reviews, responses) = (distinct.into_values().collect(), scan.responses);
+        Ok(Self { keys, claims, reviews, responses, unattributed })
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = &Record> {
@@ -81,11 +85,16 @@ async fn scan(ledger: &Ledger, caller: &Caller) -> Result<Scan> {
     let sort = |record: Record| match record.name.scope {
         Scope::Gateway if is_used_by(&record, caller) => scan.owned.push(record),
         Scope::Gateway | Scope::Run | Scope::Once(_) => scan.shared_keys += 1,
+        Scope::Response => {
+            let asker = record.details.asked_by.filter(|it| it.is(caller));
+            scan.responses.extend(asker.map(|asker| (record.name.id(), asker.key)));
+        }
         Scope::Destination(_) => scan.messages += 1,
         Scope::Source(_) => scan.events += 1,
         _ => {}
     };
-    visit(ledger, Filter { caller: Some(String::new()), ..Filter::default() }, sort).await?;
+    let unnamed = Filter { caller: Some(String::new()), responses_too: true, ..Filter::default() };
+    visit(ledger, unnamed, sort).await?;
     Ok(scan)
 }
 

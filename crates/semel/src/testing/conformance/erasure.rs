@@ -186,7 +186,7 @@ pub(super) async fn the_responses_to_earlier_requests_go_with_their_key(database
     let kept = response_name(earlier).id();
     ledger.claim(by("7", 1)).await;
     ledger.send(key, answered(1), Some(response(3))).await;
-    let set_aside = SetAside { token: earlier, status: Some(200), keep: HOUR };
+    let set_aside = SetAside { token: earlier, asked_by: None, status: Some(200), keep: HOUR };
     ledger.send(kept, Event::SetAside(set_aside), Some(response(3))).await;
     assert_eq!(ledger.claim(by("7", 2)).await.refusal, None);
     ledger.send(key, answered(2), Some(response(4))).await;
