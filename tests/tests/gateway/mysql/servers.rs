@@ -1,6 +1,6 @@
 //! Servers of a test's own: their settings, their TLS, and their crashes.
 
-use semel_tests::{App, MySql, mysql, new_mysql_database, until};
+use semel_tests::{App, MySql, Semel, mysql, new_mysql_database, until};
 
 use super::{migrate, node};
 
@@ -21,6 +21,30 @@ async fn a_server_that_could_lose_a_commit_is_refused_at_the_start_and_while_a_n
         assert_eq!((semel.order(&key).send().await.status, app.orders()), (503, orders));
         mysql(&url, &format!("SET GLOBAL {setting} = {right}")).await;
         assert_eq!(semel.order(&key).send().await.gist(), "201 done");
+    }
+}
+
+/// A long response is stored by other statements than a short one.
+#[tokio::test]
+async fn no_response_is_stored_or_given_while_the_server_could_lose_it() {
+    let server = MySql::stopped();
+    server.start(&[]).await;
+    let url = server.url();
+    for size in ["10", "5000"] {
+        let app = App::start();
+        let semel = Semel::start_with(&app, "", "timeout = '3s'", &[("SEMEL_STORE", &url)]).await;
+        let first = semel.order(size).header("x-size", size).header("x-hold", "after").start();
+        app.has_orders(1).await;
+        mysql(&url, "SET GLOBAL innodb_flush_log_at_trx_commit = 2").await;
+        app.release();
+        assert_eq!(first.await.unwrap().unwrap().gist(), "504 outcome_unknown unknown");
+        let state = format!("SELECT state FROM semel_records WHERE `key` = '{size}'");
+        assert_eq!(mysql(&url, &state).await, "running");
+
+        mysql(&url, "SET GLOBAL innodb_flush_log_at_trx_commit = 1").await;
+        until("it is stored", async || mysql(&url, &state).await == "done").await;
+        let repeat = semel.order(size).send().await;
+        assert_eq!((repeat.body.len().to_string().as_str(), app.orders()), (size, 1));
     }
 }
 
