@@ -17,6 +17,10 @@ pub(crate) struct Pool {
     pub(crate) max_load: usize,
 }
 
+/// One commit or load on a server has at most this many records.
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+pub(super) const MAX_BATCH: usize = 256;
+
 #[cfg(any(feature = "mysql", feature = "postgres"))]
 impl Pool {
     /// Gives `size` connections to a server, and one more for searches. Each must connect when it is first used, which
@@ -25,7 +29,6 @@ impl Pool {
         size: usize,
         link: impl Fn() -> Result<Box<dyn Store>>,
     ) -> Result<Self> {
-        const MAX_BATCH: usize = 256;
         // A record's calls always take the same connection, so a node's calls about it arrive in order.
         let route = |purpose, _, connections: usize| match purpose {
             Purpose::Background => 0,

@@ -10,8 +10,9 @@ use serde_json::json;
 use super::link::Link;
 use super::literal::{Literal, list};
 use super::statement::Statement;
-use super::upsert::{self, MAX_WRITES, Upserted};
+use super::upsert::{self, Upserted};
 use crate::store::error::{Result, StoreErrorKind};
+use crate::store::pool::MAX_BATCH;
 use crate::store::write::{Committed, Write, WriteAction};
 
 /// A script may spell each byte with two, so long bodies are better sent as parameters.
@@ -20,7 +21,7 @@ const MAX_SCRIPT: usize = 8 * 1024 * 1024;
 
 /// `writes` must be sorted by id. This gives `None`, and has written nothing, if they are for the procedure.
 pub(super) async fn commit(link: &mut Link, writes: &[&Write]) -> Result<Option<Committed>> {
-    if writes.len() > MAX_WRITES || !writes.iter().all(|write| is_plain(write)) {
+    if writes.len() > MAX_BATCH || !writes.iter().all(|write| is_plain(write)) {
         return Ok(None);
     }
     let upserted = writes.iter().map(|write| Upserted::new(write)).collect::<Result<Vec<_>>>()?;

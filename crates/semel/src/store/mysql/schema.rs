@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use super::durability;
 use super::link::Link;
 use super::rows::{self, get, text};
-use super::statement::Statement;
+use super::statement::{NOW_MICROS, Statement};
 use crate::store::error::{Result, StoreError};
 use crate::store::migration::{Found, Installed, Migrator, Schema};
 
@@ -32,14 +32,13 @@ pub(super) fn term_of(value: &str) -> String {
 /// Gives the statement that finishes a usual claim: one that has no fields and is under a second old, while the ledger's
 /// time is the server's. It changes nothing unless `semel_finish` has read the clock in this session within 100 ms.
 pub(super) fn finish_usual_claim(result: &str, id: &str) -> String {
-    let now = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))";
     format!(
         "UPDATE semel_claims FORCE INDEX (PRIMARY)
-        SET expires_at = expires_at - made_at DIV 1000 - @semel_lag + {now} DIV 1000,
+        SET expires_at = expires_at - made_at DIV 1000 - @semel_lag + {NOW_MICROS} DIV 1000,
             result = {result}, open_in = NULL, revision = revision + 1
         WHERE id = {id} AND open_in + 0 = CONNECTION_ID() AND fields IS NULL
-          AND {now} - made_at BETWEEN 0 AND 1000000 AND made_at DIV 1000 >= @semel_from
-          AND {now} - @semel_read_at BETWEEN 0 AND 100000 AND CAST(DATABASE() AS BINARY) = @semel_read_in"
+          AND {NOW_MICROS} - made_at BETWEEN 0 AND 1000000 AND made_at DIV 1000 >= @semel_from
+          AND {NOW_MICROS} - @semel_read_at BETWEEN 0 AND 100000 AND CAST(DATABASE() AS BINARY) = @semel_read_in"
     )
 }
 

@@ -9,8 +9,15 @@ use sqlx::{Arguments, AssertSqlSafe, Either, Executor, MySqlConnection, query_wi
 use super::literal::Literal;
 use crate::store::write::Write;
 
-/// This is the server's clock in milliseconds, as it was when the statement began.
-pub(super) const NOW: &str = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000";
+macro_rules! now_micros {
+    () => {
+        "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))"
+    };
+}
+
+/// These are the server's clock in microseconds and in milliseconds, as it was when the statement began.
+pub(super) const NOW_MICROS: &str = now_micros!();
+pub(super) const NOW: &str = concat!(now_micros!(), " DIV 1000");
 
 pub(super) struct Statement {
     sql: String,

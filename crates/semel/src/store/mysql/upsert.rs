@@ -17,14 +17,13 @@ use semel_core::time::Moment;
 
 use super::durability;
 use super::literal::{Literal, list};
-use super::statement::Statement;
+use super::statement::{NOW_MICROS, Statement};
 use crate::store::body::StoredBody;
 use crate::store::error::Result;
+use crate::store::pool::MAX_BATCH;
 use crate::store::row::Row;
 use crate::store::write::{Write, WriteAction};
 
-/// A statement has at most this many writes.
-pub(super) const MAX_WRITES: usize = 256;
 /// A response of at most this many bytes is kept in its record.
 const MAX_SHORT_RESPONSE: usize = 2048;
 
@@ -101,7 +100,7 @@ impl<'a> Upserted<'a> {
 /// Gives the statement that commits by itself, and fails if it refuses. Parsing its values would take the server a
 /// third as long as writing them, so it is prepared.
 pub(super) fn prepared(writes: &[Upserted<'_>], offset: i64) -> Statement {
-    static SQL: [OnceLock<String>; padded(MAX_WRITES) + 1] = [const { OnceLock::new() }; _];
+    static SQL: [OnceLock<String>; padded(MAX_BATCH) + 1] = [const { OnceLock::new() }; _];
     let count = padded(writes.len());
     let sql = SQL[count].get_or_init(|| sql(repeat_n(["?"; WIDTH], count), "?", FAIL));
     rows(writes, count).flatten().fold(Statement::new(sql).bind(offset), Statement::bind)
@@ -136,8 +135,7 @@ fn sql<T: Display>(
     fail: &str,
 ) -> String {
     static COPIES: LazyLock<String> = LazyLock::new(copies);
-    let now =
-        format!("TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) + 1000 * {offset}");
+    let now = format!("{NOW_MICROS} + 1000 * {offset}");
     let first = format!("IF({}, {fail}, LAST_INSERT_ID({now}))", durability::is_unsafe());
     let made_at = [first.as_str()].into_iter().chain(repeat("LAST_INSERT_ID()"));
     let rows =
