@@ -93,6 +93,8 @@ class Postgres(Database):
     # The session that looks for a deadlock first is the one that loses it.
     prepare_to_lose = "SET deadlock_timeout = '10ms'"
     prepare_to_win = "SET deadlock_timeout = '60s'"
+    mark_session = "SELECT pg_advisory_xact_lock(4242)"
+    end_marked_session = "SELECT pg_terminate_backend(pid, 60000) FROM pg_locks WHERE objid = 4242"
 
     def configure(self, server):
         # The role is named like Semel's schema, so the app's tables would otherwise be made there.
@@ -125,6 +127,8 @@ class MySql(Database):
     # The transaction that has written least is the one that loses a deadlock.
     prepare_to_lose = "DO 0"
     prepare_to_win = "UPDATE locks SET n = n + 1 WHERE id > 2"
+    mark_session = "DO GET_LOCK(DATABASE(), 60)"
+    end_marked_session = "KILL IS_USED_LOCK(DATABASE())"
 
     def connect(self, name=None):
         return pymysql.connect(**self.login, database=name or self.name, autocommit=True, ssl_disabled=True)

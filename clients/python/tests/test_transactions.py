@@ -103,6 +103,17 @@ def test_a_transaction_that_swallowed_a_deadlock_is_not_reported_as_committed(ap
     assert_nothing_was_kept(app, database)
 
 
+def test_a_connection_that_is_lost_after_the_work_is_not_blamed_on_the_work(app, database):
+    def work():
+        app.execute(EFFECT)
+        app.execute(database.mark_session)
+        database.run(database.end_marked_session)
+
+    with pytest.raises(DATABASE_ERRORS):
+        semel.transaction(app.db, work)
+    assert database.count("effects") == 0
+
+
 def test_work_that_has_committed_a_part_is_not_run_again(app, database):
     runs = []
 

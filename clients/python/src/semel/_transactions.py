@@ -32,7 +32,9 @@ def transaction(db: Database, work: Callable[[], T]) -> T:
         try:
             adapter.execute(f"RELEASE SAVEPOINT {savepoint}")
         except Exception as error:
-            raise BrokenTransactionError(WORK_BROKE_TRANSACTION) from error
+            if any(map(adapter.dialect.is_savepoint_lost, causes(error))):
+                raise BrokenTransactionError(WORK_BROKE_TRANSACTION) from error
+            raise
         return value
 
     return _commit_with_retries(adapter, checked_work)

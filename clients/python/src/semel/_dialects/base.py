@@ -31,6 +31,8 @@ class Dialect:
     """Gives the SQLSTATE and the message that a driver's error means, if it came from one of the calls."""
     is_conflict: Callable[[BaseException], bool]
     """Says whether a driver's error is a deadlock or a serialization failure."""
+    is_savepoint_lost: Callable[[BaseException], bool]
+    """Says whether a driver's error means that a savepoint's transaction has failed or ended."""
 
     def schema(self) -> str:
         return files(__package__).joinpath(f"{self.name}.sql").read_text(encoding="utf-8")

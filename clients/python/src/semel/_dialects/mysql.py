@@ -7,6 +7,7 @@ from .base import Dialect
 
 _DEADLOCK = 1213
 _CHANGED_SINCE_SNAPSHOT = 1020
+_NO_SUCH_SAVEPOINT = 1305
 # The drivers give an error's number, and not its SQLSTATE. Semel's procedures raise `SE001` as 25001, and so on.
 _SEMELS_ERRORS = range(25001, 26000)
 
@@ -65,4 +66,5 @@ MYSQL = Dialect(
     split=_split,
     refusal=_refusal,
     is_conflict=lambda error: error_number(error) in (_DEADLOCK, _CHANGED_SINCE_SNAPSHOT),
+    is_savepoint_lost=lambda error: error_number(error) == _NO_SUCH_SAVEPOINT,
 )

@@ -6,6 +6,9 @@ from .base import Dialect
 _SERIALIZATION_FAILURE = "40001"
 _DEADLOCK = "40P01"
 _IN_FAILED_TRANSACTION = "25P02"
+_NO_TRANSACTION = "25P01"
+_NO_SUCH_SAVEPOINT = "3B001"
+_SAVEPOINT_LOST = (_IN_FAILED_TRANSACTION, _NO_TRANSACTION, _NO_SUCH_SAVEPOINT)
 _DATA_EXCEPTIONS = "22"
 
 
@@ -47,4 +50,5 @@ POSTGRES = Dialect(
     split=lambda script: [script],
     refusal=_refusal,
     is_conflict=lambda error: _diagnosis(error)[0] in (_SERIALIZATION_FAILURE, _DEADLOCK),
+    is_savepoint_lost=lambda error: _diagnosis(error)[0] in _SAVEPOINT_LOST,
 )
