@@ -1,6 +1,7 @@
 //! Making the schema, and mending one that a dump or a clone has left incomplete.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use futures_util::future::join_all;
 use semel_tests::manual::{example, shell};
@@ -25,7 +26,8 @@ async fn with_a_binary_log_the_documented_grants_serve_to_migrate_and_to_run() {
     mysql(&server.url(), &format!("{users}{}", example("mysql-grants"))).await;
     let refusal = migrate(&as_user("gateway")).await.unwrap_err();
     assert!(
-        refusal.contains("CREATE command denied") && !refusal.contains("throwaway"),
+        refusal.contains("its schema cannot be made: Access denied")
+            && !refusal.contains("throwaway"),
         "{refusal}"
     );
     migrate(&as_user("owner")).await.unwrap();
@@ -93,34 +95,79 @@ async fn migrate_mends_a_dump_without_procedures_and_a_clone_without_rows() {
     assert!(refusal.unwrap_err().contains("use mysqldump"));
 }
 
-#[tokio::test]
-async fn a_dump_that_was_loaded_only_in_part_is_refused_wherever_it_stopped() {
-    let (app, url) = (App::start(), new_mysql_database().await);
-    let mut semel = node(&app, &url).await;
+/// Gives a node that has stopped, whose folder has a backup with one request and one claim, each under the key `k`.
+async fn backed_up(app: &App, url: &str) -> Semel {
+    let mut semel = node(app, url).await;
     semel.order("k").send().await;
     semel.signal(rustix::process::Signal::TERM);
     semel.exit().await;
-    shell(&semel, &with_mysql_programs(&example("back-up-mysql"), &url)).await;
-    let dump = std::fs::read_to_string(semel.path("backup.sql")).unwrap();
-    let restore = example("restore-mysql");
-    let (load, _) = restore.split_once("&&").unwrap();
+    mysql(url, &format!("{CLAIM}; {FINISH}")).await;
+    shell(&semel, &with_mysql_programs(&example("back-up-mysql"), url)).await;
+    semel
+}
 
-    let cuts: Vec<_> = dump.match_indices("DROP TABLE").skip(1).map(|(at, _)| at).collect();
+#[tokio::test]
+async fn a_dump_that_was_loaded_only_in_part_is_not_completed_wherever_it_stopped() {
+    let (app, url) = (App::start(), new_mysql_database().await);
+    let semel = backed_up(&app, &url).await;
+    let dump = std::fs::read_to_string(semel.path("backup.sql")).unwrap();
+    std::fs::write(semel.path("semel.sql"), print(&[]).await.unwrap()).unwrap();
+
+    let cuts: Vec<_> = dump.match_indices("LOCK TABLES `").map(|(at, _)| at).collect();
     assert!(cuts.len() > 10);
-    let in_a_table = dump.find("INSERT INTO `semel_records`").unwrap();
-    for cut in cuts.into_iter().chain([in_a_table]) {
-        std::fs::write(semel.path("backup.sql"), &dump[..cut]).unwrap();
-        for target in [&new_mysql_database().await, &url] {
-            shell(&semel, &with_mysql_programs(load, target)).await;
-            let refusal = migrate(target).await.unwrap_err();
-            assert!(refusal.contains("semel_unseen") && refusal.contains("load a whole backup"));
+    // The last table holds no key.
+    for cut in &cuts[..cuts.len() - 1] {
+        let copy = new_mysql_database().await;
+        std::fs::write(semel.path("part.sql"), &dump[..*cut]).unwrap();
+        let script = "mysql shop < part.sql && ! mysql shop < semel.sql 2> refusal";
+        shell(&semel, &with_mysql_programs(script, &copy)).await;
+        let printed = std::fs::read_to_string(semel.path("refusal")).unwrap();
+        for refusal in [printed, migrate(&copy).await.unwrap_err()] {
+            assert!(refusal.contains("the ledger lacks semel_"), "{refusal}");
         }
+        assert_eq!(
+            mysql(&copy, "SHOW PROCEDURE STATUS WHERE db = DATABASE() AND name = 'semel_claim'")
+                .await,
+            ""
+        );
     }
 
-    std::fs::write(semel.path("backup.sql"), &dump).unwrap();
-    shell(&semel, &with_mysql_programs(load, &url)).await;
-    let repeat = node(&app, &url).await.order("k").send().await;
-    assert_eq!((repeat.gist().as_str(), app.orders()), ("201 done replayed", 1));
+    mysql(&url, "DROP TABLE semel_claims").await;
+    assert!(migrate(&url).await.unwrap_err().contains("the ledger lacks semel_claims,"));
+}
+
+#[tokio::test]
+async fn the_manuals_restore_leaves_the_database_alone_if_the_dump_was_cut_short() {
+    let (app, url) = (App::start(), new_mysql_database().await);
+    let semel = backed_up(&app, &url).await;
+    let dump = std::fs::read_to_string(semel.path("backup.sql")).unwrap();
+    for cut in [0, dump.rfind("UNLOCK TABLES").unwrap()] {
+        std::fs::write(semel.path("backup.sql"), &dump[..cut]).unwrap();
+        let restore = format!("! {{ {}\n}}", example("restore-mysql"));
+        shell(&semel, &with_mysql_programs(&restore, &url)).await;
+        assert_eq!(mysql(&url, CLAIM).await, "0\t41");
+    }
+}
+
+#[tokio::test]
+async fn an_app_that_goes_on_during_the_manuals_restore_runs_no_key_again() {
+    let (app, url) = (App::start(), new_mysql_database().await);
+    let semel = backed_up(&app, &url).await;
+    let pool = sqlx::MySqlPool::connect(&url).await.unwrap();
+    let runs = AtomicU32::new(0);
+    let repeat = async || {
+        let work = async |_: &mut _| {
+            Ok::<_, Box<dyn std::error::Error + Send + Sync>>(runs.fetch_add(1, Ordering::Relaxed))
+        };
+        semel::once("orders", "", "k").run(&pool, work).await.map(|it| it.value)
+    };
+    let restore = format!("export USER=ops\n{}", example("restore-mysql"));
+    let restore = with_mysql_programs(&restore, &url);
+    tokio::select! {
+        _ = shell(&semel, &restore) => {}
+        _ = async { loop { _ = repeat().await } } => {}
+    }
+    assert_eq!((repeat().await.unwrap(), runs.load(Ordering::Relaxed)), (41, 0));
 }
 
 #[tokio::test]

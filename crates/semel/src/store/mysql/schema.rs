@@ -3,6 +3,7 @@
 //! DDL commits by itself, so a script can stop halfway. Each of its statements is therefore safe to repeat.
 
 use std::collections::HashSet;
+use std::convert::identity;
 use std::sync::LazyLock;
 
 use super::durability;
@@ -61,7 +62,9 @@ static SCRIPT: LazyLock<String> = LazyLock::new(|| {
         include_str!("plain.sql"),
         include_str!("end.sql"),
     );
+    let tables: Vec<_> = names(script, "TABLE").map(|name| format!("'{name}'")).collect();
     script
+        .replace("{tables}", &tables.join(", "))
         .replace("{claim the key}", include_str!("claiming.sql").trim())
         .replace("{finish a usual claim}", &finish_usual_claim("p_result", "{id of the claim}"))
         .replace("{refuse each unsafe setting}", &durability::refusals())
@@ -83,29 +86,10 @@ pub(in crate::store) fn script(from: Option<i32>) -> Result<String> {
     SCHEMA.upgrades_from(from).map(|_| SCHEMA.current.into())
 }
 
-/// Gives the names of the tables or the procedures, in the order in which the script makes them.
-fn names(kind: &str) -> impl Iterator<Item = &'static str> {
+/// Gives the names of the tables or the procedures that a script makes, in their order.
+fn names(script: &'static str, kind: &str) -> impl Iterator<Item = &'static str> {
     let start = format!("CREATE {kind} IF NOT EXISTS ");
-    SCHEMA
-        .current
-        .lines()
-        .filter_map(move |line| line.strip_prefix(&start)?.split([' ', '(']).next())
-}
-
-/// Refuses a ledger that has lost a table, since an empty one in its place would free every key that it held.
-///
-/// A schema that was left half made lacks only the script's last tables. A dump goes by the alphabet, so one whose
-/// load has stopped leaves a gap.
-fn check_tables(found: &HashSet<&str>) -> Result<()> {
-    let (missing, later): (Vec<_>, Vec<_>) =
-        names("TABLE").skip_while(|it| found.contains(it)).partition(|it| !found.contains(it));
-    if later.is_empty() {
-        return Ok(());
-    }
-    Err(StoreError::misconfigured(format!(
-        "its ledger lacks {}, as when a backup was not loaded to its end; load a whole backup",
-        missing.join(", ")
-    )))
+    script.lines().filter_map(move |line| line.strip_prefix(&start)?.split([' ', '(']).next())
 }
 
 /// `DELIMITER` is a command of the client. The server finds a procedure's end by itself.
@@ -125,21 +109,21 @@ impl Migrator for Link {
         );
         let found = self.query(list).await?;
         let found = found.iter().map(|row| text(row, "name")).collect::<Result<HashSet<_>>>()?;
+        let has = |kind| names(SCHEMA.current, kind).map(|name| found.contains(name));
+        // The script itself refuses to mend a ledger that has lost a table.
+        let incomplete = Found::Incomplete { mend: SCHEMA.current };
         if !found.contains("semel_schema_version") {
-            return check_tables(&found).map(|()| Found::Nothing);
+            return Ok(if has("TABLE").any(identity) { incomplete } else { Found::Nothing });
         }
         let Some(row) =
             self.query(Statement::new("SELECT * FROM semel_schema_version")).await?.pop()
         else {
-            return check_tables(&found).map(|()| Found::Incomplete { mend: SCHEMA.current });
+            return Ok(incomplete);
         };
         let (version, usable_from) = (get(&row, "version")?, get(&row, "usable_from")?);
-        if version == SCHEMA.version() {
-            check_tables(&found)?;
-            // A dump leaves out the procedures, unless it is told otherwise.
-            if !names("PROCEDURE").all(|name| found.contains(name)) {
-                return Ok(Found::Incomplete { mend: SCHEMA.current });
-            }
+        // A dump leaves out the procedures, unless it is told otherwise.
+        if version == SCHEMA.version() && !has("TABLE").chain(has("PROCEDURE")).all(identity) {
+            return Ok(incomplete);
         }
         Ok(Found::Whole(Installed {
             version,
@@ -154,6 +138,10 @@ impl Migrator for Link {
     }
 
     async fn execute_script(&mut self, sql: &str) -> Result<()> {
-        self.query(Statement::script(without_delimiters(sql))).await.map(drop)
+        // The server's words for a missing right to make procedures read as if the login had failed.
+        let explain = |error: StoreError| {
+            StoreError::new(error.kind(), format!("its schema cannot be made: {error}"))
+        };
+        self.query(Statement::script(without_delimiters(sql))).await.map(drop).map_err(explain)
     }
 }
