@@ -1,5 +1,6 @@
 //! Nodes with their ledger in MariaDB or MySQL, whatever the store of the run.
 
+mod dumps;
 mod losses;
 mod schema;
 mod servers;

@@ -1,18 +1,17 @@
-//! Making the schema, and mending one that a dump or a clone has left incomplete.
+//! Making the schema.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use futures_util::future::join_all;
-use semel_tests::manual::{example, shell};
-use semel_tests::{App, MySql, Semel, mysql, new_mysql_database, run, until, with_mysql_programs};
+use semel_tests::manual::example;
+use semel_tests::{App, MySql, Semel, mysql, new_mysql_database, run, until};
 
-use super::{migrate, node};
+use super::migrate;
 
-const CLAIM: &str = "BEGIN; CALL semel_claim('orders', '', 'k', NULL, NULL, 60)";
-const FINISH: &str = "CALL semel_finish('orders', '', 'k', '41'); COMMIT";
+pub(super) const CLAIM: &str = "BEGIN; CALL semel_claim('orders', '', 'k', NULL, NULL, 60)";
+pub(super) const FINISH: &str = "CALL semel_finish('orders', '', 'k', '41'); COMMIT";
 
-async fn print(more: &[&str]) -> Result<String, String> {
+pub(super) async fn print(more: &[&str]) -> Result<String, String> {
     let print = ["migrate", "--print", "--store", "mysql://nobody@127.0.0.1:1/none"];
     run(Path::new("/"), &[], &[&print, more].concat()).await
 }
@@ -77,100 +76,6 @@ async fn the_printed_sql_is_safe_to_repeat_and_leaves_the_sessions_mode_alone() 
 }
 
 #[tokio::test]
-async fn migrate_mends_a_dump_without_procedures_and_a_clone_without_rows() {
-    let (app, url) = (App::start(), new_mysql_database().await);
-    let semel = node(&app, &url).await;
-    mysql(&url, &format!("{CLAIM}; {FINISH}")).await;
-    for (options, result) in [("", "0\t41"), ("--no-data", "1\tNULL")] {
-        let copy = new_mysql_database().await;
-        let name = copy.rsplit('/').next().unwrap();
-        let dump = format!("mysqldump --single-transaction {options} shop | mysql {name}");
-        shell(&semel, &with_mysql_programs(&dump, &url)).await;
-        let refusal = run(Path::new("/"), &[], &["keys", "list", "--store", &copy]).await;
-        assert!(refusal.unwrap_err().contains("run `semel migrate`"));
-        migrate(&copy).await.unwrap();
-        assert_eq!(mysql(&copy, CLAIM).await, result);
-    }
-    let refusal = run(Path::new("/"), &[], &["backup", "copy.db", "--store", &url]).await;
-    assert!(refusal.unwrap_err().contains("use mysqldump"));
-}
-
-/// Gives a node that has stopped, whose folder has a backup with one request and one claim, each under the key `k`.
-async fn backed_up(app: &App, url: &str) -> Semel {
-    let mut semel = node(app, url).await;
-    semel.order("k").send().await;
-    semel.signal(rustix::process::Signal::TERM);
-    semel.exit().await;
-    mysql(url, &format!("{CLAIM}; {FINISH}")).await;
-    shell(&semel, &with_mysql_programs(&example("back-up-mysql"), url)).await;
-    semel
-}
-
-#[tokio::test]
-async fn a_dump_that_was_loaded_only_in_part_is_not_completed_wherever_it_stopped() {
-    let (app, url) = (App::start(), new_mysql_database().await);
-    let semel = backed_up(&app, &url).await;
-    let dump = std::fs::read_to_string(semel.path("backup.sql")).unwrap();
-    std::fs::write(semel.path("semel.sql"), print(&[]).await.unwrap()).unwrap();
-
-    let cuts: Vec<_> = dump.match_indices("LOCK TABLES `").map(|(at, _)| at).collect();
-    assert!(cuts.len() > 10);
-    // The last table holds no key.
-    for cut in &cuts[..cuts.len() - 1] {
-        let copy = new_mysql_database().await;
-        std::fs::write(semel.path("part.sql"), &dump[..*cut]).unwrap();
-        let script = "mysql shop < part.sql && ! mysql shop < semel.sql 2> refusal";
-        shell(&semel, &with_mysql_programs(script, &copy)).await;
-        let printed = std::fs::read_to_string(semel.path("refusal")).unwrap();
-        for refusal in [printed, migrate(&copy).await.unwrap_err()] {
-            assert!(refusal.contains("the ledger lacks semel_"), "{refusal}");
-        }
-        assert_eq!(
-            mysql(&copy, "SHOW PROCEDURE STATUS WHERE db = DATABASE() AND name = 'semel_claim'")
-                .await,
-            ""
-        );
-    }
-
-    mysql(&url, "DROP TABLE semel_claims").await;
-    assert!(migrate(&url).await.unwrap_err().contains("the ledger lacks semel_claims,"));
-}
-
-#[tokio::test]
-async fn the_manuals_restore_leaves_the_database_alone_if_the_dump_was_cut_short() {
-    let (app, url) = (App::start(), new_mysql_database().await);
-    let semel = backed_up(&app, &url).await;
-    let dump = std::fs::read_to_string(semel.path("backup.sql")).unwrap();
-    for cut in [0, dump.rfind("UNLOCK TABLES").unwrap()] {
-        std::fs::write(semel.path("backup.sql"), &dump[..cut]).unwrap();
-        let restore = format!("! {{ {}\n}}", example("restore-mysql"));
-        shell(&semel, &with_mysql_programs(&restore, &url)).await;
-        assert_eq!(mysql(&url, CLAIM).await, "0\t41");
-    }
-}
-
-#[tokio::test]
-async fn an_app_that_goes_on_during_the_manuals_restore_runs_no_key_again() {
-    let (app, url) = (App::start(), new_mysql_database().await);
-    let semel = backed_up(&app, &url).await;
-    let pool = sqlx::MySqlPool::connect(&url).await.unwrap();
-    let runs = AtomicU32::new(0);
-    let repeat = async || {
-        let work = async |_: &mut _| {
-            Ok::<_, Box<dyn std::error::Error + Send + Sync>>(runs.fetch_add(1, Ordering::Relaxed))
-        };
-        semel::once("orders", "", "k").run(&pool, work).await.map(|it| it.value)
-    };
-    let restore = format!("export USER=ops\n{}", example("restore-mysql"));
-    let restore = with_mysql_programs(&restore, &url);
-    tokio::select! {
-        _ = shell(&semel, &restore) => {}
-        _ = async { loop { _ = repeat().await } } => {}
-    }
-    assert_eq!((repeat().await.unwrap(), runs.load(Ordering::Relaxed)), (41, 0));
-}
-
-#[tokio::test]
 async fn a_schema_that_was_left_half_made_is_finished() {
     let script = print(&[]).await.unwrap();
     for (cut, _) in script.match_indices("CREATE TABLE").skip(1) {
@@ -181,14 +86,12 @@ async fn a_schema_that_was_left_half_made_is_finished() {
     }
 }
 
-/// MariaDB's dump program writes the values of generated columns, and MySQL refuses to load those.
 #[tokio::test]
-async fn no_column_is_generated_so_either_servers_program_can_make_a_backup() {
+async fn an_apps_table_whose_name_differs_only_in_case_is_not_taken_for_semels() {
     let url = new_mysql_database().await;
+    mysql(&url, "CREATE TABLE Semel_Notes (id INT PRIMARY KEY)").await;
     migrate(&url).await.unwrap();
-    let generated = "SELECT count(*) FROM information_schema.columns
-                     WHERE table_schema = DATABASE() AND generation_expression <> ''";
-    assert_eq!(mysql(&url, generated).await, "0");
+    assert_eq!(mysql(&url, CLAIM).await, "1\tNULL");
 }
 
 #[tokio::test]

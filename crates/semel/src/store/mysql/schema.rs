@@ -46,6 +46,7 @@ pub(super) fn finish_usual_claim(result: &str, id: &str) -> String {
 static SCRIPT: LazyLock<String> = LazyLock::new(|| {
     let script = concat!(
         include_str!("begin.sql"),
+        include_str!("dumps.sql"),
         include_str!("tables.sql"),
         include_str!("calls.sql"),
         include_str!("arguments.sql"),

@@ -183,3 +183,7 @@ CREATE TABLE IF NOT EXISTS semel_schema_version (
     usable_from    INT           NOT NULL,
     oldest_release VARBINARY(32) NOT NULL
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+-- A load may have begun while the tables were being made.
+CALL semel__refuse_partial_dump();
+CALL semel__mark_if_restored();
