@@ -54,6 +54,16 @@ final class MigrationTest extends TestCase
         }
     }
 
+    public function testADumpOfMySqlGetsItsProceduresBackAndKeepsItsKeys(): void
+    {
+        $database = new Database('mysql');
+        foreach ([false, true] as $isRepeat) {
+            $database->semel()->migrate();
+            $this->assertSame($isRepeat, self::hadKey($database));
+            $database->pdo->exec('DROP PROCEDURE semel_claim');
+        }
+    }
+
     /** @dataProvider kinds */
     public function testTheLedgerIsEmptiedOnlyWhenAllTheAppsTablesAre(string $kind): void
     {

@@ -56,6 +56,14 @@ def test_the_schema_of_another_release_is_left_alone(empty_database, version, ad
         semel.migrate(empty_database.connection)
 
 
+def test_a_mysql_dump_gets_its_procedures_back_and_keeps_its_keys():
+    with closing(MySql()) as database:
+        for is_repeat in (False, True):
+            semel.migrate(database.connection)
+            assert semel.once(database.connection, "orders", 7, "k", lambda: 1).duplicate is is_repeat
+            database.run("DROP PROCEDURE semel_claim")
+
+
 def test_a_mysql_ledger_that_was_restored_in_part_is_not_made_to_look_whole():
     with closing(MySql()) as database:
         semel.migrate(database.connection)

@@ -31,15 +31,18 @@ async function install(db: Adapter): Promise<void> {
   const hasTable = (await existingTables(db)).includes(table);
   // A schema that was left half made has no row.
   const [row] = hasTable ? await db.execute(`SELECT version, usable_from FROM ${table}`) : [];
-  if (!row) {
-    for (const statement of statements(db.dialect.name)) await db.execute(statement).catch(explain);
-  } else if (Number(row[0]) < SCHEMA_VERSION) {
+  if (row && Number(row[0]) < SCHEMA_VERSION) {
     // The nodes of the older release must be stopped first, which an app's deployment cannot know.
     throw new SemelError(
       "this database has the schema of an older Semel; upgrade it with `semel migrate` first",
     );
-  } else if (Number(row[1]) > SCHEMA_VERSION) {
+  }
+  if (row && Number(row[1]) > SCHEMA_VERSION) {
     throw new SemelError("this database has the schema of a newer Semel; upgrade this package");
+  }
+  // A dump of MySQL leaves out the procedures.
+  if (!row || (await db.execute(db.dialect.findClaim)).length === 0) {
+    for (const statement of statements(db.dialect.name)) await db.execute(statement).catch(explain);
   }
 }
 

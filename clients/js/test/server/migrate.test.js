@@ -64,6 +64,15 @@ for (const way of WAYS.filter(({ isSingle }) => !isSingle)) {
   });
 }
 
+test("a dump of MySQL gets its procedures back, and keeps its keys", async (t) => {
+  const database = await emptyDatabase(t, MYSQL);
+  for (const isRepeat of [false, true]) {
+    await migrate(database.connection);
+    assert.equal(await isDuplicate(database), isRepeat);
+    await database.run("DROP PROCEDURE semel_claim");
+  }
+});
+
 for (const kind of KINDS) {
   describe(kind.name, () => {
     const recipe = (text) => text.replace(" mysql ", ` ${kind.name} `);

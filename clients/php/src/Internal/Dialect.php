@@ -58,6 +58,9 @@ abstract class Dialect
     /** Gives a query for the full name of each table that has the prefix. */
     abstract public function listTables(): string;
 
+    /** Gives a query that has a row if the database has the call `claim`. */
+    abstract public function findClaim(): string;
+
     /** Gives a query for the key and the payload of each message that is queued for one destination. */
     abstract public function listQueued(): string;
 

@@ -62,6 +62,12 @@ final class MySql extends Dialect
                 WHERE table_schema = DATABASE() AND LEFT(table_name, 6) = 'semel_'";
     }
 
+    public function findClaim(): string
+    {
+        return "SELECT 1 FROM information_schema.routines
+                WHERE routine_schema = DATABASE() AND routine_name = 'semel_claim'";
+    }
+
     public function listQueued(): string
     {
         return "SELECT r.`key`, p.body FROM semel_records r JOIN semel_payloads p ON p.record = r.seq

@@ -67,6 +67,11 @@ final class Postgres extends Dialect
         return "SELECT 'semel.' || tablename FROM pg_tables WHERE schemaname = 'semel'";
     }
 
+    public function findClaim(): string
+    {
+        return "SELECT 1 FROM pg_proc WHERE pronamespace = 'semel'::regnamespace AND proname = 'claim'";
+    }
+
     public function listQueued(): string
     {
         return "SELECT r.key, convert_from(p.body, 'UTF8')

@@ -32,16 +32,19 @@ final class Schema
         $versions = in_array($this->versionTable(), $this->tables(), true)
             ? $this->session->query("SELECT version, usable_from FROM {$this->versionTable()}")
             : [];
-        if ($versions === []) {
-            $dialect = $this->session->dialect;
+        if ($versions !== [] && (int) $versions[0][0] < self::VERSION) {
+            // The nodes of the older release must be stopped first, which an app's deployment cannot know.
+            throw new SemelException('this database has the schema of an older Semel; run `semel migrate` first');
+        }
+        if ($versions !== [] && (int) $versions[0][1] > self::VERSION) {
+            throw new SemelException('this database has the schema of a newer Semel; upgrade this package');
+        }
+        $dialect = $this->session->dialect;
+        // A dump of MySQL leaves out the procedures.
+        if ($versions === [] || $this->session->query($dialect->findClaim()) === []) {
             foreach ($dialect->split(self::script($dialect)) as $statement) {
                 $this->session->execute($statement);
             }
-        } elseif ((int) $versions[0][0] < self::VERSION) {
-            // The nodes of the older release must be stopped first, which an app's deployment cannot know.
-            throw new SemelException('this database has the schema of an older Semel; run `semel migrate` first');
-        } elseif ((int) $versions[0][1] > self::VERSION) {
-            throw new SemelException('this database has the schema of a newer Semel; upgrade this package');
         }
     }
 

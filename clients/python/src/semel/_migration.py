@@ -13,14 +13,15 @@ def migrate(db: Database) -> None:
     """
     adapter = adapt(db)
     versions = _installed(adapter)
-    if versions is None:
-        for script in adapter.dialect.split(adapter.dialect.schema()):
-            adapter.execute(script)
-    elif versions[0] < _SCHEMA_VERSION:
+    if versions and versions[0] < _SCHEMA_VERSION:
         # The nodes of the older release must be stopped first, which an app's deployment cannot know.
         raise SemelError("this database has the schema of an older Semel; upgrade it with `semel migrate` first")
-    elif versions[1] > _SCHEMA_VERSION:
+    if versions and versions[1] > _SCHEMA_VERSION:
         raise SemelError("this database has the schema of a newer Semel; upgrade this package")
+    # A dump of MySQL leaves out the procedures.
+    if not versions or not adapter.execute(adapter.dialect.find_claim):
+        for script in adapter.dialect.split(adapter.dialect.schema()):
+            adapter.execute(script)
 
 
 def _installed(adapter: Adapter) -> tuple[int, int] | None:

@@ -67,6 +67,18 @@ class MigrationTest extends OnLedger {
     }
 
     @Test
+    void aDumpOfMySqlGetsItsProceduresBackAndIsMarkedAsRestored() throws Exception {
+        try (Database fresh = new Database(); Connection connection = fresh.begin()) {
+            JdbcSemel.on(connection).migrate();
+            Database.run(connection, Server.either("SELECT 1", "DROP PROCEDURE semel_claim"));
+            JdbcSemel.on(connection).migrate();
+            JdbcSemel.on(connection).once(CLAIM, given -> {});
+            connection.commit();
+            assertEquals(Server.IS_POSTGRES ? 0 : 1, fresh.count(Server.PREFIX + "kv k WHERE k.key LIKE 'restore/%'"));
+        }
+    }
+
+    @Test
     void theSchemaOfAnotherReleaseIsLeftAlone() throws Exception {
         try (Connection connection = database.begin()) {
             for (int version : List.of(1, 99)) {

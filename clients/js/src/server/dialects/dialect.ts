@@ -15,6 +15,8 @@ export interface Dialect {
   readonly calls: Readonly<Record<Call, string>>;
   /** A query for the full name of each table that has the prefix. */
   readonly listTables: string;
+  /** A query that gives a row if the database has the call `claim`. */
+  readonly findClaim: string;
   /** A query for the key and the payload of each message that is queued for one destination. */
   readonly listQueued: string;
   /** Gives one argument of a call in the form that its SQL expects. */

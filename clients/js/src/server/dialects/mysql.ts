@@ -29,6 +29,8 @@ export const MYSQL: Dialect = {
   },
   listTables: `SELECT table_name FROM information_schema.tables
                WHERE table_schema = DATABASE() AND LEFT(table_name, 6) = 'semel_'`,
+  findClaim: `SELECT 1 FROM information_schema.routines
+              WHERE routine_schema = DATABASE() AND routine_name = 'semel_claim'`,
   listQueued: `SELECT r.key, p.body FROM semel_records r JOIN semel_payloads p ON p.record = r.seq
                WHERE r.destination = FROM_BASE64(?) AND r.state IN ('queued', 'waiting')
                ORDER BY r.seq`,

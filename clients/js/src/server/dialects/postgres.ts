@@ -23,6 +23,8 @@ export const POSTGRES: Dialect = {
     reschedule: "SELECT semel.reschedule($1, $2, to_timestamp($3::float8))",
   },
   listTables: "SELECT 'semel.' || tablename FROM pg_tables WHERE schemaname = 'semel'",
+  findClaim: `SELECT 1 FROM pg_proc
+              WHERE pronamespace = 'semel'::regnamespace AND proname = 'claim'`,
   listQueued: `SELECT r.key, convert_from(p.body, 'UTF8')
                FROM semel.records r JOIN semel.payloads p ON p.record = r.seq
                WHERE r.destination = $1 AND r.state IN ('queued', 'waiting') ORDER BY r.seq`,

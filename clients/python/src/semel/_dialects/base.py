@@ -23,6 +23,8 @@ class Dialect:
     """Gives one argument of a call in the form that its SQL expects."""
     list_tables: str
     """A query for the full name of each table that has the prefix."""
+    find_claim: str
+    """A query that gives a row if the database has the call `claim`."""
     list_queued: str
     """A query for the key and the payload of each message that is queued for one destination."""
     split: Callable[[str], Sequence[str]]

@@ -61,6 +61,8 @@ MYSQL = Dialect(
     encode=_encode,
     list_tables="""SELECT table_name FROM information_schema.tables
                    WHERE table_schema = DATABASE() AND LEFT(table_name, 6) = 'semel_'""",
+    find_claim="""SELECT 1 FROM information_schema.routines
+                  WHERE routine_schema = DATABASE() AND routine_name = 'semel_claim'""",
     list_queued="""SELECT r.`key`, p.body FROM semel_records r JOIN semel_payloads p ON p.record = r.seq
                    WHERE r.destination = %s AND r.state IN ('queued', 'waiting') ORDER BY r.seq""",
     split=_split,

@@ -44,6 +44,7 @@ POSTGRES = Dialect(
     },
     encode=lambda value: value,
     list_tables="SELECT 'semel.' || tablename FROM pg_tables WHERE schemaname = 'semel'",
+    find_claim="SELECT 1 FROM pg_proc WHERE pronamespace = 'semel'::regnamespace AND proname = 'claim'",
     list_queued="""SELECT r.key, convert_from(p.body, 'UTF8')
                    FROM semel.records r JOIN semel.payloads p ON p.record = r.seq
                    WHERE r.destination = %s AND r.state IN ('queued', 'waiting') ORDER BY r.seq""",

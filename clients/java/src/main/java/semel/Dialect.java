@@ -27,6 +27,11 @@ enum Dialect {
         List<String> split(String script) {
             return List.of(script);
         }
+
+        @Override
+        String findClaim() {
+            return "SELECT 1 FROM pg_proc WHERE pronamespace = 'semel'::regnamespace AND proname = 'claim'";
+        }
     },
 
     MYSQL("mysql.sql", "semel_", "SELECT table_name FROM information_schema.tables "
@@ -57,6 +62,12 @@ enum Dialect {
             }
             statements.removeIf(String::isBlank);
             return statements;
+        }
+
+        @Override
+        String findClaim() {
+            return "SELECT 1 FROM information_schema.routines "
+                    + "WHERE routine_schema = DATABASE() AND routine_name = 'semel_claim'";
         }
     };
 
@@ -94,4 +105,7 @@ enum Dialect {
 
     /** Divides a script into parts that a driver can run in one call each. */
     abstract List<String> split(String script);
+
+    /** Gives a query that has a row if the database has the call `claim`. */
+    abstract String findClaim();
 }

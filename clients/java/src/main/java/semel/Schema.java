@@ -19,25 +19,30 @@ final class Schema {
     private Schema() {
     }
 
-    /** Makes the schema if the database has none, and says whether it did. */
+    /** Makes the schema if the database lacks it, and says whether it did. */
     static boolean install(Connection connection) throws SQLException {
         Dialect dialect = Dialect.of(connection);
         String table = dialect.prefix + VERSION_TABLE;
         List<List<String>> rows = Sql.query(connection, dialect.listTables).contains(List.of(table))
                 ? Sql.query(connection, "SELECT version, usable_from FROM " + table) : List.of();
         // A schema that was left half made has no row.
-        if (rows.isEmpty()) {
-            for (String statement : dialect.split(script(dialect))) {
-                Sql.execute(connection, statement);
-            }
-        } else if (Integer.parseInt(rows.get(0).get(0)) < VERSION) {
+        boolean hasVersion = !rows.isEmpty();
+        if (hasVersion && Integer.parseInt(rows.get(0).get(0)) < VERSION) {
             // The nodes of the older release must be stopped first, which an app's deployment cannot know.
             throw new SemelException(
                     "this database has the schema of an older Semel; upgrade it with `semel migrate` first");
-        } else if (Integer.parseInt(rows.get(0).get(1)) > VERSION) {
+        }
+        if (hasVersion && Integer.parseInt(rows.get(0).get(1)) > VERSION) {
             throw new SemelException("this database has the schema of a newer Semel; upgrade this library");
         }
-        return rows.isEmpty();
+        // A dump of MySQL leaves out the procedures.
+        if (hasVersion && !Sql.query(connection, dialect.findClaim()).isEmpty()) {
+            return false;
+        }
+        for (String statement : dialect.split(script(dialect))) {
+            Sql.execute(connection, statement);
+        }
+        return true;
     }
 
     /** Gives the tables that hold the ledger's rows. An app's own table may have their prefix too. */
