@@ -751,7 +751,7 @@ finish: BEGIN
             x'0000000000000008', 'semel id', x'00000000000000', CHAR(LENGTH('once:') + LENGTH(p_name)), 'once:', p_name,
             x'00000000000000', CHAR(LENGTH(p_caller)), p_caller, x'00000000000000', CHAR(LENGTH(p_key)), p_key), 256), 24))) AND open_in + 0 = CONNECTION_ID() AND fields IS NULL
           AND TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) - made_at BETWEEN 0 AND 1000000 AND made_at DIV 1000 >= @semel_from
-          AND TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) - @semel_read_at BETWEEN 0 AND 100000 AND CAST(DATABASE() AS BINARY) = @semel_read_in
+          AND TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) - @semel_read_at BETWEEN 0 AND 1000000 AND CAST(DATABASE() AS BINARY) = @semel_read_in
           AND CAST(CONVERT(p_result USING utf8mb4) AS BINARY) = p_result AND JSON_VALID(CONVERT(p_result USING utf8mb4));
         IF ROW_COUNT() = 1 THEN
             LEAVE finish;

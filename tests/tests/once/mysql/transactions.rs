@@ -265,7 +265,7 @@ async fn a_session_soon_forgets_the_clock_that_it_has_read_and_never_takes_anoth
     assert_eq!([days_kept(1).await, days_kept(2).await], [30, 30]);
 
     set_lag(&shop.url, 10).await;
-    tokio::time::sleep(std::time::Duration::from_millis(150)).await;
+    tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
     assert_eq!(days_kept(3).await, 25);
     let switch = format!("USE {}", other.url.rsplit('/').next().unwrap());
     raw_sql(sqlx::AssertSqlSafe(switch)).execute(&pool).await.unwrap();

@@ -31,7 +31,8 @@ pub(super) fn term_of(value: &str) -> String {
 }
 
 /// Gives the statement that finishes a usual claim: one that has no fields and is under a second old, while the ledger's
-/// time is the server's. It changes nothing unless `semel_finish` has read the clock in this session within 100 ms.
+/// time is the server's. It changes nothing unless `semel_finish` has read the clock in this session within a second.
+/// With a tenth of that, `once` loses about a twentieth of its speed.
 pub(super) fn finish_usual_claim(result: &str, id: &str) -> String {
     format!(
         "UPDATE semel_claims FORCE INDEX (PRIMARY)
@@ -39,7 +40,7 @@ pub(super) fn finish_usual_claim(result: &str, id: &str) -> String {
             result = {result}, open_in = NULL, revision = revision + 1
         WHERE id = {id} AND open_in + 0 = CONNECTION_ID() AND fields IS NULL
           AND {NOW_MICROS} - made_at BETWEEN 0 AND 1000000 AND made_at DIV 1000 >= @semel_from
-          AND {NOW_MICROS} - @semel_read_at BETWEEN 0 AND 100000 AND CAST(DATABASE() AS BINARY) = @semel_read_in"
+          AND {NOW_MICROS} - @semel_read_at BETWEEN 0 AND 1000000 AND CAST(DATABASE() AS BINARY) = @semel_read_in"
     )
 }
 
