@@ -38,36 +38,37 @@ impl Shop {
         all + &self.stored_payloads().await
     }
 
-    async fn stored_payloads(&self) -> String {
+    /// Runs the query that suits the store, and gives all of its text.
+    async fn select(&self, on_postgres: &str, on_mysql: &str, on_sqlite: &str) -> String {
         let store = self.store();
         if store.starts_with("postgres") {
-            let sql = "SELECT convert_from(body, 'UTF8') FROM semel.payloads UNION ALL SELECT value FROM semel.kv";
-            return semel_tests::psql(&store, sql).await;
+            return semel_tests::psql(&store, on_postgres).await;
         }
         if store.starts_with("mysql") {
-            let sql = "SELECT body FROM semel_payloads UNION ALL SELECT value FROM semel_kv
-                       UNION ALL SELECT name FROM semel_terms";
-            return semel_tests::mysql(&store, sql).await;
+            return semel_tests::mysql(&store, on_mysql).await;
         }
-        let sql =
-            "SELECT CAST(body AS TEXT) FROM semel_payloads UNION ALL SELECT value FROM semel_kv";
         let pool = sqlx::SqlitePool::connect(&store).await.unwrap();
-        sqlx::query_scalar::<_, String>(sql).fetch_all(&pool).await.unwrap().concat()
+        let query = sqlx::query_scalar::<_, String>(sqlx::AssertSqlSafe(on_sqlite));
+        query.fetch_all(&pool).await.unwrap().concat()
+    }
+
+    async fn stored_payloads(&self) -> String {
+        self.select(
+            "SELECT convert_from(body, 'UTF8') FROM semel.payloads UNION ALL SELECT value FROM semel.kv",
+            "SELECT body FROM semel_payloads UNION ALL SELECT value FROM semel_kv
+             UNION ALL SELECT name FROM semel_terms",
+            "SELECT CAST(body AS TEXT) FROM semel_payloads UNION ALL SELECT value FROM semel_kv",
+        )
+        .await
     }
 
     async fn stored_responses(&self) -> String {
-        let store = self.store();
-        if store.starts_with("postgres") {
-            let sql = "SELECT convert_from(body, 'UTF8') FROM semel.answers";
-            return semel_tests::psql(&store, sql).await;
-        }
-        if store.starts_with("mysql") {
-            let sql = "SELECT body FROM semel_answers UNION ALL SELECT body FROM semel_records";
-            return semel_tests::mysql(&store, sql).await;
-        }
-        let sql = "SELECT CAST(body AS TEXT) FROM semel_answers WHERE body IS NOT NULL";
-        let pool = sqlx::SqlitePool::connect(&store).await.unwrap();
-        sqlx::query_scalar::<_, String>(sql).fetch_all(&pool).await.unwrap().concat()
+        self.select(
+            "SELECT convert_from(body, 'UTF8') FROM semel.answers",
+            "SELECT body FROM semel_answers UNION ALL SELECT body FROM semel_records",
+            "SELECT CAST(body AS TEXT) FROM semel_answers WHERE body IS NOT NULL",
+        )
+        .await
     }
 
     /// Makes two orders, an appeal, a note and a decision, each of which holds `secret`.
