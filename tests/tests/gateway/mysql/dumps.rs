@@ -83,6 +83,18 @@ async fn the_manuals_restore_leaves_the_database_alone_if_the_dump_was_cut_short
 }
 
 #[tokio::test]
+async fn the_manuals_restore_does_not_begin_while_a_node_is_running() {
+    let (app, url) = (App::start(), new_mysql_database().await);
+    let stopped = backed_up(&app, &url).await;
+    let forgotten = node(&app, &url).await;
+    assert_eq!(forgotten.order("later").send().await.gist(), "201 done");
+    let restore = format!("export USER=ops\n! {{ {}\n}}", example("restore-mysql"));
+    let printed = shell(&stopped, &with_mysql_programs(&restore, &url)).await;
+    assert!(printed.contains("user\thost"), "{printed}");
+    assert_eq!(forgotten.order("later").send().await.gist(), "201 done replayed");
+}
+
+#[tokio::test]
 async fn an_app_that_goes_on_during_the_manuals_restore_runs_no_key_again() {
     let (app, url) = (App::start(), new_mysql_database().await);
     let semel = backed_up(&app, &url).await;
@@ -94,7 +106,9 @@ async fn an_app_that_goes_on_during_the_manuals_restore_runs_no_key_again() {
         };
         semel::once("orders", "", "k").run(&pool, work).await.map(|it| it.value)
     };
-    let restore = format!("export USER=ops\n{}", example("restore-mysql"));
+    // The app connects after the check for connections.
+    let restore =
+        format!("export USER=ops\n{}", example("restore-mysql").split_once("grep . &&").unwrap().1);
     let restore = with_mysql_programs(&restore, &url);
     // An app may make the schema each time that it starts.
     let restart = async {
