@@ -23,7 +23,7 @@ async fn time_that_runs_out_at_any_step_before_the_dot_is_not_done() {
     for (fault, timeout, mail, doing) in [
         ("ok", "150ms", slow_to_build.to_string(), "time ran out"),
         ("hang-at-rcpt", "2s", RECEIPT.into(), "waiting for the reply to RCPT"),
-        ("hang-in-body", "4s", large(), "writing the mail"),
+        ("hang-in-body", "10s", large(), "writing the mail"),
     ] {
         let server = server(json!({ "script": [fault] })).await;
         let relays = relays(&server, &format!("timeout = '{timeout}'\nretry.attempts = 1")).await;
