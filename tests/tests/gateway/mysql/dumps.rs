@@ -39,6 +39,12 @@ async fn backed_up(app: &App, url: &str) -> Semel {
     semel
 }
 
+/// Runs the manual's restore, which must fail, and gives what it printed.
+async fn failed_restore(semel: &Semel, url: &str) -> String {
+    let restore = format!("export USER=ops\n! {{ {}\n}}", example("restore-mysql"));
+    shell(semel, &with_mysql_programs(&restore, url)).await
+}
+
 #[tokio::test]
 async fn a_dump_that_was_loaded_only_in_part_is_not_completed_wherever_it_stopped() {
     let (app, url) = (App::start(), new_mysql_database().await);
@@ -76,8 +82,7 @@ async fn the_manuals_restore_leaves_the_database_alone_if_the_dump_was_cut_short
     let dump = std::fs::read_to_string(semel.path("backup.sql")).unwrap();
     for cut in [0, dump.rfind("UNLOCK TABLES").unwrap()] {
         std::fs::write(semel.path("backup.sql"), &dump[..cut]).unwrap();
-        let restore = format!("! {{ {}\n}}", example("restore-mysql"));
-        shell(&semel, &with_mysql_programs(&restore, &url)).await;
+        failed_restore(&semel, &url).await;
         assert_eq!(mysql(&url, CLAIM).await, "0\t41");
     }
 }
@@ -88,8 +93,7 @@ async fn the_manuals_restore_does_not_begin_while_a_node_is_running() {
     let stopped = backed_up(&app, &url).await;
     let forgotten = node(&app, &url).await;
     assert_eq!(forgotten.order("later").send().await.gist(), "201 done");
-    let restore = format!("export USER=ops\n! {{ {}\n}}", example("restore-mysql"));
-    let printed = shell(&stopped, &with_mysql_programs(&restore, &url)).await;
+    let printed = failed_restore(&stopped, &url).await;
     assert!(printed.contains("user\thost"), "{printed}");
     assert_eq!(forgotten.order("later").send().await.gist(), "201 done replayed");
 }
@@ -141,8 +145,7 @@ async fn a_load_that_fails_before_the_ledgers_tables_leaves_no_room_for_a_new_le
     let dump = std::fs::read_to_string(semel.path("backup.sql")).unwrap();
     std::fs::write(semel.path("backup.sql"), format!("INSERT INTO orders VALUES (1);\n{dump}"))
         .unwrap();
-    let restore = format!("! {{ {}\n}}", example("restore-mysql"));
-    shell(&semel, &with_mysql_programs(&restore, &url)).await;
+    failed_restore(&semel, &url).await;
     assert!(migrate(&url).await.unwrap_err().contains("has not been loaded to its end"));
     assert_eq!(mysql(&url, "SHOW TABLES").await, "semel_loading");
 }
