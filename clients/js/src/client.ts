@@ -10,8 +10,8 @@ export function createClient(options: ClientOptions): Client {
 
   return {
     guard: (guardOptions) => createGuard(guardOptions, tracker),
-    getState: tracker.getState,
     subscribe: tracker.subscribe,
+    getState: tracker.getState,
     dismiss: (key) =>
       tracker.update(key, (entry) => {
         entry.until ??= 0;

@@ -20,7 +20,7 @@ export function createGuard<Input, Body>(
   /** This is undefined if the form has been unmounted or hidden since its latest submit. */
   let quitting: AbortController | undefined;
   /** Outcomes that were pushed while this form's own request was still waiting for its answer. */
-  let heard: Outcome[] = [];
+  let heard: Outcome[];
   /** A submission of this form's subject is done, since this form last submitted. */
   let superseded: unknown;
   watchPresses();
@@ -34,11 +34,7 @@ export function createGuard<Input, Body>(
       else if (adopt(settled) || superseded) show(false);
     });
     // A form that was hidden, or whose page was cached, has heard nothing of its submission meanwhile.
-    const catchUp = () =>
-      running?.finally(() => {
-        if (last?.[1].state === "unknown") void tracker.learn(last[0].entry, signal);
-        emit();
-      });
+    const catchUp = () => running?.finally(emit).finally(recheck);
     void catchUp();
     // A page from the back/forward cache comes back as it was left: waiting, or locked by its success.
     addEventListener(
@@ -53,9 +49,9 @@ export function createGuard<Input, Body>(
     );
     // A form that has gone may belong to a user who has gone. Its request runs on, but no other starts.
     signal.onabort = () => {
-      unsubscribe();
       quitting?.abort();
       quitting = undefined;
+      unsubscribe();
     };
   });
 
@@ -69,6 +65,10 @@ export function createGuard<Input, Body>(
     state = { pending, locked, outcome };
     emit();
   }
+
+  const recheck = () => {
+    if (last?.[1].state === "unknown") void tracker.learn(last[0].entry);
+  };
 
   const adopt = (settled: Outcome) =>
     last?.[1].state === "unknown" &&
@@ -102,11 +102,12 @@ export function createGuard<Input, Body>(
     } finally {
       // This releases the locks of the keys that were sent.
       aborting.abort();
-      // Not a refusal: its key may have been sent again since, as it is after a question.
       heard.filter(hasRun).forEach(adopt);
       result &&= last;
       burst.form = options.name;
       show(false);
+      // A refusal is asked about anew: its key may have been sent again since, as it is after a question.
+      if (heard[0]) recheck();
     }
     return result?.[1] as Outcome<Body> | undefined;
   }
@@ -119,24 +120,24 @@ export function createGuard<Input, Body>(
 
   const canSubmit = () => !state.locked && !isDoubleClick() && (options.canSubmit ?? true);
 
-  function abort() {
+  const abort = () => {
     quitting?.abort();
     aborting?.abort();
-  }
+  };
 
-  function reset() {
+  const reset = () => {
     if (state.pending) return;
     last = undefined;
     show(false);
-  }
+  };
 
   return {
     getState: () => state,
     canSubmit,
     submit: async (input) => (canSubmit() ? run(createIntent(tracker, options, input)) : undefined),
     retry: async () => (last && !state.pending && !hasRun(last[1]) ? run(last[0]) : undefined),
-    abort,
     reset,
+    abort,
     configure: (next) => {
       options = next;
     },

@@ -45,8 +45,7 @@ const open = () =>
 const tidy = (entries: Entry[], user: IDBValidKey) =>
   entries.filter((entry) => {
     if (entry.digest) {
-      const [, isUnsafe] = findSecrets(entry.input);
-      entry.input &&= omit(entry.input, isUnsafe);
+      entry.input &&= omit(entry.input, findSecrets(entry.input)[1]);
       delete entry.digest;
     }
     if (!user && Date.now() - entry.at > GUEST) {

@@ -46,8 +46,8 @@ export function createTracker(options: ClientOptions) {
     // A page that holds a lock or a stream is not let into the back/forward cache.
     addEventListener("pagehide", () => watching?.abort(), { signal });
     signal.onabort = () => {
-      watching?.abort();
       channel?.close();
+      watching?.abort();
       channel = life = undefined;
     };
     void refresh();
@@ -125,7 +125,7 @@ export function createTracker(options: ClientOptions) {
   }
 
   /** Asks the server. With `giveUp`, a key that has not run never will. */
-  const learn = (entry: Entry, signal: AbortSignal, giveUp?: boolean) =>
+  const learn = (entry: Entry, signal?: AbortSignal, giveUp?: boolean) =>
     within(TIMEOUT, signal, async (signal): Promise<Reply> => {
       if (entry.request) return gateway.read(entry, signal, giveUp);
       const source = (giveUp && options.abandon) || options.check;

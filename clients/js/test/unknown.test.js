@@ -92,6 +92,28 @@ test("an outcome that is pushed while the answer is lost is not lost with it", a
   assertHas(await shows(page, "done"), { body: { order: 1 } });
 });
 
+test("a key that another tab abandons while its form still waits is shown as not done", async (t) => {
+  const world = await startWorld(t);
+  const page = await world.open();
+  const deliver = world.wire.swallow();
+  await order(page);
+  await lists(page, 1);
+  await until(() => world.wire.writes.length);
+  const other = await world.open();
+  await other.evaluate(() => {
+    Object.defineProperty(navigator, "onLine", { value: false });
+    // As on plain HTTP, this tab cannot tell that the first is still sending.
+    Object.defineProperty(navigator, "locks", { value: undefined });
+    dispatchEvent(new Event("offline"));
+  });
+  assertHas((await hears(page))[0], { state: "not-done" });
+
+  await page.evaluate(() => window.guard.abort());
+  await shows(page, "not-done");
+  assert.equal((await deliver()).statusCode, 410);
+  assert.deepEqual(world.skus(), []);
+});
+
 test("an edit abandons the old key first, so the old request can no longer run", async (t) => {
   const world = await startWorld(t);
   const page = await world.open();

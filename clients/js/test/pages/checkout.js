@@ -22,5 +22,5 @@ client.subscribe((settled) => {
 });
 document.forms[0].onsubmit = (event) => {
   event.preventDefault();
-  guard.submit(Object.fromEntries(new FormData(event.target)));
+  window.submitting = guard.submit(Object.fromEntries(new FormData(event.target)));
 };

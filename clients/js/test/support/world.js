@@ -109,8 +109,13 @@ export async function orderAndGiveUp({ wire }, page, sku) {
   const before = wire.writes.length;
   await order(page, sku);
   await until(() => wire.writes.length > before);
-  await page.evaluate(() => window.guard.abort());
-  return shows(page, "unknown");
+  // The form may learn the outcome a moment later, so a poll could miss what it shows first.
+  const outcome = await page.evaluate(() => {
+    window.guard.abort();
+    return window.submitting;
+  });
+  assert.equal(outcome.state, "unknown");
+  return outcome;
 }
 
 /** Leaves an order placed, and its answer held back until the function that this gives is called. */
