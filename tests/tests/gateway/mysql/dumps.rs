@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use semel_tests::manual::{example, shell};
-use semel_tests::{App, Semel, mysql, new_mysql_database, run, with_mysql_programs};
+use semel_tests::{App, Semel, mysql, new_mysql_database, run, until, with_mysql_programs};
 
 use super::schema::{CLAIM, FINISH, print};
 use super::{migrate, node};
@@ -96,6 +96,34 @@ async fn the_manuals_restore_does_not_begin_while_a_node_is_running() {
     let printed = failed_restore(&stopped, &url).await;
     assert!(printed.contains("user\thost"), "{printed}");
     assert_eq!(forgotten.order("later").send().await.gist(), "201 done replayed");
+}
+
+#[tokio::test]
+async fn a_node_that_runs_through_a_restore_runs_no_forgotten_key_again() {
+    for options in ["", "--routines"] {
+        let (app, url) = (App::start(), new_mysql_database().await);
+        let semel = node(&app, &url).await;
+        let step = async |script: &str| shell(&semel, &with_mysql_programs(script, &url)).await;
+        let is_refused = async || {
+            assert_eq!(semel.order("later").send().await.gist(), "503 store_unavailable unknown");
+        };
+        semel.order("k").send().await;
+        step(&format!("mysqldump --single-transaction --hex-blob {options} shop > backup.sql"))
+            .await;
+        assert_eq!(semel.order("later").send().await.gist(), "201 done");
+
+        step("mysql -e 'DROP DATABASE shop; CREATE DATABASE shop'").await;
+        is_refused().await;
+        step("mysql shop < backup.sql").await;
+        is_refused().await;
+        migrate(&url).await.unwrap();
+        is_refused().await;
+        let cases = "SELECT count(*) FROM semel_cases WHERE cause = 'lost-writes'";
+        until("a case is open", async || mysql(&url, cases).await == "1").await;
+        assert_eq!(semel.order("k").send().await.gist(), "201 done replayed");
+        is_refused().await;
+        assert_eq!(app.orders(), 2);
+    }
 }
 
 #[tokio::test]

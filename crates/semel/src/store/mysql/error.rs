@@ -9,6 +9,15 @@ pub(super) fn raised(error: &sqlx::Error) -> Option<&MySqlDatabaseError> {
     error.as_database_error()?.try_downcast_ref()
 }
 
+/// Whether the server lacks the database, a table or a procedure. A savepoint shares the procedure's number.
+pub(super) fn is_missing_object(error: &sqlx::Error) -> bool {
+    raised(error).is_some_and(|it| match it.number() {
+        1046 | 1049 | 1146 => true,
+        1305 => it.message().contains("PROCEDURE"),
+        _ => false,
+    })
+}
+
 pub(super) fn store_error(error: sqlx::Error) -> StoreError {
     let Some(raised) = raised(&error) else {
         return match error {

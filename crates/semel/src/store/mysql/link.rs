@@ -98,7 +98,7 @@ impl Target {
         statement: Statement,
         mut reply: Reply,
     ) -> Option<Session> {
-        // When one link has met a new server, the others follow.
+        // When one link has met a new server or missed the ledger, the others follow.
         session.take_if(|it| self.losses.as_ref().is_some_and(|losses| !losses.is_current(it)));
         if let Some(idle) = &mut session
             && while_awaited(&mut reply, idle.is_alive()).await != Some(true)
@@ -129,6 +129,7 @@ impl Target {
             drop((session, statement));
             return self.open().await.ok();
         };
+        self.losses.as_ref().inspect(|it| it.note_misses(&session));
         // After a failover, only a new session finds the new primary.
         let is_sound = result.as_ref().err().is_none_or(|error| {
             matches!(error.kind(), StoreErrorKind::Busy | StoreErrorKind::Rejected)
@@ -146,6 +147,7 @@ impl Target {
         let mut session = Box::pin(Session::open(&self.url, &self.tag)).await?;
         if let Some(losses) = &self.losses {
             let checked = timeout(CHECK_TIMEOUT, Box::pin(losses.run(&mut session))).await;
+            losses.note_misses(&session);
             checked.map_err(|_| StoreError::timed_out(CHECK_TIMEOUT))??;
         }
         Ok(session)

@@ -1,9 +1,10 @@
-//! Looking for this node's last writes on a server that has taken another's place.
+//! Looking for this node's last writes on a server that has taken another's place, or in a ledger that has come back.
 //!
 //! No replication of MySQL's is taken for lossless. Semi-synchronous replication stops waiting after a timeout, and a
 //! replica can be promoted before it has applied all that it has received.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::rows::{self, RECORD_COLUMNS};
 use super::server::Identity;
@@ -18,13 +19,24 @@ use crate::store::loss::{Found, Lag, judge};
 pub(super) struct LossCheck {
     pub(super) acknowledged: Arc<Acknowledged>,
     turn: tokio::sync::Mutex<()>,
-    last_checked: parking_lot::Mutex<Option<Identity>>,
+    /// This counts the times that a part of the ledger was missing, as it is while a backup is loaded.
+    misses: AtomicU64,
+    /// The node last looked on this server, after so many misses.
+    last_checked: parking_lot::Mutex<Option<(Identity, u64)>>,
 }
 
 impl LossCheck {
-    /// Whether the session's server is the one on which the node last looked.
+    /// Whether the session's server is the one on which the node last looked, and the ledger has been there since.
     pub(super) fn is_current(&self, session: &Session) -> bool {
-        self.last_checked.lock().as_ref() == Some(session.identity())
+        self.last_checked.lock().as_ref().is_some_and(|(server, misses)| {
+            server == session.identity() && *misses == self.misses.load(Ordering::Relaxed)
+        })
+    }
+
+    pub(super) fn note_misses(&self, session: &Session) {
+        if session.has_missed_ledger {
+            self.misses.fetch_add(1, Ordering::Relaxed);
+        }
     }
 
     pub(super) async fn run(&self, session: &mut Session) -> Result<()> {
@@ -33,7 +45,14 @@ impl LossCheck {
             return Ok(());
         }
         let (old, new) = (self.last_checked.lock().clone(), session.identity().clone());
-        if let Some(old) = old {
+        let misses = self.misses.load(Ordering::Relaxed);
+        if misses != old.as_ref().map_or(0, |(_, misses)| *misses) {
+            // A dump lacks this procedure, and whoever puts it back marks the ledger as restored.
+            session.run(&Statement::script("CALL semel__refuse_partial_dump()")).await?;
+            tracing::warn!("the ledger was missing and is back, so it may have been restored");
+            self.acknowledged.doubt();
+        }
+        if let Some((old, _)) = old {
             // A replica that is still read-only may yet apply what it lacks.
             session.run(&Statement::script("CALL semel__require_durable()")).await?;
             let lag = if old.name == new.name { Lag::None } else { Lag::Possible };
@@ -46,7 +65,7 @@ impl LossCheck {
             }
         }
         self.acknowledged.set_lineage(Some(Lineage { timeline: new.name.clone(), may_lose: true }));
-        *self.last_checked.lock() = Some(new);
+        *self.last_checked.lock() = Some((new, misses));
         Ok(())
     }
 }

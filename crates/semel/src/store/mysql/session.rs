@@ -6,7 +6,7 @@ use sqlx::mysql::MySqlRow;
 use sqlx::{Connection, MySqlConnection};
 use tokio::time::{Instant, timeout};
 
-use super::error::{raised, store_error};
+use super::error::{is_missing_object, raised, store_error};
 use super::rows::{number, some_number, text};
 use super::server::{self, Identity, Server};
 use super::statement::{Output, Statement};
@@ -32,6 +32,8 @@ pub(super) struct Session {
     max_packet: usize,
     used_at: Instant,
     identity: Identity,
+    /// A statement has found a part of the ledger missing.
+    pub(super) has_missed_ledger: bool,
 }
 
 impl Session {
@@ -40,8 +42,9 @@ impl Session {
         let opening = async {
             let connection = MySqlConnection::connect_with(&url.options()).await;
             let (connection, used_at) = (connection.map_err(store_error)?, Instant::now());
+            let (max_packet, identity) = (usize::MAX, Identity::default());
             let mut session =
-                Self { connection, max_packet: usize::MAX, used_at, identity: Identity::default() };
+                Self { connection, max_packet, used_at, identity, has_missed_ledger: false };
             session.check_server().await?;
             session.run(&Statement::script(SET_UP)).await?;
             session.succeed(tag).await.map(|()| session)
@@ -77,6 +80,7 @@ impl Session {
         }
         let output = statement.run(&mut self.connection).await;
         self.used_at = Instant::now();
+        self.has_missed_ledger |= output.as_ref().is_err_and(is_missing_object);
         output.map_err(store_error)
     }
 
