@@ -5,11 +5,15 @@ import { createHash, randomBytes } from "node:crypto";
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { form, shopWith } from "./apps/node/shop.js";
 import { makeFolder } from "./support/process.js";
 import { storiesOf } from "./support/stories.js";
 import { gate } from "./support/wait.js";
 import { isWrite } from "./support/wire.js";
+
+/** With no script, only the app's own cookies tell one browser from another. */
+const SESSION = [["session", "b1946ac92492d2347c6235b4d2611184"]];
 
 const body = form('enctype="multipart/form-data"', `<input type="file" name="file">`);
 const story = storiesOf({ shop: shopWith({ body }) });
@@ -53,8 +57,7 @@ describe("an upload", () => {
     story(
       `of 200 MB arrives once and whole after a double click, in bounded memory, with JavaScript ${javaScriptEnabled ? "on" : "off"}`,
       async (world, t) => {
-        // With no script, only the app's own cookies tell one browser from another.
-        await world.visitor.setCookies([["session", "b1946ac92492d2347c6235b4d2611184"]]);
+        await world.visitor.setCookies(SESSION);
         const row = await attach(world, t, 200);
         const before = world.semel.peakMemory();
         await world.doubleClick();
@@ -65,6 +68,38 @@ describe("an upload", () => {
       { context: { javaScriptEnabled } },
     );
   }
+
+  story(
+    "arrives once if a second click's copy is whole only long after the first, with JavaScript off",
+    async (world, t) => {
+      await world.visitor.setCookies(SESSION);
+      const row = await attach(world, t, 2);
+      const slow = world.inner.hold();
+      await world.visitor.click("#send");
+      await slow.reached();
+      const [begun, resumed] = [gate(), gate()];
+      world.outer.intercept(isWrite, async ({ forward, relay }) => {
+        const reply = await forward([
+          async function* stall(chunks) {
+            for await (const bytes of chunks) {
+              yield bytes;
+              begun.open();
+              await resumed.opened;
+            }
+          },
+        ]);
+        relay(reply);
+      });
+      await world.visitor.clickAgain();
+      await begun.opened;
+      slow.release();
+      // A form that starts to arrive this long after a write has ended is a new write.
+      await sleep(4000);
+      resumed.open();
+      await arrivesOnce(world, row);
+    },
+    { context: { javaScriptEnabled: false } },
+  );
 
   story("arrives once and whole if it is sent again while it is half sent", async (world, t) => {
     const row = await attach(world, t, 24);

@@ -12,7 +12,7 @@ use super::cookies::OwnCookies;
 use super::secret::{Secret, keyed_digest};
 use super::sender::Sender;
 
-/// A repeat joins a write that ended no longer ago than this.
+/// A repeat joins a write that ended no longer than this before the repeat began to arrive.
 pub(super) const JOIN_WITHIN: Duration = Duration::from_secs(2);
 /// A browser hangs up on its first click as it sends its second.
 const HUNG_UP_WITHIN: Duration = Duration::from_secs(1);
@@ -33,11 +33,13 @@ struct State {
     /// How many requests for the write are being served, and how many of their clients are connected.
     running: u32,
     connected: u32,
-    /// When the write began or ended, or its browser last did something else.
+    /// When the write began, or a request for it last ended.
     changed_at: Instant,
+    /// That, or when its browser last did something else.
+    heard_at: Instant,
     hung_up_at: Option<Instant>,
-    /// The browser has made another write, or has loaded a page since this one ended.
-    is_over: bool,
+    /// When the browser first made another write, or loaded a page after this one had ended.
+    over_at: Option<Instant>,
 }
 
 /// A request with no marker, which may repeat its browser's latest write.
@@ -45,6 +47,8 @@ pub(super) struct Click<'a> {
     pub(super) sender: &'a Sender,
     pub(super) cookies: &'a OwnCookies,
     pub(super) print: &'a Fingerprint,
+    /// Its head came at this time. An upload can be compared only once it is whole, which may be minutes later.
+    pub(super) arrived_at: Instant,
 }
 
 pub(super) enum Finding {
@@ -84,14 +88,16 @@ impl Click<'_> {
     fn compare(&self, write: Option<&Arc<Write>>) -> Finding {
         let Some(write) = write else { return Finding::Nothing(Duration::MAX) };
         let mut state = write.state.lock();
-        let quiet_for = state.changed_at.elapsed();
+        let quiet_for = state.heard_at.elapsed();
         // This holds even if another node served the page.
         let was_shown = !self.cookies.is_pending && self.cookies.last == Some(write.secret.mark());
         let is_repeat = write.print == *self.print
-            && !state.is_over
+            && state.over_at.is_none_or(|at| at > self.arrived_at)
             && !was_shown
-            && (state.running > 0 || quiet_for <= JOIN_WITHIN);
-        let has_hung_up = state.hung_up_at.is_some_and(|at| at.elapsed() <= HUNG_UP_WITHIN);
+            && (state.running > 0 || self.arrived_at <= state.changed_at + JOIN_WITHIN);
+        let has_hung_up = state
+            .hung_up_at
+            .is_some_and(|at| at.max(self.arrived_at) - at.min(self.arrived_at) <= HUNG_UP_WITHIN);
         match self.sender {
             _ if !is_repeat => Finding::Nothing(quiet_for),
             Sender::Stranger(_) if state.connected > 0 => Finding::Twin,
@@ -123,12 +129,14 @@ impl Latest {
         }
         // The response will give this name to a browser that has none.
         let named = click.sender.name().is_none().then(|| slot_of_name(&secret.browser_name()));
+        let now = Instant::now();
         let state = State {
             running: 0,
             connected: 0,
-            changed_at: Instant::now(),
+            changed_at: now,
+            heard_at: now,
             hung_up_at: None,
-            is_over: false,
+            over_at: None,
         };
         let write =
             Arc::new(Write { secret, print: click.print.clone(), state: Mutex::new(state) });
@@ -154,7 +162,8 @@ impl Latest {
         };
         let write = self.0.lock().peek(&slot).cloned();
         if let Some(mut state) = write.as_ref().map(|it| it.state.lock()).filter(|it| applies(it)) {
-            (state.is_over, state.changed_at) = (true, Instant::now());
+            state.heard_at = Instant::now();
+            state.over_at = state.over_at.or(Some(state.heard_at));
         }
     }
 }
@@ -170,7 +179,8 @@ impl Share {
 impl Drop for Running {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
-        (state.running, state.changed_at) = (state.running - 1, Instant::now());
+        let now = Instant::now();
+        (state.running, state.changed_at, state.heard_at) = (state.running - 1, now, now);
     }
 }
 
@@ -202,8 +212,13 @@ mod tests {
         }
 
         fn send(&self, form: &str) -> Share {
-            let click =
-                Click { sender: &self.1, cookies: &self.2, print: &Fingerprint::of_json(form) };
+            self.upload(form, Instant::now())
+        }
+
+        /// Ends an upload that began at this time.
+        fn upload(&self, form: &str, arrived_at: Instant) -> Share {
+            let print = &Fingerprint::of_json(form);
+            let click = Click { sender: &self.1, cookies: &self.2, print, arrived_at };
             self.0.begin(&click, Secret::random().unwrap())
         }
 
@@ -232,6 +247,33 @@ mod tests {
         assert_eq!(browser.complete("1"), mark);
         advance(JOIN_WITHIN + Duration::from_millis(1)).await;
         assert_ne!(browser.complete("1"), mark);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_upload_is_judged_as_of_its_start() {
+        for (gap, is_repeat) in [(JOIN_WITHIN, true), (2 * JOIN_WITHIN, false)] {
+            let browser = named();
+            let first = browser.complete("1");
+            advance(gap).await;
+            let arrived_at = Instant::now();
+            advance(30 * JOIN_WITHIN).await;
+            browser.0.note_page(&browser.1);
+            let second = browser.upload("1", arrived_at);
+            assert_eq!(second.running.0.secret.mark() == first, is_repeat);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_strangers_slow_upload_joins_only_a_write_that_hung_up_as_it_began() {
+        for (gap, is_repeat) in [(HUNG_UP_WITHIN, true), (2 * HUNG_UP_WITHIN, false)] {
+            let office = Browser::new(Sender::Stranger([0; 32]));
+            let (Share { running, client }, arrived_at) = (office.send("1"), Instant::now());
+            advance(gap).await;
+            drop(client);
+            advance(30 * JOIN_WITHIN).await;
+            let second = office.upload("1", arrived_at);
+            assert_eq!(second.running.0.secret.mark() == running.0.secret.mark(), is_repeat);
+        }
     }
 
     #[tokio::test(start_paused = true)]

@@ -42,7 +42,7 @@ pub(super) async fn join_or_begin(
 /// guess may be its source.
 async fn shared_secret(
     ledger: &Ledger,
-    Click { sender, cookies, print }: &Click<'_>,
+    Click { sender, cookies, print, arrived_at }: &Click<'_>,
     credentials: &CredentialDigest,
     quiet_for: Duration,
 ) -> Result<Option<Secret>> {
@@ -55,8 +55,8 @@ async fn shared_secret(
             .read(Name { scope: Scope::Gateway, caller: None, key: secret.key() }.id())
             .await?;
         let Some(record) = &seen.record else { return Ok(Some(secret)) };
-        let is_recent =
-            seen.state() == State::Running || seen.now.since(record.changed_at) <= JOIN_WITHIN;
+        let is_recent = seen.state() == State::Running
+            || seen.now.since(record.changed_at) <= JOIN_WITHIN + arrived_at.elapsed();
         // This node knows better about a write that began before the browser was last here.
         if is_recent && seen.now.since(record.started_at) + MARGIN < quiet_for {
             return Ok(Some(secret));

@@ -6,6 +6,7 @@ use http::request::Parts;
 use http::{Request, Response};
 use semel_core::ledger::{self, Comparison, State};
 use semel_core::{Caller, Name, OUTCOME_HEADER, Scope};
+use tokio::time::Instant;
 
 use super::cookies::{NewCookies, OwnCookies};
 use super::latest::{Click, Running, Share};
@@ -57,7 +58,7 @@ impl Write<'_> {
         new_cookies: &mut NewCookies,
     ) -> Result<Written, Problem> {
         let Self { gateway, site, policy, marker, cookies, sender } = *self;
-        let (head, body) = request.into_parts();
+        let ((head, body), arrived_at) = (request.into_parts(), Instant::now());
         let admitted = async { Ok((enter(gateway)?, self.identify(&head).await?)) };
         let (permit, visitor) = match admitted.await {
             Ok(admitted) => admitted,
@@ -82,7 +83,8 @@ impl Write<'_> {
         let (secret, running, client) = match marker.and_then(|it| it.secret.clone()) {
             Some(secret) => (secret, None, None),
             None => {
-                let Share { running, client } = self.share(&head, &summary).await?;
+                let click = Click { sender, cookies, print: &print, arrived_at };
+                let Share { running, client } = self.share(&head, &click).await?;
                 (running.0.secret.clone(), Some(running), Some(client))
             }
         };
@@ -161,11 +163,10 @@ impl Write<'_> {
         }
     }
 
-    async fn share(&self, head: &Parts, summary: &Summary) -> Result<Share, Problem> {
-        let click = Click { sender: self.sender, cookies: self.cookies, print: &summary.print };
+    async fn share(&self, head: &Parts, click: &Click<'_>) -> Result<Share, Problem> {
         let credentials = digest_credentials(&self.site.credentials, &head.headers, None);
         let share =
-            unmarked::join_or_begin(&self.gateway.ledger, &self.site.latest, &click, &credentials);
+            unmarked::join_or_begin(&self.gateway.ledger, &self.site.latest, click, &credentials);
         share.await.map_err(|_| Problem::store_unavailable())
     }
 
