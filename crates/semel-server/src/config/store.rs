@@ -36,6 +36,10 @@ impl StoreConfig {
             opened => return Ok(opened?),
         }
         let ledger = location.open(Missing::Create, options.clone()).await?;
+        // A dump that lacked its procedures has only been completed.
+        if ledger.awaits_reopening() {
+            return Ok(ledger);
+        }
         // This is the one target that commands other than `serve` show.
         tracing::warn!(
             target: MIGRATION_LOG,

@@ -102,7 +102,7 @@ async fn the_manuals_restore_does_not_begin_while_a_node_is_running() {
 async fn a_node_that_runs_through_a_restore_runs_no_forgotten_key_again() {
     for options in ["", "--routines"] {
         let (app, url) = (App::start(), new_mysql_database().await);
-        let semel = node(&app, &url).await;
+        let (other, semel) = (node(&app, &url).await, node(&app, &url).await);
         let step = async |script: &str| shell(&semel, &with_mysql_programs(script, &url)).await;
         let is_refused = async || {
             assert_eq!(semel.order("later").send().await.gist(), "503 store_unavailable unknown");
@@ -110,7 +110,9 @@ async fn a_node_that_runs_through_a_restore_runs_no_forgotten_key_again() {
         semel.order("k").send().await;
         step(&format!("mysqldump --single-transaction --hex-blob {options} shop > backup.sql"))
             .await;
-        assert_eq!(semel.order("later").send().await.gist(), "201 done");
+        // The node that stays has written nothing since the backup, so it misses no write of its own.
+        assert_eq!(other.order("later").send().await.gist(), "201 done");
+        drop(other);
 
         step("mysql -e 'DROP DATABASE shop; CREATE DATABASE shop'").await;
         is_refused().await;
@@ -118,8 +120,9 @@ async fn a_node_that_runs_through_a_restore_runs_no_forgotten_key_again() {
         is_refused().await;
         migrate(&url).await.unwrap();
         is_refused().await;
-        let cases = "SELECT count(*) FROM semel_cases WHERE cause = 'lost-writes'";
+        let cases = "SELECT count(*) FROM semel_cases WHERE cause = 'restored'";
         until("a case is open", async || mysql(&url, cases).await == "1").await;
+        semel.logs("takes no new key until it is reopened").await;
         assert_eq!(semel.order("k").send().await.gist(), "201 done replayed");
         is_refused().await;
         assert_eq!(app.orders(), 2);
@@ -176,6 +179,18 @@ async fn a_load_that_fails_before_the_ledgers_tables_leaves_no_room_for_a_new_le
     failed_restore(&semel, &url).await;
     assert!(migrate(&url).await.unwrap_err().contains("has not been loaded to its end"));
     assert_eq!(mysql(&url, "SHOW TABLES").await, "semel_loading");
+    let refusal = run(Path::new("/"), &[], &["restore", "--by", "ops", "--store", &url]).await;
+    assert!(refusal.unwrap_err().contains("run `semel migrate`"));
+}
+
+#[tokio::test]
+async fn a_ledger_that_looks_whole_is_refused_while_its_load_has_not_ended() {
+    let url = new_mysql_database().await;
+    migrate(&url).await.unwrap();
+    mysql(&url, "CREATE TABLE semel_loading (id INT PRIMARY KEY)").await;
+    assert!(migrate(&url).await.unwrap_err().contains("has not been loaded to its end"));
+    mysql(&url, "DROP TABLE semel_loading").await;
+    migrate(&url).await.unwrap();
 }
 
 #[tokio::test]
@@ -190,4 +205,5 @@ async fn a_node_on_a_dump_takes_no_new_key_although_nobody_has_told_it_of_the_re
     assert_eq!(semel.order("k").send().await.gist(), "201 done replayed");
     assert_eq!(semel.order("later").send().await.gist(), "503 store_unavailable unknown");
     assert_eq!(app.orders(), 2);
+    assert!(!semel.log().contains("empty ledger"), "{}", semel.log());
 }

@@ -12,6 +12,7 @@ use super::session::Session;
 use super::statement::{NOW, Statement};
 use crate::store::acknowledged::{Acknowledged, Lineage, Receipt};
 use crate::store::error::{Result, StoreError};
+use crate::store::kv::RESTORE_PENDING;
 use crate::store::loss::{Found, Lag, judge};
 
 /// All the links of a node share one, and each passes it before it uses a new session.
@@ -46,11 +47,13 @@ impl LossCheck {
         }
         let (old, new) = (self.last_checked.lock().clone(), session.identity().clone());
         let misses = self.misses.load(Ordering::Relaxed);
-        if misses != old.as_ref().map_or(0, |(_, misses)| *misses) {
-            // A dump lacks this procedure, and whoever puts it back marks the ledger as restored.
-            session.run(&Statement::script("CALL semel__refuse_partial_dump()")).await?;
-            tracing::warn!("the ledger was missing and is back, so it may have been restored");
+        let was_missing = misses != old.as_ref().map_or(0, |(_, misses)| *misses);
+        if was_missing {
+            // A load that has not ended would overwrite the mark. Procedures come after all the tables.
+            let whole = "CALL semel__refuse_partial_dump(); CALL semel__require_durable()";
+            session.run(&Statement::script(whole)).await?;
             self.acknowledged.doubt();
+            report(session, vec![(RESTORE_PENDING.into(), String::new())]).await?;
         }
         if let Some((old, _)) = old {
             // A replica that is still read-only may yet apply what it lacks.
@@ -63,6 +66,9 @@ impl LossCheck {
                 report(session, entries).await?;
                 self.acknowledged.clear();
             }
+        }
+        if was_missing {
+            tracing::warn!("the ledger was missing and is back, so it is taken for a restored one");
         }
         self.acknowledged.set_lineage(Some(Lineage { timeline: new.name.clone(), may_lose: true }));
         *self.last_checked.lock() = Some((new, misses));

@@ -112,8 +112,11 @@ impl Migrator for Link {
         let found = self.query(list).await?;
         let found = found.iter().map(|row| text(row, "name")).collect::<Result<HashSet<_>>>()?;
         let has = |kind| names(SCHEMA.current, kind).map(|name| found.contains(name));
-        // The script itself refuses to mend a ledger that has lost a table.
+        // The script itself refuses to mend a ledger that has lost a table, or is being loaded.
         let incomplete = Found::Incomplete { mend: SCHEMA.current };
+        if found.contains("semel_loading") {
+            return Ok(incomplete);
+        }
         if !found.contains("semel_schema_version") {
             return Ok(if has("TABLE").any(identity) { incomplete } else { Found::Nothing });
         }
