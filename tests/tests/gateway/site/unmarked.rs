@@ -1,8 +1,10 @@
 //! Forms that come with no script.
 
-use semel_tests::{App, Semel, until};
+use std::time::Duration;
 
-use super::{Browser, paged, protecting, redirected, sets};
+use semel_tests::{App, Semel, Wire, until};
+
+use super::{Browser, SESSION, paged, protecting, redirected, sets};
 
 async fn has_in_flight(semel: &Semel, count: f64) {
     until("the clicks are under way", async || {
@@ -25,6 +27,32 @@ async fn a_double_click_orders_once_on_one_node_or_on_two() {
     for click in clicks {
         let response = click.await.unwrap().unwrap();
         assert!(response.header("location") == "/orders/1" && sets(&response, "flash="));
+    }
+    assert_eq!(app.orders(), 1);
+}
+
+#[tokio::test]
+async fn a_click_that_takes_long_to_arrive_orders_nothing_more_on_one_node_or_on_two() {
+    let app = App::start();
+    let (semel, browser) = (protecting(&app).await, Browser::of("a"));
+    let twin = semel.twin().await;
+    let start = format!(
+        "POST /orders HTTP/1.1\nhost: shop.example\ncookie: shop_session=a{SESSION}\nsec-fetch-mode: navigate\n\
+         sec-fetch-dest: document\nsec-fetch-site: same-origin\n\
+         content-type: application/x-www-form-urlencoded\ncontent-length: 7\n\nsku="
+    );
+    let mut slow = Vec::new();
+    for node in [&semel, &twin] {
+        slow.push(Wire::open(node.address, &start).await);
+        has_in_flight(node, 1.0).await;
+    }
+    redirected(browser.submit(&semel, "sku=tea")).send().await;
+    // A form that starts to arrive this long after a write has ended is a new write.
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    for mut click in slow {
+        click.write("tea").await;
+        let head = click.read_until("\r\n\r\n").await;
+        assert!(head.contains("location: /orders/1"), "{head}");
     }
     assert_eq!(app.orders(), 1);
 }
