@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use rustix::process::Signal;
-use semel_tests::{App, Relays, Semel, psql, until};
+use semel_tests::{App, Relays, Semel, mysql, psql, until};
 use serde_json::json;
 use sqlx::Connection;
 use tokio::time::sleep;
@@ -31,14 +31,15 @@ pub(crate) async fn stall(semel: &Semel) -> Box<dyn std::any::Any> {
 }
 
 async fn set_down(semel: &Semel, is_down: bool) {
-    let [from, to] = if is_down { ["semel", "gone"] } else { ["gone", "semel"] };
     match semel.store() {
         store if store.starts_with("postgres") => {
+            let [from, to] = if is_down { ["semel", "gone"] } else { ["gone", "semel"] };
             psql(&store, &format!("ALTER SCHEMA {from} RENAME TO {to}")).await;
         }
         store if store.starts_with("mysql") => {
-            semel_tests::mysql(&store, &format!("RENAME TABLE {from}_records TO {to}_records"))
-                .await;
+            // A table that went missing would be taken for a restore.
+            let [from, to] = if is_down { ["route", "gone"] } else { ["gone", "route"] };
+            mysql(&store, &format!("ALTER TABLE semel_records RENAME COLUMN {from} TO {to}")).await;
         }
         _ => semel.set_disk_full(is_down),
     }
