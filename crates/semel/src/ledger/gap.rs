@@ -40,7 +40,12 @@ impl Gap {
     }
 
     pub(super) fn set_end(&self, end: Option<Moment>) {
-        self.end.store(end.map_or(0, Moment::unix_millis), Ordering::Relaxed);
+        let before = self.end.swap(end.map_or(0, Moment::unix_millis), Ordering::Relaxed);
+        if end == Some(Moment::NEVER) && before != Moment::NEVER.unix_millis() {
+            tracing::error!(
+                "the ledger was restored or has lost writes, and takes no new key until it is reopened"
+            );
+        }
     }
 
     /// Learns of a restore, a loss or a reopening that another process has written down. It gives those entries.

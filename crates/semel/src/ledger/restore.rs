@@ -31,17 +31,11 @@ impl Ledger {
     /// Reads what the ledger has forgotten, and acts on a restore or a loss that is pending. Each process does this
     /// before any other work. It says whether every node has looked for its writes.
     pub(super) async fn notice_gap(&self, kv: Kv<'_>) -> Result<bool> {
-        let was_closed = self.awaits_reopening();
         let (entries, have_all_looked) = self.reread_with_roll_call(&kv).await?;
         if entries.contains_key(RESTORE_PENDING) {
             self.stop_everything(None).await?;
         }
         self.act_on_loss(&entries).await?;
-        if !was_closed && self.awaits_reopening() {
-            tracing::error!(
-                "the ledger was restored or has lost writes, and takes no new key until it is reopened"
-            );
-        }
         Ok(have_all_looked)
     }
 
