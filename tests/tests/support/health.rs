@@ -38,6 +38,18 @@ async fn a_destination_that_refuses_connections_is_failing_and_has_a_case_until_
 }
 
 #[tokio::test]
+async fn a_destination_whose_only_message_is_at_the_receiver_has_a_try_under_way() {
+    let app = App::start();
+    app.script(&["x-hold: before"]);
+    let shop = Shop::start(&courier(&app, "")).await;
+    shop.send("courier", "ship", "{}").await;
+    let agent = Agent::of(&shop, DAY).await;
+    agent.waits_for("/destinations/courier", "A try is under way.").await;
+    app.release();
+    agent.waits_for("/destinations/courier", "No further try is planned.").await;
+}
+
+#[tokio::test]
 async fn a_resume_that_does_not_hold_is_no_success() {
     let app = App::start();
     app.script(&["x-refuse: 401"; 2]);

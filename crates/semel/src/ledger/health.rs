@@ -1,5 +1,6 @@
 //! How each destination's attempts have ended, as all relays together have seen it.
 
+use semel_core::ledger::State;
 use semel_core::reason;
 use semel_core::time::Moment;
 use serde::{Deserialize, Serialize};
@@ -97,10 +98,15 @@ impl Ledger {
         Ok(entries.iter().filter_map(read).collect())
     }
 
-    /// Gives the earliest time at which one of a destination's messages is due to be sent or looked up.
-    pub(crate) async fn next_due(&self, destination: &str) -> Result<Option<Moment>> {
+    /// Gives the earliest time at which one of a destination's messages is due to be sent or looked up, and whether
+    /// one is running. They are read together, or a message could change its state in between and be missed.
+    pub(crate) async fn next_due(&self, destination: &str) -> Result<(Option<Moment>, bool)> {
         let (found, _) = self.count_rows(Count::NextDue(destination.into())).await?;
-        Ok(found.into_iter().filter_map(|it| it.oldest).min())
+        let (running, others): (Vec<_>, Vec<_>) = found
+            .into_iter()
+            .filter(|it| it.oldest.is_some())
+            .partition(|it| it.state.as_deref() == Some(State::Running.as_str()));
+        Ok((others.into_iter().filter_map(|it| it.oldest).min(), !running.is_empty()))
     }
 }
 

@@ -81,7 +81,7 @@ pub(crate) enum Count {
         destination: String,
         group: String,
     },
-    /// Finds when the first of a destination's queued messages is due, and when the first of its unknown ones is.
+    /// Finds when the first of a destination's messages is due, for each of the states queued, running and unknown.
     NextDue(String),
     /// Counts the keys of a scope that are unknown, or are running and due.
     UnknownKeys(Scope),

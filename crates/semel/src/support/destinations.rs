@@ -37,6 +37,8 @@ pub struct DestinationHealth {
     pub attempts: Vec<(Moment, AttemptCounts)>,
     /// When the first of its messages is due, whether or not the destination is stopped.
     pub next_due: Option<Moment>,
+    /// Whether one of its messages is being tried.
+    pub is_trying: bool,
     pub now: Moment,
 }
 
@@ -115,7 +117,8 @@ impl Support {
         status: &DestinationStatus,
     ) -> Result<DestinationHealth> {
         let (attempts, now) = self.0.attempt_counts(&status.name).await?;
-        Ok(DestinationHealth { attempts, next_due: self.0.next_due(&status.name).await?, now })
+        let (next_due, is_trying) = self.0.next_due(&status.name).await?;
+        Ok(DestinationHealth { attempts, next_due, is_trying, now })
     }
 
     /// Pauses a destination. Gives `false` if it was paused already.

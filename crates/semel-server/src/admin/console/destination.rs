@@ -72,7 +72,7 @@ fn next_try(session: &Session, status: &DestinationStatus, health: &DestinationH
         _ if !status.is_named => "Nothing is tried until it is set up.".into(),
         Some(due) if due > health.now => format!("The next try is at {}.", session.when(due).local),
         Some(_) => "The next try is due now.".into(),
-        None if count(status, |it| it == State::Running) > 0 => "A try is under way.".into(),
+        None if health.is_trying => "A try is under way.".into(),
         None => "No further try is planned.".into(),
     }
 }

@@ -207,8 +207,8 @@ pub(super) async fn count(link: &mut Link, count: &Count) -> Result<(Vec<Counted
         .bind(&**destination)
         .bind(&**group),
         Count::NextDue(destination) => Statement::new(format!(
-            "SELECT '' AS name, NULL AS state, 1 AS count, MIN(due_at) AS oldest FROM {}
-             WHERE {IS_LASTING} AND destination = ? AND state IN ('queued', 'unknown')",
+            "SELECT '' AS name, state, 1 AS count, MIN(due_at) AS oldest FROM {}
+             WHERE {IS_LASTING} AND destination = ? AND state IN ('queued', 'running', 'unknown') GROUP BY state",
             records("by_expiry")
         ))
         .bind(&**destination),

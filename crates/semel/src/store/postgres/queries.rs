@@ -133,9 +133,9 @@ pub(super) async fn count(link: &mut Link, count: &Count) -> Result<(Vec<Counted
             group.as_str(),
         ),
         Count::NextDue(destination) => (
-            "SELECT '', NULL, 1::bigint, (SELECT min(due_at) FROM semel.records
-                                          WHERE expires_at IS NULL AND destination = $1 AND state = column1)
-             FROM (VALUES ('queued'), ('unknown')) states",
+            "SELECT '', column1, 1::bigint, (SELECT min(due_at) FROM semel.records
+                                             WHERE expires_at IS NULL AND destination = $1 AND state = column1)
+             FROM (VALUES ('queued'), ('running'), ('unknown')) states",
             destination.as_str(),
         ),
         Count::UnknownKeys(scope) => (

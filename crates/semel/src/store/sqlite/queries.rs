@@ -88,9 +88,9 @@ pub(super) fn count(db: &Db, count: &Count, now: Moment) -> Result<Vec<Counted>>
             params![destination, group],
         ),
         Count::NextDue(destination) => select(
-            "SELECT '', NULL, 1, (SELECT min(due_at) FROM semel_ledger
-                                  WHERE expires_at IS NULL AND destination = ? AND state = column1)
-             FROM (VALUES ('queued'), ('unknown'))",
+            "SELECT '', column1, 1, (SELECT min(due_at) FROM semel_ledger
+                                     WHERE expires_at IS NULL AND destination = ? AND state = column1)
+             FROM (VALUES ('queued'), ('running'), ('unknown'))",
             params![destination],
         ),
         Count::UnknownKeys(scope) => select(
